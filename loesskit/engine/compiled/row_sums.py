@@ -1,0 +1,130 @@
+"""The inner loop that both compiled scans share: weigh a block of rows and add it to a window."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from loesskit.arrays import Floats, Ints
+from loesskit.engine import kernels
+from loesskit.engine.compiled import compiled
+from loesskit.engine.windows import HOLE, NEAREST, RADIUS, REACH, Rule, Windows
+
+BLOCK = 256
+
+_taper = compiled(kernels.taper)
+_bell = compiled(kernels.bell)
+
+
+class Job(NamedTuple):
+    """What to sum in each window, and where to put it.
+
+    Without `powers`, the sums are `Moments`. With them, they are `Scan.power_sums` of `dual`.
+    """
+
+    limits: Floats
+    compact: bool
+    inner: int
+    outer: int
+    squared: bool
+    recipe: Ints
+    terms: int
+    dual: Floats
+    powers: Ints
+    sums: Floats
+
+
+def make_job(
+    rule: Rule,
+    columns: int,
+    windows: Windows,
+    dual: Floats | None,
+    powers: Sequence[int],
+    squared: bool = False,
+) -> Job:
+    kernel, terms = rule.kernel, rule.terms
+    outputs = len(powers) or len(terms.products) + (columns - 1) * len(terms)
+    return Job(
+        windows.limits,
+        kernel.compact,
+        kernel.inner,
+        kernel.outer,
+        squared,
+        (terms if powers else terms.products).recipe,
+        len(terms),
+        np.empty((0, 0)) if dual is None else np.ascontiguousarray(dual),
+        np.array(powers, dtype=np.intp),
+        np.zeros((outputs, len(windows))),
+    )
+
+
+@compiled
+def _exp(exponent: float) -> float:
+    """eˣ for −64 ≤ x ≤ 0, to 1e-13. Unlike the C library's, it vectorises."""
+    r = exponent / 128
+    value = 1 / 479001600 + r / 6227020800
+    value = 1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r * value))
+    value = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * value)))
+    value = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * value))))
+    for _ in range(7):
+        value *= value
+    return value
+
+
+@compiled
+def add_block(
+    job: Job, q: int, size: int, distance: Floats, offsets: Floats, columns: Floats, work: Floats
+) -> None:
+    """Add the first `size` rows of the block to window q. `distance` becomes the weight."""
+    limits, recipe, sums = job.limits, job.recipe, job.sums
+    scale, reach, hole = 1 / limits[RADIUS, q], limits[REACH, q], limits[HOLE, q]
+    weight, squared, inner, outer = distance, job.squared, job.inner, job.outer
+    if job.compact:
+        for j in range(size):
+            u = distance[j] * scale
+            value = _taper(u * u if squared else u, inner, outer)
+            weight[j] = value if (distance[j] > hole) & (distance[j] <= reach) else 0.0
+    else:
+        least = (limits[NEAREST, q] * scale) ** (2 if squared else 1)
+        for j in range(size):
+            u = distance[j] * scale
+            value = _exp(min(0.0, max(-64.0, _bell(u * u if squared else u, least))))
+            weight[j] = value if (distance[j] > hole) & (distance[j] <= reach) else 0.0
+
+    # Each term is an earlier term times one offset, starting from the weight. So a row outside
+    # the window stays zero however far away it is.
+    if len(job.powers) == 0:
+        row = 0
+        for c in range(len(columns)):
+            total = 0.0
+            for j in range(size):
+                work[0, j] = weight[j] * columns[c, j]
+                total += work[0, j]
+            sums[row, q] += total
+            count = job.terms if c else len(recipe)
+            for k in range(1, count):
+                parent, predictor = recipe[k, 0], recipe[k, 1]
+                total = 0.0
+                for j in range(size):
+                    value = work[parent, j] * offsets[predictor, j]
+                    work[k, j] = value
+                    total += value
+                sums[row + k, q] += total
+            row += count
+        return
+
+    for j in range(size):
+        work[0, j] = weight[j]
+        weight[j] *= job.dual[0, q]
+    for k in range(1, job.terms):
+        parent, predictor, dual = recipe[k, 0], recipe[k, 1], job.dual[k, q]
+        for j in range(size):
+            value = work[parent, j] * offsets[predictor, j]
+            work[k, j] = value
+            weight[j] += dual * value
+    for c in range(len(columns)):
+        total, fourth = 0.0, job.powers[c] == 4
+        for j in range(size):
+            square = weight[j] * weight[j]
+            total += columns[c, j] * (square * square if fourth else square)
+        sums[c, q] += total

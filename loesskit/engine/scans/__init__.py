@@ -1,0 +1,38 @@
+"""Scans find each window's rows and add them up. They differ in speed alone.
+
+The plain scan is the definition. The others are imported on demand, so that a small job never
+waits for numba.
+"""
+
+from loesskit.arrays import Floats
+from loesskit.engine.scans.plain import Scan
+from loesskit.engine.sites import Sites
+from loesskit.engine.windows import Rule
+
+# Up to here NumPy answers sooner than compiled code can be loaded.
+PLAIN_SITES = 600
+PLAIN_PAIRS = 4_000_000
+# Windows of up to this many rows are found fastest by a nearest-neighbour search.
+FEW_NEIGHBORS = 40
+# With more terms, the rows' matrix products beat the compiled sums.
+COMPILED_TERMS = 130
+
+
+def choose_scan(sites: Sites, rule: Rule, columns: Floats, queries: int) -> Scan:
+    """The fastest scan for this job. The choice depends on the input alone."""
+    if len(sites) <= PLAIN_SITES and len(sites) * queries <= PLAIN_PAIRS:
+        return Scan(sites, rule, columns)
+    if sites.space.is_line:
+        from loesskit.engine.scans.line import LineScan
+
+        return LineScan(sites, rule, columns)
+    by_count = rule.neighbors is not None and rule.kernel.compact and rule.stretch == 1
+    if by_count and max(rule.neighbors or 0, rule.held_out) <= FEW_NEIGHBORS:
+        from loesskit.engine.scans.nearest import NearestScan
+
+        return NearestScan(sites, rule, columns)
+    if len(rule.terms) > COMPILED_TERMS:
+        return Scan(sites, rule, columns)
+    from loesskit.engine.scans.cloud import CloudScan
+
+    return CloudScan(sites, rule, columns, queries)

@@ -1,0 +1,37 @@
+"""The scan for windows of a few rows, which a nearest-neighbour search finds directly."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from loesskit.arrays import Floats, Ints
+from loesskit.engine.scans.plain import Scan, kth_smallest
+from loesskit.engine.space import Points
+from loesskit.engine.windows import REACH, Windows
+
+
+class NearestScan(Scan):
+    def chunk_size(self, queries: int) -> int:
+        return min(4096, max(256, queries // 4))
+
+    def windows(self, at: Points) -> Windows:
+        sites = self.sites
+        # One more than the rule asks shows whether ties carry the window further.
+        wanted = max(self.rule.neighbors or 0, self.rule.held_out) + 1
+        while True:
+            members = self._nearest(at, min(wanted, len(sites)))
+            distance = self._distance(at, members)
+            counts = None if sites.counts is None else sites.counts[members]
+            windows = self._windows(at, partial(kth_smallest, distance, counts))
+            if wanted >= len(sites) or np.all(distance.max(axis=1) > windows.limits[REACH]):
+                return replace(windows, members=members)
+            wanted *= 2
+
+    def _nearest(self, at: Points, count: int) -> Ints:
+        members = self.sites.tree.query(at.position.T, count, p=self.sites.space.norm)[1]
+        return members.reshape(len(at), count)
+
+    def _distance(self, at: Points, members: Ints) -> Floats:
+        position = self.sites.points.position[:, members]
+        return self.sites.space.distance(position, at.position[:, :, None])

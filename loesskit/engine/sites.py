@@ -1,0 +1,97 @@
+"""Sites: the distinct points of the data, sorted.
+
+Rows that share a point enter every sum only through their total weight and total weighted
+response, so the engine works on sites and ties cost nothing.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from loesskit.arrays import Floats, Ints
+from loesskit.engine.space import Points, Space, select
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """Distinct points in lexical order; `counts` is None if every site is one row."""
+
+    space: Space
+    points: Points
+    counts: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def rows(self) -> int:
+        return len(self) if self.counts is None else int(self.counts.sum())
+
+    @cached_property
+    def row_counts(self) -> Floats:
+        """The number of rows at each site, as weights."""
+        return np.ones(len(self)) if self.counts is None else self.counts.astype(float)
+
+    @cached_property
+    def bounds(self) -> Floats:
+        """Each predictor's least and greatest value, of shape (2, predictors)."""
+        values = self.points.values
+        if len(values) == 1:
+            return values[:, [0, -1]].T
+        return np.array([values.min(axis=1), values.max(axis=1)])
+
+    @cached_property
+    def extent(self) -> float:
+        """The diagonal of the box around the data, in the distance's own norm."""
+        if self.space.is_line:
+            return float(self.bounds[1, 0] - self.bounds[0, 0])
+        box = np.ptp(self.points.position, axis=1, keepdims=True)
+        return float(self.space.distance(box, np.zeros_like(box))[0]) or 1.0
+
+    @cached_property
+    def row_values(self) -> Floats:
+        """The sorted rows' values, ties included."""
+        return self.spread(self.points.values)
+
+    @cached_property
+    def tree(self) -> Any:
+        return kd_tree(self.points)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        assert self.counts is not None
+        return np.cumsum(self.counts) - self.counts
+
+    def total(self, by_row: Floats) -> Floats:
+        """Add up sorted rows within each site."""
+        return by_row if self.counts is None else np.add.reduceat(by_row, self._starts, axis=-1)
+
+    def spread(self, by_site: Any) -> Any:
+        """Give each sorted row its site's value."""
+        return by_site if self.counts is None else np.repeat(by_site, self.counts, axis=-1)
+
+
+def kd_tree(points: Points) -> Any:
+    """A search tree, whose `indices` also list the points so that neighbours are near."""
+    from scipy.spatial import KDTree
+
+    return KDTree(points.position.T, leafsize=16)
+
+
+def collapse(space: Space, x: Floats) -> tuple[Sites, Ints]:
+    """The sites of the rows `x`, and the order that sorts the rows by site."""
+    values = space.values(x)
+    order = np.argsort(values[0])
+    ordered = select(values, order)
+    new = ordered[0, 1:] != ordered[0, :-1]
+    if len(values) > 1 and not new.all():
+        order = np.lexsort(values[::-1])
+        ordered = select(values, order)
+        new = (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)
+    if new.all():
+        return Sites(space, space.points(ordered, on_sites=True)), order
+    starts = np.flatnonzero(np.r_[True, new])
+    counts = np.diff(starts, append=len(order))
+    return Sites(space, space.points(select(ordered, starts), on_sites=True), counts), order

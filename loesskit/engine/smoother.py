@@ -1,0 +1,206 @@
+"""The exact smoother: a weighted least-squares polynomial at every point asked for.
+
+It is linear: the estimate at z is Σ g(z, site) × total, where a site's total is Σ w·y over its
+rows and g is the *equivalent kernel*. A row's entry in the smoother matrix is w · g.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import factorial, prod
+
+import numpy as np
+
+from loesskit.arrays import Floats, Index, Ints
+from loesskit.engine.parallel import run_chunks
+from loesskit.engine.scans import choose_scan
+from loesskit.engine.scans.plain import Scan
+from loesskit.engine.sites import Sites
+from loesskit.engine.solve import Basis, solve_moments
+from loesskit.engine.space import Points
+from loesskit.engine.terms import Term
+from loesskit.engine.windows import UNIT, Rule, Windows
+
+# What became of a window: all is well; it dropped terms or its rows shared the weight; no data.
+SOUND, THIN, EMPTY = range(3)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """`values` of shape (responses, points); each window's `status`; and g(z, z) at the sites."""
+
+    values: Floats
+    status: Ints
+    influence: Floats | None = None
+
+
+@dataclass(frozen=True)
+class LocalFits:
+    """Solved windows. For each derivative: its duals (terms, windows), its values (responses,
+    windows). Both are in the units of `Points.values`.
+    """
+
+    windows: Windows
+    duals: Floats
+    values: Floats
+    status: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Smoother:
+    """The local regression `rule` on `sites` that carry total `weights`."""
+
+    sites: Sites
+    weights: Floats
+    rule: Rule
+
+    def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
+        """Estimate at `at`, or at the sites, from `totals` of shape (responses, sites)."""
+        points = self.sites.points if at is None else at
+        scan = self._scan(len(points), totals)
+        values, status = np.empty((len(totals), len(points))), np.empty(len(points), np.int8)
+        influence = np.empty(len(points)) if at is None else None
+
+        def work(which: Index, windows: Windows) -> None:
+            fits = self._solve(scan, windows, [derivative])
+            values[:, which], status[which] = fits.values[0], fits.status
+            if influence is not None:
+                influence[which] = fits.duals[0, 0]
+
+        visit(scan, points, work)
+        return Estimates(values, status, influence)
+
+    def power_sums(
+        self,
+        masses: Floats,
+        powers: Sequence[int],
+        at: Points | None = None,
+        derivative: Term = (),
+    ) -> Floats:
+        """Σ g(z, site)^power × mass, for each row of `masses` and its power, 2 or 4.
+
+        With power 2 and each total's variance for mass, this is the estimate's variance.
+        """
+        points = self.sites.points if at is None else at
+        scan = self._scan(len(points))
+        summing = choose_scan(self.sites, self.rule, np.ascontiguousarray(masses), len(points))
+        sums = np.empty((len(masses), len(points)))
+
+        def work(which: Index, windows: Windows) -> None:
+            fits = self._solve(scan, windows, [derivative])
+            found = summing.power_sums(windows, fits.duals[0], powers)
+            found[:, fits.status == EMPTY] = np.nan
+            sums[:, which] = np.maximum(found, 0)
+
+        visit(scan, points, work)
+        return sums
+
+    def local_fits(
+        self, at: Points, derivatives: Sequence[Term], totals: Floats | None = None
+    ) -> LocalFits:
+        """The solved windows themselves, for a moderate number of points."""
+        scan = self._scan(len(at), totals)
+        fits = self._blank(scan, Windows(at, np.empty((5, len(at)))), len(derivatives))
+
+        def work(which: Index, windows: Windows) -> None:
+            fits.windows.limits[:, which] = windows.limits
+            _fill(fits, which, self._solve(scan, windows, derivatives))
+
+        visit(scan, at, work)
+        return fits
+
+    def matrix(self, at: Points, sources: Points, derivative: Term = ()) -> Floats:
+        """g(z, source), of shape (points, sources)."""
+        fits = self.local_fits(at, [derivative])
+        return self.equivalent_kernels(fits.windows, fits.duals, sources)[0]
+
+    def equivalent_kernels(self, windows: Windows, duals: Floats, sources: Points) -> Floats:
+        """g at `sources` for windows that are already solved: (derivatives, windows, sources)."""
+        numbers = np.arange(len(sources))[None]
+        scan = Scan(Sites(self.sites.space, sources), self.rule, numbers)  # type: ignore[arg-type]
+        kernels = np.zeros((len(duals), len(windows), len(sources)))
+        for part, rows in scan.rows(windows):
+            values = duals[:, :, part].transpose(2, 0, 1) @ self.rule.terms.evaluate(rows.offsets)
+            kernels[:, part, rows.columns[0, 0]] = values.transpose(1, 0, 2) * rows.kernel
+        return kernels
+
+    def _scan(self, queries: int, totals: Floats | None = None) -> Scan:
+        columns = self.weights[None] if totals is None else np.vstack([self.weights, totals])
+        return choose_scan(self.sites, self.rule, np.ascontiguousarray(columns), queries)
+
+    def _blank(self, scan: Scan, windows: Windows, derivatives: int) -> LocalFits:
+        return LocalFits(
+            windows,
+            np.empty((derivatives, len(self.rule.terms), len(windows))),
+            np.empty((derivatives, len(scan.columns) - 1, len(windows))),
+            np.empty(len(windows), np.int8),
+        )
+
+    def _solve(self, scan: Scan, windows: Windows, derivatives: Sequence[Term]) -> LocalFits:
+        """Solve each window by the quickest means that can be trusted for it."""
+        terms = self.rule.terms
+        wanted = [terms.position[derivative] for derivative in derivatives]
+        fits: LocalFits | None = None
+        left, rest = np.arange(len(windows)), windows
+        for shortcut in scan.shortcuts(windows):
+            moments, noise = shortcut(rest)
+            duals, kept, trusted = solve_moments(terms, moments, noise, wanted)
+            totals = moments[len(terms.products) :].reshape(-1, len(terms), len(rest))
+            values = np.einsum("dtq,ctq->dcq", duals, totals)
+            found = LocalFits(rest, duals, values, window_status(self.rule, rest, kept))
+            fits = found if fits is None else _fill(fits, left, found)
+            if trusted.all():
+                break
+            doubtful = np.flatnonzero(~trusted)
+            left, rest = left[doubtful], rest[doubtful]
+        else:
+            fits = fits or self._blank(scan, windows, len(wanted))
+            for part, rows in scan.rows(rest):
+                basis = Basis(terms, terms.evaluate(rows.offsets), rows.kernel * rows.columns[0])
+                which = left[part]
+                fits.duals[:, :, which] = basis.duals(wanted)
+                for k, column in enumerate(rows.columns[1:]):
+                    fits.values[:, k, which] = basis.coefficients(rows.kernel * column).T[wanted]
+                fits.status[which] = window_status(self.rule, rest[part], basis.kept)
+
+        for k, derivative in enumerate(derivatives):
+            if derivative:
+                factor = derivative_factor(derivative, windows)
+                fits.duals[k] *= factor
+                fits.values[k] *= factor
+        if fits.status.any():
+            fits.values[:, :, fits.status == EMPTY] = np.nan
+        return fits
+
+
+def visit(scan: Scan, at: Points, work: Callable[[Index, Windows], None]) -> None:
+    """Call `work` on the windows at `at`, a chunk at a time, with their places in `at`."""
+    order = scan.order(at)
+
+    def chunk(part: slice) -> None:
+        which = part if order is None else order[part]
+        # Overflow and 0/0 arise only in windows that the solver then rejects.
+        with np.errstate(all="ignore"):
+            work(which, scan.windows(at[which]))
+
+    run_chunks(chunk, len(at), scan.chunk_size(len(at)))
+
+
+def derivative_factor(derivative: Term, windows: Windows) -> Floats:
+    """From a coefficient in window units to the derivative that it estimates."""
+    repeats = prod(factorial(derivative.count(predictor)) for predictor in set(derivative))
+    return repeats / windows.limits[UNIT] ** len(derivative)
+
+
+def window_status(rule: Rule, windows: Windows, kept: np.ndarray) -> Ints:
+    thin = ~kept.all(axis=0)
+    if not rule.kernel.flat:
+        thin |= windows.shared
+    status = thin.view(np.int8)
+    status[~kept[0]] = EMPTY
+    return status
+
+
+def _fill(whole: LocalFits, which: Index, part: LocalFits) -> LocalFits:
+    whole.duals[:, :, which], whole.values[:, :, which] = part.duals, part.values
+    whole.status[which] = part.status
+    return whole

@@ -1,0 +1,110 @@
+"""The local model: weighted least squares in many windows at once.
+
+With terms t(u) and weights k·w, a window's normal matrix is G = Σ k w t tᵀ. Row c of G⁻¹ is the
+*dual* of coefficient c: the smoother gives a row at u the weight w·k(u)·(dual · t(u)).
+
+`Basis` is the definition. It orthogonalises the rows, and so keeps its accuracy in any window.
+`solve_moments` needs only the sums in G, and says where those cannot be trusted.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from loesskit.arrays import Floats, Mask
+from loesskit.engine.terms import Terms
+
+# A term goes when its squared norm, with the lower terms removed, falls to this share of itself.
+NEGLIGIBLE = 1e-14
+# Sums lose about eps / share of their accuracy, so below these shares the rows must decide.
+TRUSTED_SHARE = 1e-6
+TRUSTED_SHARE_OF_NOISE = 1e-5
+
+
+def _keeps(terms: Terms, k: int, remaining: Floats, whole: Floats, kept: Mask) -> Mask:
+    """Where term k stays: it has norm of its own, and no term that divides it has gone."""
+    keep = remaining > NEGLIGIBLE * np.abs(whole) + 1e-280
+    for divisor in terms.divisors[k]:
+        keep &= kept[divisor]
+    return keep
+
+
+class Basis:
+    """Polynomials that are orthogonal under each window's weights, by Gram–Schmidt.
+
+    `monomials` has shape (windows, terms, rows) and is overwritten; `weight` is (windows, rows).
+    """
+
+    def __init__(self, terms: Terms, monomials: Floats, weight: Floats) -> None:
+        windows, size, _ = monomials.shape
+        self.polynomials = monomials
+        self.expansion = np.zeros((windows, size, size))
+        self.inverse_norm = np.zeros((windows, size, 1))
+        self.kept = np.zeros((size, windows), dtype=bool)
+        for k in range(size):
+            self.expansion[:, k, k] = 1
+            weighted = weight * monomials[:, k]
+            whole = remaining = before = np.einsum("qt,qt->q", weighted, monomials[:, k])
+            for _ in range(2 if k else 0):
+                shares = (monomials[:, :k] @ weighted[:, :, None]) * self.inverse_norm[:, :k]
+                shares = shares.transpose(0, 2, 1)
+                monomials[:, k] -= (shares @ monomials[:, :k])[:, 0]
+                self.expansion[:, k] -= (shares @ self.expansion[:, :k])[:, 0]
+                weighted = weight * monomials[:, k]
+                remaining = np.einsum("qt,qt->q", weighted, monomials[:, k])
+                # Heavy cancellation leaves a trace of the lower terms, which a second pass removes.
+                if np.all(remaining >= 1e-3 * before):
+                    break
+            self.kept[k] = _keeps(terms, k, remaining, whole, self.kept)
+            np.divide(1, remaining, out=self.inverse_norm[:, k, 0], where=self.kept[k])
+
+    def coefficients(self, totals: Floats) -> Floats:
+        """G⁻¹ Σ totals · t, of shape (windows, terms), for `totals` = weight × response."""
+        shares = (self.polynomials @ totals[:, :, None]) * self.inverse_norm
+        return (shares.transpose(0, 2, 1) @ self.expansion)[:, 0]
+
+    def duals(self, wanted: Sequence[int]) -> Floats:
+        """The wanted rows of G⁻¹, of shape (wanted, terms, windows)."""
+        scaled = self.expansion[:, :, wanted] * self.inverse_norm
+        return (scaled.transpose(0, 2, 1) @ self.expansion).transpose(1, 2, 0)
+
+
+def solve_moments(
+    terms: Terms, moments: Floats, noise: Floats | None, wanted: Sequence[int]
+) -> tuple[Floats, Mask, Mask]:
+    """The duals from the sums of `terms.products`, by G = L D Lᵀ; what was kept; and the trust.
+
+    Sums that were formed with cancellation come with `noise`, the size of what was added up.
+    The others are accurate enough to tell that a term must go.
+    """
+    size, windows = len(terms), moments.shape[1]
+    table = terms.product_table
+    kept = np.empty((size, windows), dtype=bool)
+    trusted = np.ones(windows, dtype=bool)
+    inverse = np.zeros((size, windows))
+    columns: list[Floats] = []  # of L D, from the diagonal down
+    ratios: list[Floats] = []  # of L, below the diagonal
+    for k in range(size):
+        column = moments[table[k:, k]]
+        for j in range(k):
+            column -= columns[j][k - j :] * ratios[j][k - j - 1]
+        pivot, whole = column[0], moments[table[k, k]]
+        if noise is None:
+            kept[k] = _keeps(terms, k, pivot, whole, kept)
+            trusted &= ~kept[k] | (pivot > TRUSTED_SHARE * whole)
+        else:
+            kept[k] = pivot > TRUSTED_SHARE_OF_NOISE * np.maximum(whole, noise)
+            trusted &= kept[k]
+        np.divide(1, pivot, out=inverse[k], where=kept[k])
+        columns.append(column)
+        ratios.append(column[1:] * inverse[k])
+
+    duals = np.zeros((len(wanted), size, windows))
+    for dual, term in zip(duals, wanted):
+        dual[term] = 1
+        for k in range(term, size - 1):
+            dual[k + 1 :] -= ratios[k] * dual[k]
+        dual *= inverse
+        for k in reversed(range(size - 1)):
+            dual[k] -= np.einsum("kq,kq->q", ratios[k], dual[k + 1 :])
+    return duals, kept, trusted

@@ -1,0 +1,118 @@
+"""The neighbourhood: how wide each window is, and which rows it holds.
+
+Every rule about ties and edges is here. The scans only measure distances, and add up the rows
+with hole < distance ≤ reach.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from loesskit.arrays import Floats, Index, Ints, Mask
+from loesskit.engine.kernels import Kernel, bell, taper
+from loesskit.engine.sites import Sites
+from loesskit.engine.space import Points, select
+from loesskit.engine.terms import Terms
+
+# Distances this close count as tied, so that rounding does not decide which rows are at the edge.
+TIE = 1e-10
+# With a span, the radius is this many of the Gaussian's standard deviations.
+GAUSSIAN_RADIUS = 2.5
+# Past this many standard deviations a row has 2e-22 of the nearest row's weight: below rounding.
+GAUSSIAN_REACH = 10.0
+
+RADIUS, REACH, HOLE, NEAREST, UNIT = range(5)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A local regression: a kernel, a polynomial, and a window of fixed count or fixed radius.
+
+    A window by count reaches the `neighbors`-th nearest row, and is widened by `stretch`.
+    The `held_out` nearest rows get no weight, for cross-validation.
+    """
+
+    kernel: Kernel
+    terms: Terms
+    neighbors: int | None = None
+    stretch: float = 1.0
+    radius: float | None = None
+    held_out: int = 0
+
+
+@dataclass(frozen=True)
+class Windows:
+    """One window around each point of `at`.
+
+    `limits` has five rows. RADIUS scales the kernel, and is infinite where rows share the weight
+    equally; REACH and HOLE bound the distances that count; NEAREST is the least distance; UNIT
+    scales the polynomial. A scan that has already found each window's sites lists them in
+    `members`.
+    """
+
+    at: Points
+    limits: Floats
+    members: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    def __getitem__(self, which: Index) -> "Windows":
+        members = None if self.members is None else self.members[which]
+        return Windows(self.at[which], select(self.limits, which), members)
+
+    @property
+    def shared(self) -> Mask:
+        return np.isinf(self.limits[RADIUS])
+
+    def holds(self, distance: Floats) -> Mask:
+        """Which of the distances, of shape (windows, rows), fall in their window."""
+        inside = distance <= self.limits[REACH, :, None]
+        if self.limits[HOLE, 0] >= 0:
+            inside &= distance > self.limits[HOLE, :, None]
+        return inside
+
+    def weights(self, kernel: Kernel, distance: Floats, squared: bool) -> Floats:
+        """The kernel weights at distances of shape (windows, rows)."""
+        radius, reach, _, nearest, _ = self.limits[:, :, None]
+        u = np.minimum(distance, reach) / radius
+        if squared:
+            u *= u
+        if kernel.compact:
+            return taper(u, kernel.inner, kernel.outer) * self.holds(distance)
+        least = (nearest / radius) ** (2 if squared else 1)
+        return np.exp(np.minimum(bell(u, least), 0)) * self.holds(distance)
+
+
+def make_windows(
+    sites: Sites, rule: Rule, at: Points, kth_distance: Callable[[int], Floats]
+) -> Windows:
+    """The windows at `at`, given the distance from each point to its k-th nearest row."""
+    limits = np.empty((5, len(at)))
+    radius, reach, hole, nearest, unit = limits
+    nearest[:] = 0.0 if at.on_sites else kth_distance(1)
+    hole[:] = kth_distance(rule.held_out) * (1 + TIE) if rule.held_out else -1.0
+    root = 0.5 if sites.space.squared else 1.0
+    if rule.neighbors is None:
+        radius[:] = rule.radius
+    else:
+        np.multiply(kth_distance(rule.neighbors), rule.stretch**root, out=radius)
+    np.minimum(radius, sites.extent, out=unit)
+
+    if rule.kernel.compact:
+        np.multiply(radius, 1 + TIE if rule.kernel.flat else 1 - TIE, out=reach)
+    else:
+        if rule.neighbors is not None:
+            radius /= GAUSSIAN_RADIUS**root
+        np.maximum(nearest, hole, out=nearest)
+        np.hypot(nearest * (1 + TIE), GAUSSIAN_REACH * radius, out=reach)
+
+    if rule.neighbors is not None:
+        # With radius zero, or with every row at the radius, those rows share the weight.
+        shared = np.flatnonzero(nearest >= reach)
+        if len(shared):
+            reach[shared] = np.maximum(radius[shared], nearest[shared]) * (1 + TIE)
+            radius[shared] = np.inf
+            unit[unit == 0] = sites.extent
+    return Windows(at, limits)

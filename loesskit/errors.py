@@ -1,0 +1,73 @@
+"""The error and the warnings that loesskit raises, and how they find the caller's line."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+_PACKAGE = str(Path(__file__).parent / "_")[:-1]
+
+
+class LoessError(ValueError):
+    """The data or the options do not allow what was asked. The message names the cause.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> lk.loess("dist ~ sped", lk.datasets.load("cars"))
+    Traceback (most recent call last):
+    loesskit.errors.LoessError: The data has no column 'sped'. Did you mean 'speed'?
+    """
+
+
+class LoessWarning(UserWarning):
+    """The base class of every loesskit warning.
+
+    Examples
+    --------
+    >>> import warnings, loesskit as lk
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", lk.LoessWarning)
+    ...     fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.1)
+    """
+
+
+class ThinWindowWarning(LoessWarning):
+    """Some windows were empty, or held too few distinct points for the degree."""
+
+
+class ExtrapolationWarning(LoessWarning):
+    """A local polynomial was evaluated outside the range of the data."""
+
+
+class GroupWarning(LoessWarning):
+    """Some groups of a ``by=`` fit could not be fitted, or have no result."""
+
+
+def caller() -> tuple[FrameType, int]:
+    """The innermost frame outside this package, and its stack level from the function asking."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+def warn(message: str, category: type[LoessWarning]) -> None:
+    """Warn at the user's own line, however deep in the package the cause was found."""
+    warnings.warn(message, category, stacklevel=caller()[1])
+
+
+def suggest(name: object, choices: Iterable[object]) -> str:
+    """The end of an error message: the closest choice to a misspelt name, or else the choices."""
+    known = {str(choice).lower(): choice for choice in choices}
+    if closest := difflib.get_close_matches(str(name).lower(), known, n=1):
+        return f"Did you mean {known[closest[0]]!r}?"
+    listed = [repr(choice) for choice in known.values()]
+    return f"Choose from {', '.join(listed[:12])}{', ...' if len(listed) > 12 else '.'}"
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun, as in '1 row' or '2,000 rows'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
