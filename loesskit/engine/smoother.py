@@ -4,15 +4,14 @@ It is linear: the estimate at z is Σ g(z, site) × total, where a site's total 
 rows and g is the *equivalent kernel*. A row's entry in the smoother matrix is w · g.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import factorial, prod
 
 import numpy as np
 
 from loesskit.arrays import Floats, Index, Ints
-from loesskit.engine.parallel import run_chunks
-from loesskit.engine.scans import choose_scan
+from loesskit.engine.scans import choose_scan, visit
 from loesskit.engine.scans.plain import Scan
 from loesskit.engine.sites import Sites
 from loesskit.engine.solve import Basis, solve_moments
@@ -53,6 +52,15 @@ class Smoother:
     weights: Floats
     rule: Rule
 
+    @property
+    def exact(self) -> "Smoother":
+        """The smoother that a surface stands for, which here is itself."""
+        return self
+
+    def on(self, sites: Sites, weights: Floats) -> "Smoother":
+        """The same rule on other data."""
+        return Smoother(sites, weights, self.rule)
+
     def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
         """Estimate at `at`, or at the sites, from `totals` of shape (responses, sites)."""
         points = self.sites.points if at is None else at
@@ -69,6 +77,14 @@ class Smoother:
         visit(scan, points, work)
         return Estimates(values, status, influence)
 
+    def influence(self, at: Points) -> Floats:
+        """g(z, z) at some of the sites."""
+        return self.local_fits(at, [()]).duals[0, 0]
+
+    def variance(self, masses: Floats, at: Points | None = None, derivative: Term = ()) -> Floats:
+        """The estimates' variance, if each site's total has the variance in `masses`."""
+        return self.power_sums(masses[None], [2], at, derivative)[0]
+
     def power_sums(
         self,
         masses: Floats,
@@ -76,10 +92,7 @@ class Smoother:
         at: Points | None = None,
         derivative: Term = (),
     ) -> Floats:
-        """Σ g(z, site)^power × mass, for each row of `masses` and its power, 2 or 4.
-
-        With power 2 and each total's variance for mass, this is the estimate's variance.
-        """
+        """Σ g(z, site)^power × mass, for each row of `masses` and its power, 2 or 4."""
         points = self.sites.points if at is None else at
         scan = self._scan(len(points))
         summing = choose_scan(self.sites, self.rule, np.ascontiguousarray(masses), len(points))
@@ -170,19 +183,6 @@ class Smoother:
         if fits.status.any():
             fits.values[:, :, fits.status == EMPTY] = np.nan
         return fits
-
-
-def visit(scan: Scan, at: Points, work: Callable[[Index, Windows], None]) -> None:
-    """Call `work` on the windows at `at`, a chunk at a time, with their places in `at`."""
-    order = scan.order(at)
-
-    def chunk(part: slice) -> None:
-        which = part if order is None else order[part]
-        # Overflow and 0/0 arise only in windows that the solver then rejects.
-        with np.errstate(all="ignore"):
-            work(which, scan.windows(at[which]))
-
-    run_chunks(chunk, len(at), scan.chunk_size(len(at)))
 
 
 def derivative_factor(derivative: Term, windows: Windows) -> Floats:

@@ -116,3 +116,17 @@ def make_windows(
             radius[shared] = np.inf
             unit[unit == 0] = sites.extent
     return Windows(at, limits)
+
+
+def typical_share(sites: Sites, rule: Rule) -> float:
+    """The share of the rows that a typical window holds: its span, or the like for a radius."""
+    if rule.radius is None:
+        return (rule.neighbors or 0) / sites.rows
+    rows = sites.spread(np.arange(len(sites)))
+    centres, others = (
+        sites.points[rows[np.linspace(0, len(rows) - 1, min(len(rows), size)).astype(int)]]
+        for size in (31, 4000)
+    )
+    distance = sites.space.distance(others.position[:, None], centres.position[:, :, None])
+    reach = rule.radius * (1 if rule.kernel.compact else GAUSSIAN_RADIUS)
+    return float(np.mean(distance <= reach))

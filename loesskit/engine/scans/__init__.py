@@ -4,10 +4,16 @@ The plain scan is the definition. The others are imported on demand, so that a s
 waits for numba.
 """
 
-from loesskit.arrays import Floats
+from collections.abc import Callable
+
+import numpy as np
+
+from loesskit.arrays import Floats, Index
+from loesskit.engine.parallel import run_chunks
 from loesskit.engine.scans.plain import Scan
 from loesskit.engine.sites import Sites
-from loesskit.engine.windows import Rule
+from loesskit.engine.space import Points
+from loesskit.engine.windows import Rule, Windows
 
 # Up to here NumPy answers sooner than compiled code can be loaded.
 PLAIN_SITES = 600
@@ -36,3 +42,27 @@ def choose_scan(sites: Sites, rule: Rule, columns: Floats, queries: int) -> Scan
     from loesskit.engine.scans.cloud import CloudScan
 
     return CloudScan(sites, rule, columns, queries)
+
+
+def visit(scan: Scan, at: Points, work: Callable[[Index, Windows], None]) -> None:
+    """Call `work` on the windows at `at`, a chunk at a time, with their places in `at`."""
+    order = scan.order(at)
+
+    def chunk(part: slice) -> None:
+        which = part if order is None else order[part]
+        # Overflow and 0/0 arise only in windows that the solver then rejects.
+        with np.errstate(all="ignore"):
+            work(which, scan.windows(at[which]))
+
+    run_chunks(chunk, len(at), scan.chunk_size(len(at)))
+
+
+def find_windows(sites: Sites, rule: Rule, at: Points) -> Windows:
+    """The windows at `at`, without their sums."""
+    limits = np.empty((5, len(at)))
+
+    def work(which: Index, windows: Windows) -> None:
+        limits[:, which] = windows.limits
+
+    visit(choose_scan(sites, rule, sites.row_counts[None], len(at)), at, work)
+    return Windows(at, limits)

@@ -24,10 +24,6 @@ NARROW_FOR_PROXIES = 256
 
 
 class LineScan(Scan):
-    # The widest node that may stand in for its rows, in window units. A polynomial kernel allows
-    # any width; a caller that sums other functions of x lowers it.
-    node_width = np.inf
-
     @cached_property
     def _x(self) -> Floats:
         return self.sites.points.values[0]
@@ -107,9 +103,10 @@ class LineScan(Scan):
             # The Gaussian falls faster the further a window's centre is from the data.
             radius, nearest = windows.limits[RADIUS], windows.limits[NEAREST]
             widths = np.minimum(widths, 3 * radius / np.maximum(1, nearest / radius))
-        if (cuts[3] - cuts[0]).max() <= NARROW_FOR_PROXIES:
+        if not self.node_width or (cuts[3] - cuts[0]).max() <= NARROW_FOR_PROXIES:
             return proxies.no_tree(self._x, self.columns), cuts, widths
-        low_degree = kernel_degree + 2 * self.rule.terms.degree < proxies.FEWEST_POINTS
+        degree = kernel_degree + 2 * self.rule.terms.degree
+        low_degree = degree < proxies.FEWEST_POINTS and self.node_width == np.inf
         return (self._small_tree if low_degree else self._large_tree), cuts, widths
 
     @cached_property

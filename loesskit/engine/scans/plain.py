@@ -32,6 +32,10 @@ class Rows:
 class Scan:
     """Access to the windows of `rule` over `sites`, which carry `columns` of numbers."""
 
+    # The widest run of rows that proxy points may stand in for, in window units. Polynomial sums
+    # allow any width; a caller that sums other functions of x lowers it.
+    node_width = np.inf
+
     def __init__(self, sites: Sites, rule: Rule, columns: Floats) -> None:
         self.sites, self.rule, self.columns = sites, rule, columns
 

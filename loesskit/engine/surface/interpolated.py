@@ -1,0 +1,108 @@
+"""The interpolated smoother. It answers the same questions as the exact one, a cell at a time.
+
+The exact smoother stands in outside the data, for derivatives, and beside an empty window.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.parallel import chunks
+from loesskit.engine.sites import Sites
+from loesskit.engine.smoother import Estimates, LocalFits, Smoother
+from loesskit.engine.space import Points
+from loesskit.engine.surface.grid import BATCH, Grid, Patch
+from loesskit.engine.terms import Term
+from loesskit.engine.windows import REACH, Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolated:
+    """The `exact` smoother, evaluated at the vertices of `grid` and blended between them."""
+
+    exact: Smoother
+    grid: Grid
+
+    @property
+    def sites(self) -> Sites:
+        return self.exact.sites
+
+    @property
+    def weights(self) -> Floats:
+        return self.exact.weights
+
+    @property
+    def rule(self) -> Rule:
+        return self.exact.rule
+
+    def on(self, sites: Sites, weights: Floats) -> "Interpolated":
+        return Interpolated(self.exact.on(sites, weights), self.grid)
+
+    def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
+        points = self.sites.points if at is None else at
+        if derivative:
+            return self.exact.smooth(totals, points, derivative)
+        fits = self.exact.local_fits(self.grid.vertices, self.grid.carried, totals)
+        return self.grid.interpolate(
+            fits.values, fits.status, points, lambda rest: self.exact.smooth(totals, rest)
+        )
+
+    def influence(self, at: Points) -> Floats:
+        found = np.full(len(at), np.nan)
+        for patch in self._patches(at):
+            for which, basis in self.grid.bases(patch, at):
+                found[which] = np.einsum("kq,kq->q", basis, self._kernels(patch, at[which]))
+        if len(rest := np.flatnonzero(np.isnan(found))):
+            found[rest] = self.exact.influence(at[rest])
+        return found
+
+    def variance(self, masses: Floats, at: Points | None = None, derivative: Term = ()) -> Floats:
+        points = self.sites.points if at is None else at
+        found = np.full(len(points), np.nan)
+        for patch in () if derivative else self._patches(points):
+            covariance = np.zeros((1, 1))
+            for part in self._sources(patch):
+                kernels = self._kernels(patch, self.sites.points[part])
+                covariance = covariance + (kernels * masses[part]) @ kernels.T
+            for which, basis in self.grid.bases(patch, points):
+                found[which] = np.einsum("kq,kq->q", covariance @ basis, basis)
+        if len(rest := np.flatnonzero(np.isnan(found))):
+            found[rest] = self.exact.variance(masses, points[rest], derivative)
+        return np.maximum(found, 0)
+
+    def matrix(self, at: Points, sources: Points) -> Floats:
+        found = np.full((len(at), len(sources)), np.nan)
+        for patch in self._patches(at):
+            kernels = self._kernels(patch, sources)
+            for which, basis in self.grid.bases(patch, at):
+                found[which] = basis.T @ kernels
+        if len(rest := np.flatnonzero(np.isnan(found[:, 0]))):
+            found[rest] = self.exact.matrix(at[rest], sources)
+        return found
+
+    @cached_property
+    def _fits(self) -> LocalFits:
+        return self.exact.local_fits(self.grid.vertices, self.grid.carried)
+
+    def _patches(self, at: Points) -> Iterator[Patch]:
+        return self.grid.patches(at, self._fits.status)
+
+    def _kernels(self, patch: Patch, sources: Points) -> Floats:
+        """g at `sources` for all that the patch's vertices carry, in the order of its basis."""
+        vertices = np.array(patch.vertices)
+        windows, duals = self._fits.windows[vertices], self._fits.duals[:, :, vertices]
+        return self.exact.equivalent_kernels(windows, duals, sources).reshape(-1, len(sources))
+
+    def _sources(self, patch: Patch) -> list[slice]:
+        """Batches of sites that cover the patch's windows. The sites ascend in their first value."""
+        first, last = 0, len(self.sites)
+        if self.sites.space.embed is None:
+            centres = self.grid.vertices.values[0, patch.vertices]
+            reach = self._fits.windows.limits[REACH, patch.vertices] * 1.001
+            x = self.sites.points.values[0]
+            first = int(np.searchsorted(x, (centres - reach).min()))
+            last = int(np.searchsorted(x, (centres + reach).max(), "right"))
+        return [slice(first + p.start, first + p.stop) for p in chunks(last - first, BATCH)]
