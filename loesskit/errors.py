@@ -4,6 +4,7 @@ import difflib
 import sys
 import warnings
 from collections.abc import Iterable
+from math import ceil, floor, log10
 from pathlib import Path
 from types import FrameType
 
@@ -71,3 +72,9 @@ def suggest(name: object, choices: Iterable[object]) -> str:
 def count(number: int, noun: str) -> str:
     """A number with its noun, as in '1 row' or '2,000 rows'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def round_up(value: float) -> float:
+    """A positive value rounded up to two significant digits, so that advice stays true."""
+    step = 10.0 ** (floor(log10(value)) - 1)
+    return float(f"{ceil(value / step - 1e-9) * step:.2g}")

@@ -1,0 +1,83 @@
+"""The caller's data, whatever holds it, as named columns on one index."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.errors import LoessError, suggest
+
+
+class Table:
+    """Columns by name. A named level of the index counts as a column."""
+
+    def __init__(self, data: Any, title: str = "The data") -> None:
+        self.title = title
+        if isinstance(data, pd.Series) and data.name is not None:
+            data = data.to_frame()
+        elif isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
+            try:
+                data = pd.DataFrame(dict(data) if isinstance(data, Mapping) else data, copy=False)
+            except (ValueError, TypeError) as error:
+                raise LoessError(f"{title} does not form a table: {error}.") from None
+        self._polars = type(data).__module__.startswith("polars.dataframe")
+        if not self._polars and not isinstance(data, pd.DataFrame):
+            raise LoessError(
+                f"{title} must be a pandas or Polars DataFrame, or a mapping of names to columns, "
+                f"not {type(data).__name__}."
+            )
+        self._data = data
+        self.index: pd.Index = pd.RangeIndex(len(data)) if self._polars else data.index
+        self._keys = {str(key): key for key in list(data.columns)}
+        self._levels = {str(name): name for name in self.index.names if name is not None}
+        self.columns = tuple(self._keys)
+        self.names = tuple(self._keys | self._levels)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, name: str) -> pd.Series:
+        if name in self._keys:
+            column = self._data[self._keys[name]]
+            if isinstance(column, pd.DataFrame):
+                raise LoessError(f"{self.title} has {column.shape[1]} columns named {name!r}.")
+            return _from_polars(column) if self._polars else column
+        if name in self._levels:
+            return self.index.get_level_values(self._levels[name]).to_series(index=self.index)
+        raise LoessError(f"{self.title} has no column {name!r}. {suggest(name, self.names)}")
+
+    def vector(self, given: Any, option: str) -> pd.Series:
+        """An option given as a column's name, a Series to align, or one value for each row."""
+        if isinstance(given, str):
+            return self[given]
+        if isinstance(given, pd.Series) and not given.index.equals(self.index):
+            if not given.index.is_unique or not self.index.isin(given.index).all():
+                raise LoessError(
+                    f"The index of {option} does not match the data's. Align the two, or pass "
+                    f"{option}.to_numpy() to pair them by position."
+                )
+            given = given.reindex(self.index)
+        if np.ndim(given) != 1 or len(given) != len(self):
+            raise LoessError(
+                f"{option} must be a column's name or hold one value for each of the "
+                f"{len(self):,} rows, but its shape is {np.shape(given)}."
+            )
+        return pd.Series(given).set_axis(self.index).rename(option)
+
+
+def is_table(data: Any) -> bool:
+    return isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+def label(column: pd.Series, position: int) -> Hashable:
+    """A row's label as the caller would type it."""
+    return column.index[position : position + 1].tolist()[0]
+
+
+def _from_polars(column: Any) -> pd.Series:
+    # Through NumPy, since Polars' own conversion needs pyarrow.
+    series = pd.Series(column.to_numpy(), name=column.name)
+    if zone := getattr(column.dtype, "time_zone", None):
+        return series.dt.tz_localize("UTC").dt.tz_convert(zone)
+    return series.astype("category") if hasattr(column.dtype, "categories") else series

@@ -1,0 +1,61 @@
+"""The criteria that judge a fit's smoothness."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from loesskit.arrays import Floats
+
+# Fewer residual degrees of freedom than this are rounding error.
+NO_FREEDOM = 1e-6
+
+
+def gcv(loss: float, rows: int, edf: float) -> float:
+    return rows * loss / (rows - edf) ** 2 if rows - edf > NO_FREEDOM else np.inf
+
+
+def aicc(loss: float, rows: int, edf: float) -> float:
+    """Hurvich, Simonoff and Tsai's corrected AIC."""
+    if rows - edf - 2 <= 0:
+        return np.inf
+    return (np.log(loss / rows) if loss else -np.inf) + 1 + 2 * (edf + 1) / (rows - edf - 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The criteria of a linear fit, from each row's w·r² and leverage.
+
+    An entry may stand for `counts` rows that share its leverage and add up their squares.
+    """
+
+    squares: Floats
+    leverage: Floats
+    total_weight: float
+    counts: Floats | None = None
+
+    @cached_property
+    def rows(self) -> int:
+        return len(self.squares) if self.counts is None else int(self.counts.sum())
+
+    @cached_property
+    def edf(self) -> float:
+        return float(np.sum(self.leverage if self.counts is None else self.leverage * self.counts))
+
+    @cached_property
+    def loss(self) -> float:
+        return float(self.squares.sum())
+
+    @property
+    def gcv(self) -> float:
+        return gcv(self.loss, self.rows, self.edf)
+
+    @property
+    def aicc(self) -> float:
+        return aicc(self.loss, self.rows, self.edf)
+
+    @property
+    def loocv(self) -> float:
+        if self.leverage.max() > 1 - 1e-10:
+            return np.inf
+        return float(np.sum(self.squares / np.square(1 - self.leverage))) / self.total_weight

@@ -1,0 +1,116 @@
+"""Which window sizes are well posed.
+
+A criterion sees the fit at the data alone. Left to itself it can choose windows that draw spikes
+between tied values.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.kernels import KERNELS
+from loesskit.engine.scans import find_windows
+from loesskit.engine.sites import Sites
+from loesskit.engine.smoother import Smoother
+from loesskit.engine.space import Points
+from loesskit.engine.terms import polynomial
+from loesskit.engine.windows import GAUSSIAN_RADIUS, NEAREST, REACH, Rule
+from loesskit.errors import round_up
+from loesskit.fitting.problem import Problem, Size
+from loesskit.fitting.selection.search import least_passing
+
+SPARE_SITES = 2
+LARGEST_NORM = 2.0
+# The Gaussian has no edge. A row this many deviations away still has enough weight to count.
+GAUSSIAN_HOLD = 6.0
+PROBED_GAPS = 150
+MOST_CHECKED = 20_000
+
+
+def least_size(problem: Problem, by_count: bool, held_out: int) -> float | None:
+    """The least count or bandwidth at which every window has distinct points to spare."""
+    sites, kernel = problem.sample.sites, problem.kernel
+    wanted = len(problem.terms) + SPARE_SITES + held_out
+    if wanted > len(sites):
+        return None
+    at = _check_points(sites, wanted, by_count)
+    limits = _nearest_limits(Sites(sites.space, sites.points), at, wanted)
+    if not by_count:
+        radius = limits[REACH]
+        if not kernel.compact:
+            radius = np.sqrt(radius**2 - limits[NEAREST] ** 2) / GAUSSIAN_HOLD
+        # A row just inside the edge has next to no weight, so the edge goes a little beyond it.
+        return sites.space.to_bandwidth(max(1.02 * float(radius.max()), 1e-9 * sites.extent))
+
+    rows, needed = len(problem.sample), limits[REACH] * (1 - 1.5e-10)
+
+    def holds(neighbors: int) -> bool:
+        rule = Rule(KERNELS["tricube" if kernel.compact else "uniform"], problem.terms, neighbors)
+        reach = find_windows(sites, replace(rule, kernel=kernel) if kernel.flat else rule, at)
+        scale = 1 if kernel.compact else GAUSSIAN_HOLD / GAUSSIAN_RADIUS
+        return bool(np.all(reach.limits[REACH] * scale >= needed))
+
+    return least_passing(holds, wanted, rows) or 1.5 * rows
+
+
+def is_steady(problem: Problem, size: Size) -> bool:
+    """Whether the unweighted fit has ‖l(z)‖ ≤ 2 in the widest gaps of one predictor."""
+    sites = problem.sample.sites
+    if len(sites.points.values) > 1:
+        return True
+    x = sites.points.values[0]
+    gaps = np.diff(x)
+    widest = np.argpartition(gaps, -min(len(gaps), PROBED_GAPS))[-PROBED_GAPS:]
+    inside = x[widest, None] + gaps[widest, None] * np.array([0.25, 0.5, 0.75])
+    smoother = Smoother(sites, sites.row_counts, problem.rule(size))
+    squares = smoother.variance(sites.row_counts, sites.space.points(np.sort(inside, None)[None]))
+    return bool(np.all(squares <= LARGEST_NORM**2))
+
+
+def size_that_works(problem: Problem, size: Size, at: Points) -> Size | None:
+    """A wider size at which none of the windows at `at` is thin or empty."""
+    rows, sites = len(problem.sample), problem.sample.sites
+    if len(sites) < len(problem.terms):
+        return None
+    widest = {"span": 2.0, "neighbors": rows}.get(size.measure)
+    if widest is None:
+        far = sites.space.distance(at.position, sites.points.position[:, :1]).max()
+        widest = sites.space.to_bandwidth(2 * (sites.extent + float(far)))
+
+    def widened(steps: int) -> Size:
+        value = min(size.value * 1.1**steps, widest)
+        whole = size.measure == "neighbors"
+        return Size(size.measure, int(np.ceil(value)) if whole else round_up(value))
+
+    def works(steps: int) -> bool:
+        return not problem.smoother(widened(steps)).local_fits(at, [()]).status.any()
+
+    most = int(np.ceil((np.log(widest) - np.log(size.value)) / np.log(1.1)))
+    steps = least_passing(works, 1, most) if most > 0 else None
+    return None if steps is None else widened(steps)
+
+
+def _nearest_limits(sites: Sites, at: Points, neighbors: int) -> Floats:
+    rule = Rule(KERNELS["uniform"], polynomial((), 0), neighbors)
+    return find_windows(sites, rule, at).limits
+
+
+def _check_points(sites: Sites, wanted: int, by_count: bool) -> Points:
+    """The sites and, for one predictor, the points midway between them.
+
+    On much data, only those near the worst places: the heaviest ties, or the widest gaps.
+    """
+    if len(sites.points.values) > 1:
+        return sites.points
+    x = sites.points.values[0]
+    chosen = np.arange(len(x))
+    if len(x) > MOST_CHECKED:
+        reach = np.minimum(chosen + wanted, len(x) - 1), np.maximum(chosen - wanted, 0)
+        along = np.cumsum(sites.row_counts) if by_count else x
+        crowding = along[reach[0]] - along[reach[1]]
+        worst = np.argpartition(crowding, -MOST_CHECKED // 2)[-MOST_CHECKED // 2 :]
+        chosen = np.unique(np.r_[worst, chosen[:wanted], chosen[-wanted:], chosen[:: len(x) // 999]])
+    following = x[np.minimum(chosen + 1, len(x) - 1)]
+    both = np.column_stack([x[chosen], x[chosen] + (following - x[chosen]) / 2])
+    return sites.space.points(both.reshape(1, -1))

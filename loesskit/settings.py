@@ -1,0 +1,177 @@
+"""The options of a fit, checked once, before any data is read."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from loesskit.engine.kernels import KERNELS
+from loesskit.engine.space import NORMS
+from loesskit.errors import LoessError, suggest
+
+CRITERIA = ("gcv", "aicc", "loocv", "blockcv")
+LIKELIHOOD_FAMILIES = ("binomial", "poisson", "gamma")
+MOST_DEGREE = 5
+MOST_ITERATIONS = 1000
+
+
+class _Unset(str):
+    """A default that shows as its text, but can be told from the same text given on purpose."""
+
+
+GCV = _Unset("gcv")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`size` is the value or the criterion given for `measure`: span, bandwidth, neighbors or edf.
+
+    `preset` is "knn" for nearest neighbours, whose search has rules of its own.
+    """
+
+    measure: str
+    size: Any
+    degree: int = 2
+    kernel: str = "tricube"
+    family: str = "gaussian"
+    iterations: int = 4
+    surface: str = "auto"
+    cell: float = 0.2
+    normalize: bool = True
+    parametric: Any = ()
+    drop_square: Any = ()
+    metric: str = "euclidean"
+    metric_params: Any = None
+    feature_weights: Any = None
+    by: Any = ()
+    missing: str = "drop"
+    progress: bool = True
+    preset: str = "loess"
+    # The options that the caller gave, as text, for the report's call.
+    given: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        choice("kernel", self.kernel, KERNELS)
+        choice("family", self.family, ("gaussian", "symmetric", *LIKELIHOOD_FAMILIES))
+        choice("surface", self.surface, ("auto", "direct", "interpolate"))
+        choice("metric", self.metric, NORMS)
+        choice("missing", self.missing, ("drop", "raise"))
+        for name in ("normalize", "progress"):
+            flag(name, getattr(self, name))
+        checked = {
+            "size": self._checked_size(),
+            "degree": whole("degree", self.degree, 0, MOST_DEGREE),
+            "iterations": whole("iterations", self.iterations, 1, MOST_ITERATIONS),
+            "cell": positive("cell", self.cell),
+            "feature_weights": self._checked_feature_weights(),
+            **{k: _names(k, getattr(self, k)) for k in ("parametric", "drop_square", "by")},
+        }
+        vars(self).update(checked)
+        allowed = {"cov"} if self.metric == "mahalanobis" else set()
+        params = {} if self.metric_params is None else self.metric_params
+        if not isinstance(params, Mapping) or params.keys() - allowed:
+            raise LoessError("metric_params takes only {'cov': matrix}, with metric='mahalanobis'.")
+        if self.drop_square and self.degree != 2:
+            raise LoessError(f"drop_square needs degree=2, but the degree is {self.degree}.")
+        if self.surface == "interpolate" and self.metric != "euclidean":
+            raise LoessError(f"surface='interpolate' cannot be used with metric={self.metric!r}.")
+
+    @property
+    def criterion(self) -> str | None:
+        return self.size if isinstance(self.size, str) and self.size in CRITERIA else None
+
+    @property
+    def learns(self) -> bool:
+        return isinstance(self.feature_weights, str)
+
+    @property
+    def size_option(self) -> str:
+        """The name under which the caller gives the size."""
+        return "k" if self.preset == "knn" else self.measure
+
+    def _checked_size(self) -> Any:
+        name, size = self.size_option, self.size
+        if self.measure == "bandwidth" and not isinstance(size, Real):
+            # Lengths of time are read later, against the predictors that they belong to.
+            if isinstance(size, str) and not any(map(str.isdigit, size)):
+                choice(name, size, CRITERIA)
+            return dict(size) if isinstance(size, Mapping) else size
+        if isinstance(size, str) and self.measure != "edf":
+            return str(choice(name, size, CRITERIA, "a number or a criterion"))
+        if self.measure == "neighbors":
+            return whole(name, size, 1, None)
+        return size if isinstance(size, np.timedelta64) else positive(name, size)
+
+    def _checked_feature_weights(self) -> Any:
+        given = self.feature_weights
+        if isinstance(given, str):
+            if self.metric != "euclidean" or self.family != "gaussian":
+                raise LoessError(
+                    "feature_weights='learn' needs metric='euclidean' and family='gaussian'."
+                )
+            choice("feature_weights", given, ("learn",), "a mapping or a known word")
+        elif given is not None:
+            if not hasattr(given, "items"):
+                raise LoessError("feature_weights must map predictors to numbers, or be 'learn'.")
+            given = {k: positive(f"feature_weights[{k!r}]", v, zero=True) for k, v in given.items()}
+        if given is not None and isinstance(self.size, Mapping):
+            raise LoessError(
+                "A bandwidth for each predictor already weighs them: leave out feature_weights."
+            )
+        return given
+
+
+def window_size(sizes: Mapping[str, Any], learns: bool) -> tuple[str, Any]:
+    """Which one of span, bandwidth, neighbors and edf was given, and its value."""
+    given = {k: v for k, v in sizes.items() if v is not None and not isinstance(v, _Unset)}
+    if len(given) > 1:
+        raise LoessError(
+            f"Give only one of span, bandwidth, neighbors and edf, not {' and '.join(given)}."
+        )
+    return next(iter(given.items()), ("bandwidth", "loocv") if learns else ("span", "gcv"))
+
+
+def choice(name: str, value: Any, choices: Iterable[str], expected: str = "known") -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise LoessError(f"{name}={value!r} is not {expected}. {suggest(value, choices)}")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise LoessError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
+
+
+def positive(name: str, value: Any, zero: bool = False) -> float:
+    if not is_number(value) or not (0 < value < np.inf or (zero and value == 0)):
+        raise LoessError(f"{name} must be a positive, finite number, not {value!r}.")
+    return float(value)
+
+
+def whole(name: str, value: Any, least: int, most: int | None) -> int:
+    if not is_number(value) or not least <= value <= (most or 2**62) or value != int(value):
+        bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
+        raise LoessError(f"{name} must be a whole number {bounds}, not {value!r}.")
+    return int(value)
+
+
+def probability(name: str, value: Any) -> float:
+    if not is_number(value) or not 0 < value < 1:
+        raise LoessError(f"{name} must lie strictly between 0 and 1, but it is {value!r}.")
+    return float(value)
+
+
+def _names(option: str, given: Any) -> tuple[str, ...]:
+    if given is None or given is False:
+        return ()
+    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(name, str) for name in names):
+        raise LoessError(f"{option} takes a name or a list of names, not {given!r:.60}.")
+    return tuple(dict.fromkeys(names))
