@@ -1,1 +1,41 @@
+"""Exact, fast local regression with automatic smoothness and confidence bands.
+
+Examples
+--------
+>>> import loesskit as lk
+>>> fit = lk.loess("accel ~ times", lk.datasets.load("mcycle"))
+>>> list(fit.confidence_band())
+['times', 'fit', 'se', 'lower', 'upper']
+"""
+
+from loesskit import datasets
+from loesskit.errors import (
+    ExtrapolationWarning,
+    GroupWarning,
+    LoessError,
+    LoessWarning,
+    ThinWindowWarning,
+)
+from loesskit.model import Loess, knn, loess
+from loesskit.results.anova import anova
+from loesskit.results.classifier import ClassifierResults
+from loesskit.results.groups import GroupResults
+from loesskit.results.regression import LoessResults
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "ClassifierResults",
+    "ExtrapolationWarning",
+    "GroupResults",
+    "GroupWarning",
+    "Loess",
+    "LoessError",
+    "LoessResults",
+    "LoessWarning",
+    "ThinWindowWarning",
+    "anova",
+    "datasets",
+    "knn",
+    "loess",
+]

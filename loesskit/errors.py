@@ -3,7 +3,9 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from math import ceil, floor, log10
 from pathlib import Path
 from types import FrameType
@@ -36,15 +38,33 @@ class LoessWarning(UserWarning):
 
 
 class ThinWindowWarning(LoessWarning):
-    """Some windows were empty, or held too few distinct points for the degree."""
+    """Some windows were empty, or held too few distinct points for the degree.
+
+    Examples
+    --------
+    >>> import warnings, loesskit as lk
+    >>> warnings.simplefilter("ignore", lk.ThinWindowWarning)
+    """
 
 
 class ExtrapolationWarning(LoessWarning):
-    """A local polynomial was evaluated outside the range of the data."""
+    """A local polynomial was evaluated outside the range of the data.
+
+    Examples
+    --------
+    >>> import warnings, loesskit as lk
+    >>> warnings.simplefilter("ignore", lk.ExtrapolationWarning)
+    """
 
 
 class GroupWarning(LoessWarning):
-    """Some groups of a ``by=`` fit could not be fitted, or have no result."""
+    """Some groups of a ``by=`` fit could not be fitted, or have no result.
+
+    Examples
+    --------
+    >>> import warnings, loesskit as lk
+    >>> warnings.simplefilter("ignore", lk.GroupWarning)
+    """
 
 
 def caller() -> tuple[FrameType, int]:
@@ -55,9 +75,30 @@ def caller() -> tuple[FrameType, int]:
     return frame, level
 
 
+Held = dict[type[LoessWarning], str]
+_held: ContextVar[Held | None] = ContextVar("held", default=None)
+
+
 def warn(message: str, category: type[LoessWarning]) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
-    warnings.warn(message, category, stacklevel=caller()[1])
+    if (held := _held.get()) is None:
+        warnings.warn(message, category, stacklevel=caller()[1])
+    else:
+        held.setdefault(category, message)
+
+
+@contextmanager
+def held_warnings() -> Iterator[Held]:
+    """Keep the first warning of each class instead of raising it, for a call that repeats others.
+
+    Unlike `warnings.catch_warnings`, this leaves other threads alone.
+    """
+    held: Held = {}
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 def suggest(name: object, choices: Iterable[object]) -> str:
@@ -65,13 +106,17 @@ def suggest(name: object, choices: Iterable[object]) -> str:
     known = {str(choice).lower(): choice for choice in choices}
     if closest := difflib.get_close_matches(str(name).lower(), known, n=1):
         return f"Did you mean {known[closest[0]]!r}?"
-    listed = [repr(choice) for choice in known.values()]
-    return f"Choose from {', '.join(listed[:12])}{', ...' if len(listed) > 12 else '.'}"
+    return f"Choose from {listing(known.values(), 12)}."
 
 
 def count(number: int, noun: str) -> str:
     """A number with its noun, as in '1 row' or '2,000 rows'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    shown = [repr(item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
 
 
 def round_up(value: float) -> float:

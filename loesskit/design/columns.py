@@ -146,7 +146,9 @@ class Scale:
         """The values that these numbers stand for."""
         if self.origin is None:
             return numbers
-        unit, per_second = ("ns", 1e9) if np.nanmax(np.abs(numbers), initial=0) < 10 else ("us", 1e6)
+        unit, per_second = (
+            ("ns", 1e9) if np.nanmax(np.abs(numbers), initial=0) < 10 else ("us", 1e6)
+        )
         ticks = np.round(numbers * _DAY * per_second).astype(f"timedelta64[{unit}]")
         return pd.TimedeltaIndex(ticks) + self.origin.as_unit(unit)
 

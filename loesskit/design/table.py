@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.arrays import Ints
 from loesskit.errors import LoessError, suggest
 
 
@@ -46,6 +47,10 @@ class Table:
         if name in self._levels:
             return self.index.get_level_values(self._levels[name]).to_series(index=self.index)
         raise LoessError(f"{self.title} has no column {name!r}. {suggest(name, self.names)}")
+
+    def take(self, rows: Ints) -> Any:
+        """Some rows, by position, as data of the same kind."""
+        return self._data[rows] if self._polars else self._data.iloc[rows]
 
     def vector(self, given: Any, option: str) -> pd.Series:
         """An option given as a column's name, a Series to align, or one value for each row."""

@@ -101,7 +101,12 @@ class LocalLikelihood:
             if not going.any():
                 break
             if not going.all():
-                left, design, weight, total = left[going], design[going], weight[going], total[going]
+                left, design, weight, total = (
+                    left[going],
+                    design[going],
+                    weight[going],
+                    total[going],
+                )
                 step, promised = step[going], promised[going]
         return ((found[:, None] * scale.transpose(0, 2, 1)) @ basis.expansion)[:, 0], basis.kept
 

@@ -81,31 +81,34 @@ class Smoother:
         """g(z, z) at some of the sites."""
         return self.local_fits(at, [()]).duals[0, 0]
 
-    def variance(self, masses: Floats, at: Points | None = None, derivative: Term = ()) -> Floats:
+    def variance(self, masses: Floats, at: Points | None = None) -> Floats:
         """The estimates' variance, if each site's total has the variance in `masses`."""
-        return self.power_sums(masses[None], [2], at, derivative)[0]
+        return np.square(self.norms(masses[None], [2], at)[0])
 
-    def power_sums(
+    def norms(
         self,
         masses: Floats,
         powers: Sequence[int],
         at: Points | None = None,
         derivative: Term = (),
     ) -> Floats:
-        """Σ g(z, site)^power × mass, for each row of `masses` and its power, 2 or 4."""
+        """(Σ g(z, site)^power × mass)^(1/power), for each row of `masses` and its power, 2 or 4."""
         points = self.sites.points if at is None else at
         scan = self._scan(len(points))
         summing = choose_scan(self.sites, self.rule, np.ascontiguousarray(masses), len(points))
-        sums = np.empty((len(masses), len(points)))
+        norms = np.empty((len(masses), len(points)))
 
         def work(which: Index, windows: Windows) -> None:
             fits = self._solve(scan, windows, [derivative])
-            found = summing.power_sums(windows, fits.duals[0], powers)
-            found[:, fits.status == EMPTY] = np.nan
-            sums[:, which] = np.maximum(found, 0)
+            # Powers are taken in window units, where they cannot overflow.
+            factor = derivative_factor(derivative, windows) if derivative else 1.0
+            sums = np.maximum(summing.power_sums(windows, fits.duals[0] / factor, powers), 0)
+            sums[:, fits.status == EMPTY] = np.nan
+            for norm, total, power in zip(norms, sums, powers):
+                norm[which] = total ** (1 / power) * factor
 
         visit(scan, points, work)
-        return sums
+        return norms
 
     def local_fits(
         self, at: Points, derivatives: Sequence[Term], totals: Floats | None = None

@@ -131,7 +131,7 @@ def make_space(
         if metric == "mahalanobis":
             scales = 1 / _whitening(np.var(x, ddof=1) if cov is None else cov)[0]
         unit = (1.0 if scales is None else scales[0]) / multipliers[0]
-        return Space(np.zeros(1), np.ones(1), np.ones(1), bandwidth_unit=float(unit))
+        return Space(np.zeros(1), np.ones(1), multipliers, bandwidth_unit=float(unit))
 
     low, spread = x.min(axis=1), np.ptp(x, axis=1)
     # Subtracting a large offset is exact and saves digits; a small one would only blur ties.

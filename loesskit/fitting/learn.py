@@ -72,7 +72,9 @@ def learn_distance(problem: Problem) -> tuple[Floats, Mask]:
     values = sample.sites.row_values
     deviation = values.std(axis=1)
     z = (values[:, rows] - values.mean(axis=1, keepdims=True)) / deviation[:, None]
-    responses = (indicators(sample, problem.classes) if problem.classes else sample.y[None])[:, rows]
+    responses = (indicators(sample, problem.classes) if problem.classes else sample.y[None])[
+        :, rows
+    ]
     responses = (responses - responses.mean(axis=1, keepdims=True)) / (responses.std() or 1)
     error = LeftOutError(z, responses, sample.weights[rows], 0, tuple(range(len(z))))
 

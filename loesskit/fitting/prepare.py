@@ -173,7 +173,9 @@ def _space(design: Design, settings: Settings, x: Floats, learned: Floats | None
 
 
 def _covariance(given: Any, names: list[str]) -> Floats:
-    if hasattr(given, "loc") and set(names) <= set(given.index) & set(getattr(given, "columns", ())):
+    if hasattr(given, "loc") and set(names) <= set(given.index) & set(
+        getattr(given, "columns", ())
+    ):
         given = given.loc[names, names]
     try:
         cov = np.atleast_2d(np.array(given, dtype=float))

@@ -59,10 +59,10 @@ class Interpolated:
             found[rest] = self.exact.influence(at[rest])
         return found
 
-    def variance(self, masses: Floats, at: Points | None = None, derivative: Term = ()) -> Floats:
+    def variance(self, masses: Floats, at: Points | None = None) -> Floats:
         points = self.sites.points if at is None else at
         found = np.full(len(points), np.nan)
-        for patch in () if derivative else self._patches(points):
+        for patch in self._patches(points):
             covariance = np.zeros((1, 1))
             for part in self._sources(patch):
                 kernels = self._kernels(patch, self.sites.points[part])
@@ -70,7 +70,7 @@ class Interpolated:
             for which, basis in self.grid.bases(patch, points):
                 found[which] = np.einsum("kq,kq->q", covariance @ basis, basis)
         if len(rest := np.flatnonzero(np.isnan(found))):
-            found[rest] = self.exact.variance(masses, points[rest], derivative)
+            found[rest] = self.exact.variance(masses, points[rest])
         return np.maximum(found, 0)
 
     def matrix(self, at: Points, sources: Points) -> Floats:

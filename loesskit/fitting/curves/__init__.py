@@ -44,7 +44,9 @@ def curve_on(problem: Problem, surface: Surface) -> Curve:
 def interpolate(problem: Problem, size: Size, cell: float) -> Interpolated:
     """The surface whose cells hold at most the share `cell` of a window's rows."""
     most_rows = floor(len(problem.sample) * min(problem.share(size) * cell, 1))
-    return Interpolated(problem.smoother(size), Grid(problem.sample.sites, most_rows, problem.terms))
+    return Interpolated(
+        problem.smoother(size), Grid(problem.sample.sites, most_rows, problem.terms)
+    )
 
 
 def may_interpolate(problem: Problem) -> bool:

@@ -105,7 +105,9 @@ class LikelihoodCurve(Curve):
         mean = self._inverse(link)
         weights = self.sample.weights * self.family.weights(mean)
         response = link + (self._y - mean) * self.family.link.deriv(mean)
-        return LinearFit(self.surface.on(sites, sites.total(weights)), weights, response, self._unit)
+        return LinearFit(
+            self.surface.on(sites, sites.total(weights)), weights, response, self._unit
+        )
 
     @cached_property
     def edf(self) -> float:
@@ -118,7 +120,9 @@ class LikelihoodCurve(Curve):
     def deviance_of(self, link: Floats) -> float:
         """The deviance of a linear predictor given for each sorted row."""
         mean = self._inverse(link)
-        return max(0.0, self._unit * float(self.family.deviance(self._y, mean, self.sample.weights)))
+        return max(
+            0.0, self._unit * float(self.family.deviance(self._y, mean, self.sample.weights))
+        )
 
     @cached_property
     def pearson(self) -> Floats:
@@ -134,7 +138,9 @@ class LikelihoodCurve(Curve):
         if self.name == "binomial" and np.all((y == 0) | (y == 1)):
             return 1.0
         left = rows - self.edf
-        estimate = float(self.pearson @ self.pearson) / left if left > criteria.NO_FREEDOM else np.nan
+        estimate = (
+            float(self.pearson @ self.pearson) / left if left > criteria.NO_FREEDOM else np.nan
+        )
         if self.name == "gamma":
             return estimate
         # The variance of a squared Pearson residual is about 2 + 1 / (expected count).
@@ -145,14 +151,17 @@ class LikelihoodCurve(Curve):
         known = None if self.name == "gamma" else dispersion
         return DevianceScores(self.deviance, len(self.sample), self.edf, known)
 
+    @property
+    def left_out(self) -> Floats:
+        """The linear predictor at each row without that row, by one step of Fisher scoring."""
+        leverage, link = self.linear.leverage, self._link_by_row
+        odds = leverage / np.maximum(1 - leverage, 1e-10)
+        return link - odds * (self.linear.response - self.resolvable(link))
+
     @cached_property
     def loocv(self) -> float:
-        """The mean deviance when each row is left out, by one step of Fisher scoring."""
-        leverage, link = self.linear.leverage, self._link_by_row
-        if leverage.max() > 1 - 1e-10:
-            return np.inf
-        pull = leverage / (1 - leverage) * (self.linear.response - self.resolvable(link))
-        return self.mean_deviance(link - pull)
+        interpolates = self.linear.leverage.max() > 1 - 1e-10
+        return np.inf if interpolates else self.mean_deviance(self.left_out)
 
     def mean_deviance(self, link: Floats) -> float:
         return self.deviance_of(link) / (self.sample.unit * float(self.sample.weights.sum()))

@@ -44,7 +44,9 @@ class RobustCurve(Curve):
         standardised = np.sqrt(sample.weights) * np.abs(resid)
         gain = 1.0
         if self.iterations > 1 and (cutoff := self._cutoff(standardised)):
-            slopes = np.sqrt(self.robustness) * (1 - 5 * np.minimum(standardised / cutoff, 1e9) ** 2)
+            slopes = np.sqrt(self.robustness) * (
+                1 - 5 * np.minimum(standardised / cutoff, 1e9) ** 2
+            )
             gain = 1 / slopes.mean() if slopes.mean() > 0 else 1.0
         pseudovalues = sample.y + (gain * self.robustness - 1) * resid
         return LinearFit(self.surface, sample.weights, pseudovalues, sample.unit)
@@ -70,7 +72,10 @@ class RobustCurve(Curve):
             history.append(_biweight(size / cutoff))
             previous, estimates = estimates, self._pass(history[-1]).estimates
             if (empty := estimates.status == EMPTY).any():
-                estimates.values[:, empty], estimates.status[empty] = previous.values[:, empty], THIN
+                estimates.values[:, empty], estimates.status[empty] = (
+                    previous.values[:, empty],
+                    THIN,
+                )
         return Passes(estimates, history)
 
     def _pass(self, robustness: Floats) -> LinearFit:

@@ -110,7 +110,9 @@ def _check_points(sites: Sites, wanted: int, by_count: bool) -> Points:
         along = np.cumsum(sites.row_counts) if by_count else x
         crowding = along[reach[0]] - along[reach[1]]
         worst = np.argpartition(crowding, -MOST_CHECKED // 2)[-MOST_CHECKED // 2 :]
-        chosen = np.unique(np.r_[worst, chosen[:wanted], chosen[-wanted:], chosen[:: len(x) // 999]])
+        chosen = np.unique(
+            np.r_[worst, chosen[:wanted], chosen[-wanted:], chosen[:: len(x) // 999]]
+        )
     following = x[np.minimum(chosen + 1, len(x) - 1)]
     both = np.column_stack([x[chosen], x[chosen] + (following - x[chosen]) / 2])
     return sites.space.points(both.reshape(1, -1))

@@ -84,7 +84,9 @@ class Judge:
 
     def _screen(self, miniature: Miniature, value: float) -> Trial:
         rule = self.problem.rule(self.size(value))
-        left_out = miniature.scores(replace(rule, held_out=self.held_out)) if self.held_out else None
+        left_out = (
+            miniature.scores(replace(rule, held_out=self.held_out)) if self.held_out else None
+        )
         return self._rate(miniature.scores(rule), left_out)
 
     def _rate(self, scores: Scores, left_out: Scores | None = None) -> Trial:
@@ -141,7 +143,9 @@ class NeighborJudge(Judge):
             return super().all_counts(least)
         problem, sample = self.problem, self.problem.sample
         responses = sample.y == np.arange(problem.classes)[:, None] if problem.classes else sample.y
-        fits = self._nested(np.arange(1, len(sample) + 1), np.atleast_2d(responses * sample.weights))
+        fits = self._nested(
+            np.arange(1, len(sample) + 1), np.atleast_2d(responses * sample.weights)
+        )
         return {k: self._left_out(k, fits[k + 1], fits[k]) for k in fits if k + 1 in fits}
 
     def screen(self) -> None:

@@ -1,0 +1,1 @@
+"""How sure a curve is: degrees of freedom, bands, tests and diagnostics, all on sorted rows."""

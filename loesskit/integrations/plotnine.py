@@ -1,0 +1,43 @@
+"""loesskit as a method for plotnine's `geom_smooth`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from loesskit.integrations.layer import smooth_layer
+
+_SIZES = ("span", "bandwidth", "neighbors", "edf")
+
+
+def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataFrame:
+    """Smooth one group. Pass this function as ``geom_smooth(method=smooth)``.
+
+    The layer's `span`, `se` and `level` apply. `method_args` takes the options of
+    `loesskit.loess`, and the band's `method` and `simultaneous`. plotnine always passes a span,
+    so ask for a search with ``method_args={"span": "gcv"}``.
+
+    Parameters
+    ----------
+    data, xseq, params
+        Supplied by plotnine.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> from plotnine import aes, geom_smooth, ggplot
+    >>> from loesskit.integrations.plotnine import smooth
+    >>> plot = ggplot(lk.datasets.load("mcycle"), aes("times", "accel"))
+    >>> plot += geom_smooth(method=smooth, method_args={"span": "gcv"})
+    """
+    options = dict(params.get("method_args") or {})
+    band = {name: options.pop(name) for name in ("method", "simultaneous") if name in options}
+    if not options.keys() & _SIZES:
+        options["span"] = params["span"]
+    return smooth_layer(
+        data, xseq, options, band | {"level": params["level"]} if params["se"] else None
+    )

@@ -1,0 +1,52 @@
+"""loesskit as a statistic for `seaborn.objects`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from seaborn.objects import Stat
+
+from loesskit.integrations.layer import smooth_layer
+
+
+class Loess(Stat):
+    """A local regression for each group. It feeds both the `Line` and the `Band` mark.
+
+    Parameters
+    ----------
+    gridsize : int, default 200
+        The number of points along each curve.
+    level, method, simultaneous
+        As for `LoessResults.confidence_band`.
+    **options
+        As for `loesskit.loess`, such as `span` and `degree`.
+
+    Examples
+    --------
+    >>> import loesskit as lk, seaborn.objects as so
+    >>> from loesskit.integrations.seaborn import Loess
+    >>> plot = so.Plot(lk.datasets.load("mpg"), x="displ", y="hwy", color="drv")
+    >>> plot = plot.add(so.Dots()).add(so.Line(), Loess()).add(so.Band(), Loess())
+    """
+
+    def __init__(
+        self,
+        *,
+        gridsize: int = 200,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        **options: Any,
+    ) -> None:
+        self.gridsize, self.options = gridsize, options
+        self.band = {"level": level, "method": method, "simultaneous": simultaneous}
+
+    def __call__(self, data: pd.DataFrame, groupby: Any, orient: str, scales: Any) -> pd.DataFrame:
+        swap = {"x": "y", "y": "x", "ymin": "xmin", "ymax": "xmax"} if orient == "y" else {}
+
+        def smooth(group: pd.DataFrame) -> pd.DataFrame:
+            group = group.rename(columns=swap)
+            grid = np.linspace(group["x"].min(), group["x"].max(), self.gridsize)
+            return smooth_layer(group, grid, self.options, self.band).rename(columns=swap)
+
+        return groupby.apply(data.dropna(subset=["x", "y"]), smooth)

@@ -1,0 +1,251 @@
+"""The entry points: options and data go in, results come out."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+from loesskit import fitting
+from loesskit.design.frame import Design, read
+from loesskit.design.groups import Groups
+from loesskit.design.table import Table
+from loesskit.results.analysis import Analysis
+from loesskit.results.classifier import ClassifierResults
+from loesskit.results.groups import GroupResults
+from loesskit.results.regression import LoessResults
+from loesskit.settings import GCV, Settings, choice, window_size
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+Names = str | Sequence[str] | None
+
+
+class _Model:
+    """Checked settings, and a copy of the data that they apply to."""
+
+    def __init__(self, settings: Settings, formula: str, data: Any, **reading: Any) -> None:
+        table = Table(data)
+        self._settings = settings
+        self._groups = Groups(table, settings.by, settings.missing) if settings.by else None
+        self._design = read(formula, table, by=settings.by, missing=settings.missing, **reading)
+
+    def fit(self) -> Any:
+        """Choose the window size if need be, and fit the curve.
+
+        Returns
+        -------
+        LoessResults, or GroupResults with ``by=``
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> lk.Loess("dist ~ speed", lk.datasets.load("cars"), span=0.75).fit().neighbors
+        37
+        """
+        if self._groups is None:
+            return _results(self._design, self._settings)
+        return GroupResults(self._design, self._settings, self._groups, _results)
+
+
+def _results(design: Design, settings: Settings) -> LoessResults | ClassifierResults:
+    kind = LoessResults if design.classes is None else ClassifierResults
+    return kind(Analysis(design, fitting.fit(design, settings)))
+
+
+class Loess(_Model):
+    """A local regression that is not yet fitted, in the manner of statsmodels.
+
+    It takes the arguments of `loess`, and `fit` gives the same results.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> model = lk.Loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+    >>> round(model.fit().sigma, 2)
+    15.3
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        span: float | str | None = GCV,
+        bandwidth: Any = None,
+        neighbors: int | str | None = None,
+        edf: float | None = None,
+        degree: int = 2,
+        kernel: str = "tricube",
+        weights: Any = None,
+        family: str = "gaussian",
+        iterations: int = 4,
+        exposure: Any = None,
+        surface: str = "auto",
+        cell: float = 0.2,
+        normalize: bool = True,
+        parametric: Names = None,
+        drop_square: Names = None,
+        metric: str = "euclidean",
+        metric_params: Mapping[str, Any] | None = None,
+        feature_weights: Mapping[str, float] | str | None = None,
+        by: Names = None,
+        missing: str = "drop",
+        progress: bool = True,
+    ) -> None:
+        options, given = _options(Loess.__init__, locals())
+        sizes = {name: options.pop(name) for name in ("span", "bandwidth", "neighbors", "edf")}
+        reading = {name: options.pop(name) for name in ("weights", "exposure")}
+        size = window_size(sizes, learns=isinstance(feature_weights, str))
+        super().__init__(Settings(*size, given=given, **options), formula, data, **reading)
+
+
+def _with_arguments_of(
+    source: Callable[Arguments, Any],
+) -> Callable[[Callable[..., Returned]], Callable[Arguments, Returned]]:
+    """Show another callable's arguments to `help`, editors and type checkers."""
+
+    def decorate(function: Callable[..., Returned]) -> Callable[Arguments, Returned]:
+        shown = inspect.signature(source).replace(return_annotation=inspect.Signature.empty)
+        function.__signature__ = shown  # type: ignore[attr-defined]
+        return function
+
+    return decorate
+
+
+@_with_arguments_of(Loess)
+def loess(*arguments: Any, **options: Any) -> Any:
+    """Fit a local polynomial regression.
+
+    Give at most one of `span`, `bandwidth`, `neighbors` and `edf`. The first three also take a
+    criterion that chooses them: "gcv", "aicc", "loocv", or "blockcv" for correlated errors.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"y ~ x"`` or ``"log(y) ~ a + b"``. It is run as Python code, so it must not come
+        from an untrusted source.
+    data : DataFrame or mapping of columns
+        From pandas or Polars. It is never changed.
+    span : float or str, default "gcv"
+        The share of the rows in each neighbourhood, as in R. It may exceed 1.
+    bandwidth : float, str, Timedelta or mapping, optional
+        A fixed half-width, or the Gaussian's standard deviation, in the predictor's units ("30D"
+        for dates). With several predictors: a width for each by name, or one number on the
+        normalised scale.
+    neighbors : int or str, optional
+        The number of rows in each neighbourhood.
+    edf : float, optional
+        Use the span that comes nearest to these effective degrees of freedom.
+    degree : int, default 2
+        Of the local polynomial: 0 to 5 for one predictor, 0 to 2 for several.
+    kernel : str, default "tricube"
+        Or "gaussian", "epanechnikov", "biweight", "triweight", "triangular", "uniform".
+    weights : str, Series or array, optional
+        Precision weights, or the trials of a binomial proportion.
+    family : str, default "gaussian"
+        Or "symmetric" to resist outliers; or "binomial", "poisson", "gamma" for local likelihood.
+    iterations : int, default 4
+        The number of fits in a robust regression.
+    exposure : str, Series or array, optional
+        For Poisson counts: the time or the population at risk.
+    surface : {"auto", "direct", "interpolate"}
+        "direct" is exact, and "interpolate" is R's default approximation. "auto" is exact unless
+        that would be slow, and then interpolates to an error that the summary states.
+    cell : float, default 0.2
+        An interpolation cell holds at most span × cell of the rows.
+    normalize : bool, default True
+        Divide each of several predictors by its trimmed standard deviation.
+    parametric, drop_square : str or list of str, optional
+        Predictors to leave out of the distance; predictors whose square is left out of the fit.
+    metric : str, default "euclidean"
+        Or "manhattan", "chebyshev", "mahalanobis", "rank", "correlation".
+    metric_params : mapping, optional
+        ``{"cov": matrix}`` for the Mahalanobis distance.
+    feature_weights : mapping or "learn", optional
+        Each predictor's multiplier in the distance, after normalising.
+    by : str or list of str, optional
+        Fit one curve to each group.
+    missing : {"drop", "raise"}
+        What to do with incomplete rows.
+    progress : bool, default True
+        Show a bar when a run takes more than two seconds.
+
+    Returns
+    -------
+    LoessResults, or GroupResults with `by`
+
+    Raises
+    ------
+    LoessError
+        If the data or the options allow no fit.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> fit = lk.loess("accel ~ times", lk.datasets.load("mcycle"))
+    >>> round(fit.span, 2), round(fit.edf, 1)
+    (0.35, 10.1)
+    """
+    return Loess(*arguments, **options).fit()
+
+
+def knn(
+    formula: str,
+    data: Any,
+    *,
+    k: int | str = "loocv",
+    task: str | None = None,
+    weights: Any = None,
+    normalize: bool = True,
+    metric: str = "euclidean",
+    metric_params: Mapping[str, Any] | None = None,
+    feature_weights: Mapping[str, float] | str | None = None,
+    by: Names = None,
+    missing: str = "drop",
+    progress: bool = True,
+) -> Any:
+    """Regress or classify by the k nearest neighbours: a uniform kernel and degree 0.
+
+    Rows that tie with the k-th nearest are all counted.
+
+    Parameters
+    ----------
+    formula, data
+        As for `loess`.
+    k : int or str, default "loocv"
+        The number of neighbours, or the criterion that chooses it.
+    task : {"regression", "classification"}, optional
+        By default text, categories and booleans are classified, and numbers are averaged.
+    weights, normalize, metric, metric_params, feature_weights, by, missing, progress
+        As for `loess`.
+
+    Returns
+    -------
+    LoessResults or ClassifierResults, or GroupResults with `by`
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> fit = lk.knn("Species ~ Petal.Length + Petal.Width", lk.datasets.load("iris"), k=5)
+    >>> fit.predict({"Petal.Length": [1.5, 6.0], "Petal.Width": [0.2, 2.0]}).tolist()
+    ['setosa', 'virginica']
+    """
+    options, given = _options(knn, locals())
+    if task is not None:
+        choice("task", task, ("regression", "classification"))
+    reading = {name: options.pop(name) for name in ("weights", "task")}
+    preset: dict[str, Any] = {"degree": 0, "kernel": "uniform", "preset": "knn"}
+    settings = Settings("neighbors", options.pop("k"), given=given, **preset, **options)
+    return _Model(settings, formula, data, **reading).fit()
+
+
+def _options(function: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """A call's keyword options, and as text those that differ from their defaults."""
+    options, given = {}, {}
+    for name, default in function.__kwdefaults__.items():
+        value = options[name] = values[name]
+        if value is not default and not (type(value) is type(default) and value == default):
+            plain = value.item() if type(value).__name__ in ("float64", "int64") else value
+            bulky = getattr(plain, "ndim", 0) or name in ("weights", "exposure", "metric_params")
+            shown = f"<{type(plain).__name__}>" if bulky and not isinstance(plain, str) else None
+            given[name] = shown or repr(plain)
+    return options, given

@@ -1,0 +1,1 @@
+"""Summaries and plots. They read an analysis and compute no statistics."""

@@ -1,0 +1,119 @@
+"""A curve along one predictor, with its band and its data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from loesskit.arrays import Floats, Index
+from loesskit.design.predictors import Query
+from loesskit.errors import LoessError, held_warnings
+from loesskit.fitting.curves import LikelihoodCurve, RobustCurve
+from loesskit.report.phrases import LINKS
+from loesskit.report.plots import canvas
+from loesskit.results.analysis import Analysis
+from loesskit.results.bands import BandOptions, interval
+from loesskit.results.grid import axes_values
+from loesskit.results.prediction import Prediction
+
+# Points with less robustness weight than this are marked.
+DOWN_WEIGHTED = 0.25
+BAND_ALPHA = 0.22
+
+
+@dataclass(frozen=True)
+class Look:
+    """What to draw, and in what style."""
+
+    options: BandOptions
+    points: bool
+    band: bool
+    prediction: bool
+    point_style: Mapping[str, Any]
+    style: Mapping[str, Any]
+
+    def coloured(self, colour: Any, name: str) -> "Look":
+        style = canvas.line_style(self.style, color=colour, label=name)
+        return replace(self, style=style, point_style={"color": style["color"], **self.point_style})
+
+
+Entry = tuple[Any, str]
+
+
+def draw_curve(
+    analysis: Analysis, ax: Any, query: Query, look: Look, rows: Index = slice(None)
+) -> tuple[Any, list[Entry]]:
+    """Draw the data `rows`, and the curve at `query`, along which only the first axis varies.
+
+    Gives the line, and whatever else needs a legend.
+    """
+    variable, term = analysis.design.predictors.variables[0], analysis.term(look.options.derivative)
+    if look.prediction and (term or isinstance(analysis.curve, LikelihoodCurve)):
+        raise LoessError("A derivative or a likelihood fit has no prediction interval.")
+    x = canvas.on_axis(
+        variable.scale, variable.scale.numbers(query.frame.iloc[:, 0], variable.name)
+    )
+    banded = look.band and not np.isnan(analysis.statistics.scale)
+    if banded:
+        fit, _, *band = interval(analysis, query, look.options).table(look.options.level)
+    else:
+        fit = analysis.predict(query, term)
+    (line,) = ax.plot(x, fit, **canvas.line_style(look.style, zorder=3))
+    entries, colour, percent = [], line.get_color(), f"{100 * look.options.level:g}%"
+    if term:
+        ax.axhline(0, color="0.5", lw=0.8, zorder=1)
+    elif look.points:
+        entries += _draw_data(analysis, ax, look, rows)
+    if look.prediction:
+        with held_warnings():  # The curve itself has given them.
+            frame = Prediction(analysis, query, 1.0).summary_frame(1 - look.options.level)
+        edges = frame[["obs_ci_lower", "obs_ci_upper"]].to_numpy()
+        edge, _ = ax.plot(x, edges, color=colour, ls="--", lw=0.6 * line.get_linewidth())
+        entries.append((edge, f"{percent} prediction interval"))
+    if banded:
+        area = _draw_band(ax, x, np.array(band), colour)
+        if look.options.simultaneous or look.prediction:
+            kind = "simultaneous" if look.options.simultaneous else "confidence"
+            entries.insert(0, (area, f"{percent} {kind} band"))
+    canvas.name_axis(ax, variable)
+    canvas.label(ax, y=value_name(analysis, look))
+    return line, entries
+
+
+def value_name(analysis: Analysis, look: Look) -> str:
+    name, term = canvas.response(analysis)[1], analysis.term(look.options.derivative)
+    if not term:
+        return name
+    predictors, family = analysis.design.predictors, analysis.settings.family
+    name = f"{LINKS[family]}({name})" if family in LINKS else name
+    units = ["day" if predictors.scales[j].is_time else predictors.names[j] for j in term]
+    kind = {1: "Slope", 2: "Second derivative"}.get(len(term), f"Derivative {len(term)}")
+    return f"{kind} of {name} (per {' per '.join(units)})"
+
+
+def _draw_band(ax: Any, x: Any, band: Floats, colour: Any) -> Any:
+    """Where data is sparse a band rightly flares, but the y axis follows what is already drawn."""
+    low, high = ax.dataLim.intervaly.tolist()
+    area = ax.fill_between(x, *band, color=colour, alpha=BAND_ALPHA, lw=0, zorder=2)
+    if not np.isnan(band).all():
+        room = max(0.1 * (high - low), np.nanmedian(band[1] - band[0]) / 2)
+        ax.dataLim.intervaly = np.clip(ax.dataLim.intervaly, low - room, high + room)
+        ax.autoscale_view()
+    return area
+
+
+def _draw_data(analysis: Analysis, ax: Any, look: Look, rows: Index) -> list[Entry]:
+    scale = analysis.design.predictors.variables[0].scale
+    x = canvas.on_axis(scale, axes_values(analysis)[0][rows])
+    y = canvas.response(analysis)[0][rows]
+    doubted = np.zeros(len(y), dtype=bool)
+    if isinstance(analysis.curve, RobustCurve):
+        doubted = analysis.curve.robustness[rows] < DOWN_WEIGHTED
+    canvas.scatter(ax, x[~doubted], y[~doubted], look.point_style)
+    if not doubted.any():
+        return []
+    cross = {"marker": "x", "linewidth": 1, "alpha": 0.8}
+    return [
+        (canvas.scatter(ax, x[doubted], y[doubted], look.point_style, **cross), "down-weighted")
+    ]

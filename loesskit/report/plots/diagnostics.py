@@ -1,0 +1,63 @@
+"""The residual plots."""
+
+from collections.abc import Mapping
+from math import ceil
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from loesskit.inference.diagnostics import influence, trend
+from loesskit.report.phrases import LINKS
+from loesskit.report.plots import canvas
+from loesskit.results.analysis import Analysis
+from loesskit.results.grid import axes_values
+
+MOST_PREDICTORS = 8
+LABELLED_ROWS = 3
+
+
+def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> Any:
+    measures, sample = influence(analysis.statistics), analysis.sample
+    variables = analysis.design.predictors.variables[:MOST_PREDICTORS]
+    rows = ceil((4 + len(variables)) / 3)
+    fig = canvas.new_figure(figsize=(10, 3 * rows)) if fig is None else fig
+    panels = (fig.add_subplot(rows, 3, number) for number in range(1, 3 * rows + 1))
+    resid, standard = analysis.statistics.pearson, measures["standard_resid"]
+    fitted = analysis.fitted[sample.order]
+    kind = "Residual" if analysis.design.weights is None else "Weighted residual"
+    kind = "Pearson residual" if analysis.settings.family in LINKS else kind
+
+    def cloud(x: Any, y: Any, title: str, y_name: str, scale: Any = None) -> Any:
+        ax = next(panels)
+        place = (lambda numbers: canvas.on_axis(scale, numbers)) if scale else np.asarray
+        canvas.scatter(ax, place(x), y, style)
+        along, level = trend(x, y)
+        ax.plot(place(along), level)
+        canvas.label(ax, "Fitted value", y_name, title)
+        return ax
+
+    cloud(fitted, resid, "Residuals against fitted", kind).axhline(0, color="0.5", lw=0.8)
+    for variable, values in zip(variables, axes_values(analysis)):
+        ax = cloud(values, resid, "Residuals against predictor", kind, variable.scale)
+        ax.axhline(0, color="0.5", lw=0.8)
+        canvas.name_axis(ax, variable)
+    cloud(fitted, np.sqrt(np.abs(standard)), "Scale-location", "Root of absolute std. residual")
+
+    ax, ordered = next(panels), np.sort(standard[~np.isnan(standard)])
+    canvas.scatter(ax, ndtri((np.arange(len(ordered)) + 0.5) / len(ordered)), ordered, style)
+    ax.axline((0, 0), slope=1, color="0.5", lw=0.8)
+    canvas.label(ax, "Normal quantile", "Standardised residual", "Normal quantiles")
+
+    ax, design = next(panels), analysis.design
+    canvas.scatter(ax, measures["hat_diag"], standard, style)
+    ax.axhline(0, color="0.5", lw=0.8)
+    canvas.label(
+        ax, "Leverage", "Standardised residual", "Leverage (largest Cook's distances named)"
+    )
+    index = design.index if design.positions is None else design.index[design.positions]
+    for row in np.argsort(np.nan_to_num(measures["cooks_d"]))[-LABELLED_ROWS:]:
+        place, name = (measures["hat_diag"][row], standard[row]), str(index[sample.order[row]])
+        offset = {"xytext": (-3, 2), "textcoords": "offset points", "ha": "right"}
+        canvas.as_text(ax.annotate(name, place, fontsize="small", **offset))
+    return fig

@@ -1,0 +1,99 @@
+"""A surface over two predictors, as contours that stop where the data does."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+
+from loesskit.arrays import Floats, Mask
+from loesskit.design.predictors import Query
+from loesskit.report.plots import canvas
+from loesskit.report.plots.curve import Look, value_name
+from loesskit.results.analysis import Analysis
+from loesskit.results.grid import axes_values
+
+SIDE = 100
+# The surface is shown this far from the data, as a share of the axes; further if rows are few.
+NEAR = 0.07
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """A grid over the first two axes, with any others at their medians."""
+
+    analysis: Analysis
+    values: Floats
+    numbers: Floats
+
+    @classmethod
+    def over(cls, analysis: Analysis, side: int = SIDE, margin: float = 0.0) -> "Mesh":
+        values = axes_values(analysis)
+        ends = np.array([-margin, 1 + margin])
+        ticks = [np.linspace(*(axis.min() + ends * np.ptp(axis)), side) for axis in values[:2]]
+        rest = [np.full((side, side), np.median(axis)) for axis in values[2:]]
+        return cls(analysis, values, np.array([*np.meshgrid(*ticks), *rest]))
+
+    def query(self, wanted: Mask | None = None) -> Query:
+        numbers = self.numbers.reshape(len(self.numbers), -1)
+        return self.analysis.design.predictors.place(
+            numbers if wanted is None else numbers[:, wanted.ravel()]
+        )
+
+    @property
+    def near_data(self) -> Mask:
+        from scipy.spatial import KDTree
+
+        unit = np.ptp(self.values[:2], axis=1)
+        rows = self.values[:2, :: -(-self.values.shape[1] // 50_000)].T / unit
+        tree = KDTree(np.unique(rows, axis=0))
+        gaps = tree.query(tree.data[:: -(-tree.n // 2000)], 2)[0][:, 1]
+        reach = max(NEAR, 0.8 / tree.n**0.5, 1.5 * np.median(gaps))
+        # Between the levels of a designed experiment the surface is interpolation too.
+        levels = [np.unique(axis) for axis in rows.T]
+        reach = max(reach, *(0.6 * np.median(np.diff(level)) for level in levels))
+        return tree.query(np.moveaxis(self.numbers[:2], 0, -1) / unit)[0] <= reach
+
+    def coordinates(self, numbers: Floats) -> list[Any]:
+        """The first two axes of `numbers`, for matplotlib."""
+        variables = self.analysis.design.predictors.variables
+        return [
+            np.reshape(canvas.on_axis(variable.scale, axis.ravel()), axis.shape)
+            for variable, axis in zip(variables[:2], numbers)
+        ]
+
+    def name_axes(self, ax: Any) -> None:
+        for variable, which in zip(self.analysis.design.predictors.variables, "xy"):
+            canvas.name_axis(ax, variable, which)
+
+
+def heights(analysis: Analysis, look: Look) -> tuple[Mesh, Floats]:
+    mesh = Mesh.over(analysis)
+    near = mesh.near_data
+    height = np.full(near.shape, np.nan)
+    height[near] = analysis.predict(mesh.query(near), analysis.term(look.options.derivative))
+    return mesh, height
+
+
+def draw_contours(mesh: Mesh, height: Floats, ax: Any, look: Look, levels: Any = 12) -> Any:
+    style = {"levels": levels, **look.style}
+    colour = style.pop("color", None)
+    grid = mesh.coordinates(mesh.numbers)
+    filled = ax.contourf(*grid, np.ma.masked_invalid(height), **style)
+    if np.nanmax(height) > np.nanmin(height):
+        ax.contour(filled, colors=[colour or "white"], linewidths=0.4, alpha=0.6, linestyles="-")
+    filled.sticky_edges.x[:] = filled.sticky_edges.y[:] = []
+    ax.use_sticky_edges = False
+    if look.points:
+        outline = {"edgecolor": rcParams["axes.facecolor"], "linewidth": 0.4, "alpha": 0.8}
+        few = mesh.values.shape[1] <= 1000
+        canvas.scatter(
+            ax, *mesh.coordinates(mesh.values), look.point_style, **outline if few else {}
+        )
+    mesh.name_axes(ax)
+    return filled
+
+
+def add_colour_bar(analysis: Analysis, filled: Any, axes: Any, look: Look) -> None:
+    bar = filled.axes.figure.colorbar(filled, ax=axes)
+    canvas.label(bar.ax, y=value_name(analysis, look))

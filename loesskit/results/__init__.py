@@ -1,0 +1,1 @@
+"""What users hold: a fit, a classifier, or a fit for each group, on the caller's own index."""

@@ -1,0 +1,173 @@
+"""`anova`: F tests between fits to the same data."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from loesskit.arrays import Floats
+from loesskit.errors import LoessError
+from loesskit.inference.comparison import Residuals, f_test, project
+from loesskit.report import describe, phrases
+from loesskit.results.analysis import Analysis
+from loesskit.results.regression import LoessResults
+from loesskit.settings import LIKELIHOOD_FAMILIES
+
+
+class AnovaTable(pd.DataFrame):
+    """A DataFrame that prints under R's heading. `attrs` has the models and the denominator df.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> cars = lk.datasets.load("cars")
+    >>> table = lk.anova(*(lk.loess("dist ~ speed", cars, span=span) for span in (1, 0.5)))
+    >>> round(table.attrs["denominator_df"], 1)
+    42.1
+    """
+
+    def __repr__(self) -> str:
+        return describe.anova(self).as_text()
+
+    def _repr_html_(self) -> str:
+        return describe.anova(self).as_html()
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One model. `data` holds its response, its weights and its predictors, on the rows used."""
+
+    RESPONSE: ClassVar = 0
+    WEIGHTS: ClassVar = 1
+
+    call: str
+    family: str
+    data: pd.DataFrame
+    enp: float
+    residuals: Residuals
+    analysis: Analysis | None = None
+    regressors: Floats | None = None
+
+
+def anova(*fits: Any) -> AnovaTable:
+    """Compare fits to the same data by R's approximate F tests, each against the one before.
+
+    Parameters
+    ----------
+    *fits : LoessResults or statsmodels OLS or WLS results
+        Two or more. The one with the most parameters supplies the error variance. The tests take
+        each span as given; `summary` has tests that allow for a search.
+
+    Returns
+    -------
+    AnovaTable
+        A DataFrame with `ENP`, `RSS` (`Deviance` for a likelihood family), `Df`, `F-value` and
+        `Pr(>F)`.
+
+    Examples
+    --------
+    >>> import loesskit as lk, statsmodels.formula.api as smf
+    >>> cars = lk.datasets.load("cars")
+    >>> line = smf.ols("dist ~ speed", cars).fit()
+    >>> lk.anova(line, lk.loess("dist ~ speed", cars, span=0.75))["Pr(>F)"].round(2).tolist()
+    [nan, 0.29]
+    """
+    if len(fits) < 2:
+        raise LoessError("anova compares two or more fits. For one, see its summary().")
+    entries = [_entry(fit) for fit in fits]
+    largest = max(entries, key=lambda entry: entry.enp)
+    entries = [_comparable(entry, number, entries) for number, entry in enumerate(entries, 1)]
+    if largest.analysis is None:
+        loss, scale_df, _ = entries[np.argmax([entry.enp for entry in entries])].residuals
+        scale = loss / scale_df if scale_df else np.nan
+    else:
+        statistics = largest.analysis.statistics
+        scale, scale_df = statistics.require_scale("A test"), statistics.scale_df
+    tests = [
+        f_test(a.residuals, b.residuals, scale, scale_df) for a, b in zip(entries, entries[1:])
+    ]
+    f, df, _, p = np.array([[np.nan] * 4, *tests]).T
+    columns = {
+        "ENP": [entry.enp for entry in entries],
+        "Deviance" if largest.family in LIKELIHOOD_FAMILIES else "RSS": [
+            entry.residuals.loss for entry in entries
+        ],
+    }
+    index = pd.RangeIndex(1, len(entries) + 1, name="Model")
+    table = AnovaTable(columns | {"Df": df, "F-value": f, "Pr(>F)": p}, index)
+    table.attrs = {
+        "models": [entry.call for entry in entries],
+        "denominator_df": float(scale_df),
+        "searched": any(entry.analysis and entry.analysis.fit.selection for entry in entries),
+    }
+    return table
+
+
+def _entry(fit: Any) -> _Entry:
+    if isinstance(fit, LoessResults):
+        analysis, design = fit._analysis, fit._analysis.design
+        weights = np.ones(len(design.y)) if design.weights is None else design.weights
+        columns = {_Entry.RESPONSE: design.y, _Entry.WEIGHTS: weights}
+        columns |= {"exposure()": design.exposure} if design.exposure is not None else {}
+        for name, scale, x in zip(design.predictors.names, design.predictors.scales, design.x):
+            columns |= {} if scale.is_time else {name: x}
+        index = design.index if design.positions is None else design.index[design.positions]
+        data = pd.DataFrame(columns, index).iloc[np.sort(analysis.sample.order)]
+        residuals = Residuals(fit.deviance, fit.delta1, fit.delta2)
+        family = analysis.settings.family
+        return _Entry(phrases.call(analysis), family, data, fit.enp, residuals, analysis)
+    model = getattr(fit, "model", None)
+    if type(model).__name__ not in ("OLS", "WLS") or model is None:
+        raise LoessError(
+            "anova takes the results of lk.loess for one curve, or of statsmodels' OLS or WLS, "
+            f"not {type(fit).__name__}."
+        )
+    weights = np.broadcast_to(model.weights, len(model.endog)).astype(float)
+    columns = dict(zip(model.exog_names, model.exog.T))
+    columns |= {_Entry.RESPONSE: model.endog, _Entry.WEIGHTS: weights}
+    used = weights > 0
+    data = pd.DataFrame(columns, model.data.row_labels).loc[used]
+    residuals = project(model.endog[used], weights[used], model.exog[used])
+    formula = getattr(model, "formula", None) or f"{model.endog_names} ~ {model.exog_names}"
+    call = f"{type(model).__name__.lower()}({str(formula)!r})"
+    rank = len(data) - residuals.delta1
+    return _Entry(call, "gaussian", data, rank, residuals, regressors=model.exog[used])
+
+
+def _comparable(entry: _Entry, number: int, entries: list[_Entry]) -> _Entry:
+    """The entry, checked against the richest local fit and put on the same footing."""
+    base = max(entries, key=lambda other: (other.analysis is not None, other.enp))
+    order = _matching_rows(base.data, entry.data)
+    if order is None:
+        sizes = f" ({len(entry.data):,} rows against {len(base.data):,})"
+        raise LoessError(
+            f"Model {number} was fitted to different data from the others"
+            f"{sizes if len(entry.data) != len(base.data) else ''}. A test needs the same rows, "
+            "response and weights; drop incomplete rows before fitting."
+        )
+    if base.analysis and base.family == "symmetric" and entry.regressors is not None:
+        # On the raw response the outliers alone would count against the linear model.
+        analysis, linear = base.analysis, base.analysis.curve.linear
+        rank = np.argsort(analysis.sample.order)
+        response = linear.response[rank] + analysis.sample.centre
+        weights = linear.unit * linear.weights[rank]
+        return replace(entry, residuals=project(response, weights, entry.regressors[order]))
+    if entry.family != base.family:
+        raise LoessError(
+            f"Model {number} has family={entry.family!r} and another has {base.family!r}, so "
+            "their residuals cannot be compared."
+        )
+    return entry
+
+
+def _matching_rows(base: pd.DataFrame, other: pd.DataFrame) -> np.ndarray | None:
+    """Where the base's rows stand in the other data, if the two agree in every shared column."""
+    if len(base) != len(other):
+        return None
+    shared = [name for name in base if name in other]
+    a, b = base[shared].to_numpy(float), other[shared].to_numpy(float)
+    for order in (np.arange(len(a)), np.lexsort(b.T)[np.argsort(np.lexsort(a.T))]):
+        if np.allclose(a, b[order], rtol=1e-12, atol=0):
+            return order
+    return None

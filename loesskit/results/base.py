@@ -1,0 +1,129 @@
+"""What regression and classification results have in common."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from loesskit.report import describe
+from loesskit.report.summary import Summary
+from loesskit.results.analysis import Analysis
+
+
+class Shown:
+    """Results that cannot be changed, and that show themselves in a terminal or a notebook."""
+
+    def _brief(self) -> Summary:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._brief().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._brief().as_html()
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        raise AttributeError(f"Results are read-only, so {name!r} cannot be changed.")
+
+    __delattr__ = __setattr__
+
+
+class LocalResults(Shown):
+    _analysis: Analysis
+
+    def __init__(self, analysis: Analysis) -> None:
+        vars(self)["_analysis"] = analysis
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used: those that are complete and have weight."""
+        return len(self._analysis.sample)
+
+    @property
+    def span(self) -> float | None:
+        """The share of the rows in each neighbourhood; None with a bandwidth."""
+        measure, value = self._analysis.fit.size
+        return {"span": value, "neighbors": value / self.nobs}.get(measure)
+
+    @property
+    def neighbors(self) -> int | None:
+        """The number of rows in each neighbourhood; None with a bandwidth."""
+        return self._analysis.curve.surface.rule.neighbors
+
+    @property
+    def bandwidth(self) -> Any:
+        """The fixed width: a number, a Timedelta or the mapping given; None with a span."""
+        analysis = self._analysis
+        measure, value = analysis.fit.size
+        if isinstance(analysis.settings.size, Mapping):
+            return dict(analysis.settings.size)
+        return (
+            analysis.size_in_units(np.array([value])).tolist()[0]
+            if measure == "bandwidth"
+            else None
+        )
+
+    @property
+    def degree(self) -> int:
+        """The degree of the local polynomial."""
+        return self._analysis.settings.degree
+
+    @property
+    def surface(self) -> str:
+        """How the curve is computed: "direct", which is exact, or "interpolate"."""
+        return self._analysis.surface
+
+    @property
+    def feature_weights(self) -> pd.Series | None:
+        """Each predictor's multiplier in the distance, if they were given or learned."""
+        return self._analysis.feature_weights
+
+    @property
+    def selection(self) -> pd.DataFrame | None:
+        """The admissible sizes that the search tried, with `edf` and `score`; else None."""
+        return self._analysis.path
+
+    def summary(self) -> Summary:
+        """Report the fit in full, in the manner of R.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and has `as_text`, `as_html`, `as_latex` and `methods_text`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> print(lk.loess("dist ~ speed", lk.datasets.load("cars")).summary())
+        Call:
+        loess('dist ~ speed')
+        ...
+        """
+        return describe.full(self._analysis)
+
+    def plot_selection(self, ax: Any = None, **style: Any) -> Any:
+        """Draw the criterion against the window size, and mark the choice.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        **style
+            Properties of the line.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> lk.loess("accel ~ times", lk.datasets.load("mcycle")).plot_selection().get_ylabel()
+        'GCV'
+        """
+        from loesskit.report.plots.selection import draw_selection
+
+        return draw_selection(self._analysis, ax, style)
+
+    def _brief(self) -> Summary:
+        return describe.brief(self._analysis)

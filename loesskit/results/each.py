@@ -1,0 +1,42 @@
+"""Doing one thing to every group, with one warning for each kind of trouble."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable
+from typing import Any, TypeVar
+
+from loesskit.errors import GroupWarning, LoessError, count, held_warnings, listing, warn
+from loesskit.progress import progress_bar
+
+Result = TypeVar("Result")
+
+
+def for_each(
+    keys: Collection[Hashable], action: Callable[[Any], Result], product: str, progress: bool
+) -> tuple[dict[Hashable, Result], dict[Hashable, str]]:
+    """Each key's result, and the reasons for those that have none. At least one must succeed."""
+    results, failures = {}, {}
+    troubles: dict[Any, dict[Hashable, str]] = defaultdict(dict)
+    with progress_bar("Groups", "groups", progress, len(keys)) as step:
+        for key in keys:
+            with held_warnings() as held:
+                try:
+                    results[key] = action(key)
+                except LoessError as error:
+                    failures[key] = str(error)
+            for category, message in held.items():
+                troubles[category][key] = message
+            step()
+    if failures and not results:
+        raise LoessError(f"No group has a {product}. {_first(failures)}")
+    if failures:
+        which = f"{count(len(failures), 'group')}: {listing(failures)}"
+        warn(f"There is no {product} for {which}. {_first(failures)}", GroupWarning)
+    for category, messages in troubles.items():
+        others = list(messages)[1:]
+        warn(_first(messages) + (f" Likewise in {listing(others)}." if others else ""), category)
+    return results, failures
+
+
+def _first(messages: dict[Hashable, str]) -> str:
+    key, message = next(iter(messages.items()))
+    return f"In group {key!r}: {message}"

@@ -1,0 +1,316 @@
+"""The results of a fit by group."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.arrays import Ints
+from loesskit.design.frame import Design
+from loesskit.design.groups import Groups
+from loesskit.design.table import Table
+from loesskit.errors import LoessError, count, suggest
+from loesskit.report import describe
+from loesskit.report.summary import Summary
+from loesskit.results.analysis import Analysis
+from loesskit.results.bands import BandOptions, band, band_frame, difference, unclashed
+from loesskit.results.base import Shown
+from loesskit.results.each import for_each
+from loesskit.results.grid import default_grid, shared_grid
+from loesskit.results.regression import Derivative
+from loesskit.settings import Settings
+
+
+class GroupResults(Shown, Mapping[Hashable, Any]):
+    """One fit for each group, as ``by=`` gives them: a read-only mapping from key to results.
+
+    A group that could not be fitted is not among the keys, and its rows have NaN.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year")
+    >>> list(fits), fits[1999].nobs
+    ([1999, 2008], 117)
+    """
+
+    _design: Design
+    _settings: Settings
+    _groups: Groups
+    _fits: dict[Hashable, Any]
+    _failures: dict[Hashable, str]
+
+    def __init__(
+        self, design: Design, settings: Settings, groups: Groups, fit: Callable[..., Any]
+    ) -> None:
+        if not groups.rows:
+            raise LoessError(f"by={groups.names} is missing in every row.")
+        quiet = replace(settings, progress=False)
+
+        def fit_group(key: Hashable) -> Any:
+            results = fit(design.subset(groups.rows[key]), quiet)
+            if results.nobs <= len(results._analysis.fit.problem.terms):
+                raise LoessError(f"A curve would only join its {count(results.nobs, 'row')}.")
+            return results
+
+        fits, failures = for_each(groups.rows, fit_group, "fit", settings.progress)
+        vars(self).update(_design=design, _settings=settings, _groups=groups)
+        vars(self).update(_fits=fits, _failures=failures)
+
+    def __getitem__(self, key: Hashable) -> Any:
+        if key not in self._fits:
+            raise KeyError(self._why_absent(key))
+        return self._fits[key]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
+
+    @property
+    def failures(self) -> dict[Hashable, str]:
+        """The groups that could not be fitted, with the reasons."""
+        return dict(self._failures)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """Each row's value on its own group's curve."""
+        return self._own_rows("fittedvalues")
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less the fitted value."""
+        return self._own_rows("resid")
+
+    def predict(self, newdata: Any = None, **options: Any) -> pd.Series:
+        """Evaluate each row on its own group's curve.
+
+        Parameters
+        ----------
+        newdata : DataFrame or mapping, optional
+            With the `by` columns. By default, the data of the fit.
+        **options
+            As for `LoessResults.predict`.
+
+        Returns
+        -------
+        pandas.Series
+            On the index of `newdata`, with NaN for a group that has no fit.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", span=0.75)
+        >>> fits.predict({"displ": [3, 3], "year": [1999, 2008]}).round(1).tolist()
+        [22.4, 25.1]
+        """
+        if newdata is None:
+            parts = self._each(self._fits, lambda key: self[key].predict(**options), "prediction")
+            return _assemble(parts, self._groups.rows, self._design.index)
+        table = Table(newdata, "The new data")
+        rows = Groups(table, self._groups.names).rows
+
+        def predict(key: Hashable) -> pd.Series:
+            return self._results(key).predict(table.take(rows[key]), **options)
+
+        return _assemble(self._each(rows, predict, "prediction"), rows, table.index)
+
+    def confidence_band(
+        self,
+        newdata: Any = None,
+        *,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        derivative: Derivative = 0,
+    ) -> pd.DataFrame:
+        """Give each group's confidence band, in one long table.
+
+        Parameters
+        ----------
+        newdata : DataFrame or mapping, optional
+            With the `by` columns. By default, a grid over each group's own data.
+        level, method, simultaneous, derivative
+            As for `LoessResults.confidence_band`. The level holds for each group by itself.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `by` columns, the predictors' columns, `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> list(lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year").confidence_band())
+        ['year', 'displ', 'fit', 'se', 'lower', 'upper']
+        """
+        options, names = BandOptions(level, method, simultaneous, derivative), self._groups.names
+        if newdata is None:
+
+            def on_grid(key: Any) -> pd.DataFrame:
+                analysis = self._curve(key)
+                keys = dict(zip(names, key if len(names) > 1 else [key]))
+                return _with_keys(keys, band(analysis, default_grid(analysis), options))
+
+            return pd.concat(self._each(self._fits, on_grid, "band").values(), ignore_index=True)
+        table = Table(newdata, "The new data")
+        rows = Groups(table, names).rows
+
+        def on_rows(key: Hashable) -> pd.DataFrame:
+            analysis = self._curve(key)
+            return band(analysis, analysis.query(table.take(rows[key])), options).iloc[:, -4:]
+
+        points = self._design.predictors.locate(newdata).frame
+        numbers = _assemble(self._each(rows, on_rows, "band"), rows, table.index)
+        values = np.broadcast_to(numbers.to_numpy().T, (4, len(table)))
+        return _with_keys({name: table[name].array for name in names}, band_frame(points, values))
+
+    def difference(
+        self,
+        a: Hashable,
+        b: Hashable,
+        newdata: Any = None,
+        *,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        derivative: Derivative = 0,
+    ) -> pd.DataFrame:
+        """Give the band for group a's curve less group b's, on the scale of the response.
+
+        Parameters
+        ----------
+        a, b : hashable
+            The groups' keys. Their errors are taken to be independent.
+        newdata : DataFrame, mapping or values, optional
+            By default, a grid over the range that both groups cover.
+        level, method, simultaneous, derivative
+            As for `LoessResults.confidence_band`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The predictors' columns, `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", span=0.75)
+        >>> fits.difference(2008, 1999, [3])["fit"].round(1).tolist()
+        [2.7]
+        """
+        options, pair = BandOptions(level, method, simultaneous, derivative), (a, b)
+        first, second = map(self._curve, pair)
+        if first is second:
+            raise LoessError(f"difference needs two groups, but both are {a!r}.")
+        query = shared_grid(first, second) if newdata is None else first.query(newdata)
+        return band_frame(query.frame, difference(first, second, query, options))
+
+    def summary(self) -> Summary:
+        """Report the fits, with a row for each group.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and has `as_text`, `as_html`, `as_latex` and `methods_text`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> print(lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year").summary())
+        Call:
+        loess('hwy ~ displ', by='year')
+        ...
+        """
+        return describe.groups(self._analyses, self._failures, len(self._design.index))
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        facets: bool = False,
+        points: bool = True,
+        band: bool = True,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        prediction: bool = False,
+        derivative: Derivative = 0,
+        scatter_kws: Mapping[str, Any] | None = None,
+        **style: Any,
+    ) -> Any:
+        """Draw the groups in their own colours, or each in a panel.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Facets take its place in the figure.
+        facets : bool, default False
+            Give each group a panel. Fits with two predictors always have them.
+        points, band, level, method, simultaneous, prediction, derivative, scatter_kws, **style
+            As for `LoessResults.plot`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes, or an array of them for facets
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year")
+        >>> [text.get_text() for text in fits.plot().get_legend().get_texts()]
+        ['1999', '2008']
+        """
+        from loesskit.report.plots.curve import Look
+        from loesskit.report.plots.groups import draw_groups
+
+        options = BandOptions(level, method, simultaneous, derivative)
+        look = Look(options, points, band, prediction, scatter_kws or {}, style)
+        return draw_groups(self._analyses, ax, facets, look)
+
+    @property
+    def _analyses(self) -> dict[Hashable, Analysis]:
+        return {key: results._analysis for key, results in self._fits.items()}
+
+    def _brief(self) -> Summary:
+        return describe.groups(self._analyses, self._failures, len(self._design.index), brief=True)
+
+    def _why_absent(self, key: Hashable) -> str:
+        if key in self._failures:
+            return f"The group {key!r} could not be fitted. {self._failures[key]}"
+        return f"There is no group {key!r}. {suggest(key, self._fits)}"
+
+    def _results(self, key: Hashable) -> Any:
+        if key not in self._fits:
+            raise LoessError(self._why_absent(key))
+        return self._fits[key]
+
+    def _curve(self, key: Hashable) -> Analysis:
+        if self._design.classes is not None:
+            raise LoessError("A classifier has no confidence band.")
+        return self._results(key)._analysis
+
+    def _each(self, keys: Any, action: Callable[[Any], Any], product: str) -> dict[Hashable, Any]:
+        return for_each(keys, action, product, self._settings.progress)[0]
+
+    def _own_rows(self, name: str) -> pd.Series:
+        parts = {key: getattr(results, name) for key, results in self._fits.items()}
+        return _assemble(parts, self._groups.rows, self._design.index)
+
+
+def _assemble(parts: Mapping[Hashable, Any], rows: Mapping[Hashable, Ints], index: pd.Index) -> Any:
+    """The groups' Series or frames, each put back at its `rows` of the index."""
+    if not parts:
+        return pd.Series(np.nan, index)
+    joined = pd.concat(parts.values(), ignore_index=True)
+    joined.index = pd.Index(np.concatenate([rows[key] for key in parts]))
+    return joined.reindex(range(len(index))).set_axis(index.view())
+
+
+def _with_keys(keys: Mapping[str, Any], frame: pd.DataFrame) -> pd.DataFrame:
+    for position, (name, values) in enumerate(keys.items()):
+        frame.insert(position, unclashed(name), values, allow_duplicates=True)
+    return frame

@@ -1,0 +1,126 @@
+"""Predictions and influence measures, in the shapes that statsmodels gives them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.design.columns import tidy
+from loesskit.design.frame import read_amounts
+from loesskit.design.predictors import Query
+from loesskit.design.table import Table
+from loesskit.fitting.curves import LikelihoodCurve
+from loesskit.inference.diagnostics import influence
+from loesskit.inference.multipliers import multiplier
+from loesskit.results.analysis import Analysis
+from loesskit.results.bands import BandOptions, interval
+from loesskit.settings import positive, probability
+
+
+class Prediction:
+    """The curve at some points, with the classical standard errors that R gives.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+    >>> fit.get_prediction({"speed": [10]}).se_mean.round(2).tolist()
+    [3.9]
+    """
+
+    def __init__(self, analysis: Analysis, query: Query, weights: Any) -> None:
+        self._interval = interval(analysis, query, BandOptions(method="classical"))
+        self._index, self._weights = query.frame.index, weights
+        self._exposure = analysis.exposure(query)
+
+    @property
+    def predicted_mean(self) -> pd.Series:
+        """The curve."""
+        return self.summary_frame()["mean"]
+
+    @property
+    def se_mean(self) -> pd.Series:
+        """The curve's standard error."""
+        return self.summary_frame()["mean_se"]
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Tabulate the curve, its confidence interval, and the interval for a new observation.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            One minus the level.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `mean`, `mean_se`, `mean_ci_lower`, `mean_ci_upper`, and except for a likelihood family
+            `obs_ci_lower` and `obs_ci_upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+        >>> fit.get_prediction({"speed": [10]}).summary_frame().round(1)
+           mean  mean_se  mean_ci_lower  mean_ci_upper  obs_ci_lower  obs_ci_upper
+        0  21.9      3.9           14.0           29.7          -9.9          53.7
+        """
+        found, analysis = self._interval, self._interval.analysis
+        table = found.table(1 - probability("alpha", alpha)) * self._exposure
+        columns = dict(zip(("mean", "mean_se", "mean_ci_lower", "mean_ci_upper"), table))
+        if not isinstance(analysis.curve, LikelihoodCurve):
+            with np.errstate(divide="ignore", invalid="ignore"):  # No weight, no precision.
+                noise = np.sqrt(np.divide(analysis.statistics.scale, self._weights))
+            half = multiplier(alpha, found.df) * np.hypot(table[1], noise)
+            columns |= {"obs_ci_lower": table[0] - half, "obs_ci_upper": table[0] + half}
+        return pd.DataFrame(columns, index=self._index)
+
+
+def predict_with_errors(analysis: Analysis, newdata: Any, weights: Any) -> Prediction:
+    design, query = analysis.design, analysis.query(newdata)
+    amounts: Any
+    if weights is None:
+        own = design.weights if newdata is None else None
+        amounts = 1.0 if own is None else design.expand(own)
+    elif np.ndim(weights) == 0 and not isinstance(weights, str):
+        amounts = positive("weights", weights)
+    else:
+        table = Table(query.frame) if query.table is None else query.table
+        amounts = read_amounts(tidy(table.vector(weights, "weights")), "weights")
+    return Prediction(analysis, query, amounts)
+
+
+class Influence:
+    """How much each row sways the fit.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+    >>> int(fit.get_influence().summary_frame()["cooks_d"].idxmax())
+    48
+    """
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._measures = analysis, influence(analysis.statistics)
+
+    def summary_frame(self) -> pd.DataFrame:
+        """Tabulate the measures.
+
+        Returns
+        -------
+        pandas.DataFrame
+            On the data's index: `cooks_d`, `standard_resid`, `hat_diag`, and `loo_resid`, the
+            residual from the fit without that row. NaN for a row that the fit did not use.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> list(lk.loess("dist ~ speed", lk.datasets.load("cars")).get_influence().summary_frame())
+        ['cooks_d', 'standard_resid', 'hat_diag', 'loo_resid']
+        """
+        analysis, design = self._analysis, self._analysis.design
+        columns = {name: analysis.unsort(values) for name, values in self._measures.items()}
+        if design.exposure is not None:
+            columns["loo_resid"] *= design.exposure
+        return pd.DataFrame({k: design.expand(v) for k, v in columns.items()}, design.index.view())

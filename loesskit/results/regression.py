@@ -1,0 +1,344 @@
+"""The results of a local regression."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.fitting.curves import RobustCurve
+from loesskit.results.bands import BandOptions, band
+from loesskit.results.base import LocalResults
+from loesskit.results.grid import default_grid
+from loesskit.results.prediction import Influence, Prediction, predict_with_errors
+from loesskit.settings import flag
+
+Derivative = int | Mapping[str, int]
+
+
+class LoessResults(LocalResults):
+    """A fitted curve, as `loess` returns it. It is read-only, and owns a copy of its data.
+
+    Series are on the data's index and in its order, with NaN on dropped rows. Below, L is the
+    smoother matrix, W the weights, S = W^½ L W^-½ and M = (I − S)(I − S)ᵀ. A robust fit's
+    statistics are those of its pseudovalues.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+    >>> fit.nobs, round(fit.enp, 2), round(fit.sigma, 2)
+    (50, 4.91, 15.3)
+    """
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The curve at each row."""
+        return self._analysis.series(self._analysis.fitted, "fittedvalues")
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less the fitted value."""
+        return self._analysis.series(self._analysis.design.y - self._analysis.fitted, "resid")
+
+    @property
+    def leverage(self) -> pd.Series:
+        """The diagonal of L: each row's weight in its own fitted value."""
+        analysis = self._analysis
+        return analysis.series(analysis.unsort(analysis.curve.linear.leverage, 0.0), "leverage")
+
+    @property
+    def robustness_weights(self) -> pd.Series | None:
+        """The weights from 0 to 1 in a robust fit's last pass; None for other families."""
+        analysis = self._analysis
+        if not isinstance(analysis.curve, RobustCurve):
+            return None
+        return analysis.series(analysis.unsort(analysis.curve.robustness), "robustness_weights")
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom, tr L."""
+        return self._analysis.statistics.freedom.edf
+
+    @property
+    def enp(self) -> float:
+        """R's equivalent number of parameters, tr SSᵀ."""
+        return self._analysis.statistics.freedom.enp
+
+    @property
+    def delta1(self) -> float:
+        """tr M, the divisor of the residual sum of squares."""
+        return self._analysis.statistics.freedom.delta1
+
+    @property
+    def delta2(self) -> float:
+        """tr M². Beyond 2,000 distinct points, n − δ₂ is approximated to about 1%."""
+        return float(self._analysis.statistics.freedom.delta2)
+
+    @property
+    def df_resid(self) -> float:
+        """The residual degrees of freedom, δ₁²/δ₂."""
+        return float(self._analysis.statistics.freedom.df_resid)
+
+    @property
+    def ssr(self) -> float:
+        """The weighted sum of squared residuals."""
+        return self._analysis.statistics.ssr
+
+    @property
+    def deviance(self) -> float:
+        """The deviance of a likelihood family; otherwise `ssr`."""
+        return self._analysis.statistics.deviance
+
+    @property
+    def scale(self) -> float:
+        """ssr/δ₁, or a likelihood family's dispersion. NaN if no degrees of freedom are left."""
+        return self._analysis.statistics.scale
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard error, √scale."""
+        return float(np.sqrt(self.scale))
+
+    @property
+    def rsquared(self) -> float:
+        """The share of the sum of squares, or of the deviance, that the curve explains."""
+        return self._analysis.statistics.rsquared
+
+    @property
+    def gcv(self) -> float:
+        """n·ssr/(n − edf)²; for binomial and Poisson fits, deviance/scale + 2·edf."""
+        return float(self._analysis.statistics.scores.gcv)
+
+    @property
+    def aicc(self) -> float:
+        """log(ssr/n) + 1 + 2(edf + 1)/(n − edf − 2), or its like for the deviance."""
+        return float(self._analysis.statistics.scores.aicc)
+
+    @property
+    def loocv(self) -> float:
+        """The weighted mean of the squared leave-one-out residuals, or their deviance."""
+        return float(self._analysis.statistics.loocv)
+
+    def predict(
+        self, newdata: Any = None, *, derivative: Derivative = 0, extrapolate: bool = True
+    ) -> pd.Series:
+        """Evaluate the curve or a derivative.
+
+        Parameters
+        ----------
+        newdata : DataFrame, mapping or values, optional
+            The columns that the formula reads; for one column, its values will do. By default,
+            the data of the fit. Without its exposure column, a Poisson fit gives the rate.
+        derivative : int or mapping, default 0
+            The order, up to the degree; with several predictors, ``{"a": 1}``. It is read from
+            the local polynomial's coefficient, in units of the response (of the link, for a
+            likelihood family) per unit of the predictor as the formula has it, or per day.
+        extrapolate : bool, default True
+            If False, the result is NaN outside the range of the data.
+
+        Returns
+        -------
+        pandas.Series
+            On the index of `newdata`, with NaN where it is incomplete.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+        >>> fit.predict({"speed": [10, 20]}).round(1).tolist()
+        [21.9, 56.4]
+        >>> fit.predict([10, 20], derivative=1).round(1).tolist()
+        [3.3, 5.2]
+        """
+        analysis, term = self._analysis, self._analysis.term(derivative)
+        if flag("extrapolate", extrapolate) and newdata is None and not term:
+            return self.fittedvalues.rename("fit")
+        query = analysis.query(newdata)
+        values = analysis.predict(query, term, extrapolate)
+        return pd.Series(values, query.frame.index, name="fit", copy=False)
+
+    def get_prediction(self, newdata: Any = None, weights: Any = None) -> Prediction:
+        """Predict with R's classical standard errors, in the manner of statsmodels.
+
+        Parameters
+        ----------
+        newdata : DataFrame, mapping or values, optional
+            As for `predict`.
+        weights : float, str, Series or array, optional
+            A new observation has the variance `scale` / weight. The default is 1, or without
+            `newdata` the fit's own weights.
+
+        Returns
+        -------
+        Prediction
+            Its `summary_frame(alpha)` holds the intervals.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+        >>> fit.get_prediction().summary_frame(alpha=0.1).shape
+        (50, 6)
+        """
+        return predict_with_errors(self._analysis, newdata, weights)
+
+    def confidence_band(
+        self,
+        newdata: Any = None,
+        *,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        derivative: Derivative = 0,
+    ) -> pd.DataFrame:
+        """Give a confidence band for the curve or a derivative. It assumes independent errors.
+
+        Parameters
+        ----------
+        newdata : DataFrame, mapping or values, optional
+            By default, a grid over the data that is finer where they are dense.
+        level : float, default 0.95
+        method : {"corrected", "classical"}
+            The corrected band allows for the curve's bias and for unequal variance, so it need
+            not be symmetric about `fit`. The classical band is R's and ggplot2's.
+        simultaneous : bool, default False
+            Make the level hold for the whole curve at once; with several predictors, for all the
+            points given.
+        derivative : int or mapping, default 0
+            As for `predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The predictors' columns, `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+        >>> fit.confidence_band([10], method="classical").round(1)
+           speed   fit   se  lower  upper
+        0   10.0  21.9  3.9   14.0   29.7
+        """
+        analysis, options = self._analysis, BandOptions(level, method, simultaneous, derivative)
+        query = default_grid(analysis) if newdata is None else analysis.query(newdata)
+        return band(analysis, query, options)
+
+    def get_influence(self) -> Influence:
+        """Measure how much each row sways the fit.
+
+        Returns
+        -------
+        Influence
+            Its `summary_frame()` holds standardised and leave-one-out residuals, leverages and
+            Cook's distances.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"))
+        >>> fit.get_influence().summary_frame().shape
+        (50, 4)
+        """
+        return Influence(self._analysis)
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        points: bool = True,
+        band: bool = True,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        prediction: bool = False,
+        derivative: Derivative = 0,
+        scatter_kws: Mapping[str, Any] | None = None,
+        **style: Any,
+    ) -> Any:
+        """Draw the data, the curve and its band.
+
+        Two predictors give contours, masked away from the data. More give panels along the first
+        predictor, at low and high values of the next two and the median of the rest.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Panels take its place in the figure.
+        points, band : bool, default True
+            Whether to draw the data, and the band.
+        level, method, simultaneous, derivative
+            As for `confidence_band`.
+        prediction : bool, default False
+            Also draw the interval for a new observation of weight 1.
+        scatter_kws : mapping, optional
+            Properties of the points.
+        **style
+            Properties of the curve, such as `color` and `label`, or of the contours.
+
+        Returns
+        -------
+        matplotlib.axes.Axes, or an array of them for panels
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> ax = lk.loess("accel ~ times", lk.datasets.load("mcycle")).plot(color="firebrick")
+        >>> ax.get_xlabel(), ax.get_ylabel()
+        ('times', 'accel')
+        """
+        from loesskit.report.plots.curve import Look
+        from loesskit.report.plots.fit import draw_fit
+
+        options = BandOptions(level, method, simultaneous, derivative)
+        look = Look(options, points, band, prediction, scatter_kws or {}, style)
+        return draw_fit(self._analysis, ax, look)
+
+    def plot_diagnostics(self, fig: Any = None, **style: Any) -> Any:
+        """Draw residuals against fitted values and predictors, their scale, quantiles and leverage.
+
+        Parameters
+        ----------
+        fig : matplotlib.figure.Figure, optional
+            An empty figure or subfigure to draw in.
+        **style
+            Properties of the points.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> len(lk.loess("dist ~ speed", lk.datasets.load("cars")).plot_diagnostics().axes)
+        5
+        """
+        from loesskit.report.plots.diagnostics import draw_diagnostics
+
+        return draw_diagnostics(self._analysis, fig, style)
+
+    def plot_local(self, x0: Any, ax: Any = None, **style: Any) -> Any:
+        """Draw the window, the weights and the local polynomial at one point.
+
+        Parameters
+        ----------
+        x0 : value or mapping
+            The point: a value of the predictor's column, or for two predictors a mapping.
+        ax : matplotlib.axes.Axes, optional
+        **style
+            Properties of the local polynomial's line.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> ax = lk.loess("accel ~ times", lk.datasets.load("mcycle")).plot_local(20)
+        """
+        from loesskit.report.plots.local import draw_local
+
+        return draw_local(self._analysis, x0, ax, style)

@@ -1,0 +1,52 @@
+"""One window of a fit, laid open: its weights and its local polynomial."""
+
+from math import factorial, prod
+from typing import Any
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.scans import find_windows
+from loesskit.engine.smoother import EMPTY
+from loesskit.errors import LoessError
+from loesskit.fitting.curves import RobustCurve
+from loesskit.results.analysis import Analysis
+
+
+class Window:
+    def __init__(self, analysis: Analysis, point: Any) -> None:
+        self.analysis, self.query = analysis, analysis.design.predictors.locate(point)
+        if self.query.x.shape[1] != 1 or np.isnan(self.query.x).any():
+            raise LoessError("plot_local needs one point, with a value for every predictor.")
+        sites, curve = analysis.sample.sites, analysis.curve
+        self._centre = sites.space.locate(self.query.x)
+        self._window = find_windows(sites, curve.surface.rule, self._centre)
+        self._terms = curve.surface.rule.terms
+        fits = [curve.predict(self._centre, term, exact=True) for term in self._terms.monomials]
+        if fits[0].status[0] == EMPTY:
+            raise LoessError("The window at that point holds no data. Use a wider bandwidth.")
+        repeats = [prod(factorial(t.count(j)) for j in set(t)) for t in self._terms.monomials]
+        self._coefficients = np.array([fit.values[0, 0] for fit in fits]) / repeats
+
+    def kernel(self, x: Floats) -> Floats:
+        """The kernel's weight at any points."""
+        space = self.analysis.sample.sites.space
+        distance = space.distance(space.locate(x).position, self._centre.position)
+        rule = self.analysis.curve.surface.rule
+        return self._window.weights(rule.kernel, distance[None], space.squared)[0]
+
+    @property
+    def weights(self) -> Floats:
+        """Each sorted row's whole weight in the local fit, the largest being 1."""
+        analysis, sample = self.analysis, self.analysis.sample
+        weights = self.kernel(analysis.design.x[:, sample.order]) * sample.weights
+        if isinstance(analysis.curve, RobustCurve):
+            weights *= analysis.curve.robustness
+        return weights / (weights.max() or 1)
+
+    def polynomial(self, x: Floats) -> Floats:
+        """The local fit at any points, on the scale of the response."""
+        steps = self.analysis.sample.sites.space.values(x) - self._centre.values
+        return self.analysis.curve.mean(
+            self._coefficients @ self._terms.evaluate(steps[:, None])[0]
+        )
