@@ -25,7 +25,7 @@ RIDGE = 1e-9
 
 @dataclass(frozen=True)
 class LeftOutError:
-    """The log of the leave-one-out error, with a polynomial of `degree` in the predictors `kept`."""
+    """The log of the leave-one-out error, for a polynomial of `degree` in predictors `kept`."""
 
     z: Floats
     responses: Floats
@@ -62,7 +62,7 @@ class LeftOutError:
 
 
 def learn_distance(problem: Problem) -> tuple[Floats, Mask]:
-    """Each predictor's multiplier, the largest being 1; and whether it is kept in the fit at all."""
+    """Each predictor's multiplier, the largest being 1; and whether it stays in the fit at all."""
     sample, degree = problem.sample, problem.terms.degree
     local = sample.sites.space.multipliers > 0
     kept = np.ones(len(local), dtype=bool)

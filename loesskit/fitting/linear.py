@@ -15,7 +15,7 @@ from loesskit.fitting.criteria import Scores
 
 @dataclass(frozen=True, eq=False)
 class LinearFit:
-    """`surface` applied to `response`. Arrays are by sorted row; true weights are `unit` × these."""
+    """`surface` applied to `response`. Arrays are by sorted row; true weights are `unit` × ours."""
 
     surface: Surface
     weights: Floats

@@ -225,6 +225,6 @@ def _width(design: Design, position: int, given: Any) -> float:
         return positive(f"The bandwidth for {name!r}, which holds numbers,", given)
     if is_number(given):
         raise LoessError(
-            f"{name!r} is measured in time, so bandwidth={given:g} needs a unit, as in '{given:g}D'."
+            f"{name!r} is a time, so bandwidth={given:g} needs a unit, as in '{given:g}D'."
         )
     return positive("bandwidth", days(given))

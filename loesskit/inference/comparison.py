@@ -12,7 +12,7 @@ from loesskit.inference.statistics import Statistics
 # Fits whose δ₁ are closer than this cannot be told apart.
 SAME_FREEDOM = 1e-6
 # A search gives chance several tries at a small p-value. This many keeps the test's size, by the
-# simulation in benchmarks/test_size.py.
+# simulation in benchmarks/studies.py.
 SEARCH_TRIES = 3
 
 

@@ -206,6 +206,11 @@ def _notes(analysis: Analysis) -> Iterator[str]:
         yield f"The choice of k lies at the {selection.edge} end of its range."
     elif selection and selection.edge:
         yield _EDGES[selection.edge]
+    if selection and not selection.steady and len(analysis.design.x) == 1:
+        yield (
+            "The predictor has a gap too wide for any good window to bridge. The curve was chosen "
+            "to fit the data on either side, and means little inside the gap."
+        )
     if selection and selection.held_out:
         yield f"Block CV left out the {count(selection.held_out, 'row')} nearest to each point."
     if analysis.design.classes is not None:

@@ -18,15 +18,17 @@ _SPECIAL = {sign: "\\" + sign for sign in "#$%&_{}"} | {
     "\n": " ",
     "−": "-",
 }
-_GREEK = dict(
-    zip(
-        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
-        ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda", "mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"],
-    )
-)
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+
+
+def _greek(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return rf"\ensuremath{{\{name.capitalize() if letter.isupper() else name}}}"
+
+
 _TABLE = str.maketrans(
     _SPECIAL
-    | {letter: rf"\ensuremath{{\{name}}}" for letter, name in _GREEK.items()}
+    | {letter: _greek(letter) for letter in _GREEK}
     | {digit: rf"\textsubscript{{{unicodedata.digit(digit)}}}" for digit in "₀₁₂₃₄₅₆₇₈₉"}
 )
 

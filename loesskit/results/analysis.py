@@ -149,7 +149,8 @@ class Analysis:
         if not len(at):
             return Evaluation(query, rows, at, derivative, np.empty((len(self.values), 0)))
         found = self.curve.predict(at, derivative)
-        self._warn_of_thin(at, found.status)
+        if query.table is not None or len(values) == 1:  # Our own grids have empty corners.
+            self._warn_of_thin(at, found.status)
         outside = np.count_nonzero(~inside[wanted] & (found.status != EMPTY))
         if outside and query.table is not None and self.settings.degree:
             warn(
@@ -219,6 +220,10 @@ class Analysis:
         name = self.size_name
         if size.measure == "neighbors":
             return f"{name}={int(size.value)}"
+        if size.measure == "span":
+            # Rounded up, and finely enough that typing it again gives the same number of rows.
+            digits = max(4, len(str(len(self.sample))))
+            return f"span={np.ceil(size.value * 10**digits - 1e-6) / 10**digits:.12g}"
         days = np.format_float_positional(size.value, 4, fractional=False, trim="-")
         return f"{name}='{days}D'" if timed else f"{name}={size.value:.4g}"
 

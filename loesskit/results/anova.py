@@ -1,6 +1,7 @@
 """`anova`: F tests between fits to the same data."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -84,9 +85,7 @@ def anova(*fits: Any) -> AnovaTable:
     else:
         statistics = largest.analysis.statistics
         scale, scale_df = statistics.require_scale("A test"), statistics.scale_df
-    tests = [
-        f_test(a.residuals, b.residuals, scale, scale_df) for a, b in zip(entries, entries[1:])
-    ]
+    tests = [f_test(a.residuals, b.residuals, scale, scale_df) for a, b in pairwise(entries)]
     f, df, _, p = np.array([[np.nan] * 4, *tests]).T
     columns = {
         "ENP": [entry.enp for entry in entries],

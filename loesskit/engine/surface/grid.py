@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class Grid:
                 yield Patch(cell, which, vertices)
 
     def bases(self, patch: Patch, at: Points) -> Iterator[tuple[Ints, Floats]]:
-        """Batches of a patch's points, each with its basis of shape (carried × vertices, points)."""
+        """Batches of a patch's points, with bases of shape (carried × vertices, points)."""
         rows = [term[0] + 1 if term else 0 for term in self.carried]
         for part in chunks(len(patch.which), BATCH):
             which = patch.which[part]
@@ -119,7 +119,7 @@ class Grid:
 def hermite(z: Floats, knots: tuple[float, ...]) -> Floats:
     """The piecewise cubics that carry each knot's value and its slope: (2, knots, points)."""
     cubics = np.zeros((2, len(knots), len(z)))
-    for k, (low, high) in enumerate(zip(knots, knots[1:])):
+    for k, (low, high) in enumerate(pairwise(knots)):
         t = (z - low) / (high - low)
         if len(knots) > 2:
             np.clip(t, 0, 1, out=t)

@@ -97,7 +97,7 @@ class Interpolated:
         return self.exact.equivalent_kernels(windows, duals, sources).reshape(-1, len(sources))
 
     def _sources(self, patch: Patch) -> list[slice]:
-        """Batches of sites that cover the patch's windows. The sites ascend in their first value."""
+        """Batches of sites that cover the patch's windows. Sites ascend in their first value."""
         first, last = 0, len(self.sites)
         if self.sites.space.embed is None:
             centres = self.grid.vertices.values[0, patch.vertices]

@@ -15,7 +15,7 @@ from loesskit.fitting.selection.search import Search, Trial
 WIDE_SPANS = (1.5, 2, 4)
 # Where steadiness inside a gap would cost the fit at the data this much, the fit comes first.
 # One remote row would otherwise force a single polynomial on all the rest.
-STEADINESS_PRICE = 1.3
+STEADINESS_PRICE = 2.0
 
 
 class Effort(NamedTuple):
@@ -34,12 +34,14 @@ class Selection:
     """The chosen size, and the admissible `path` of (size, edf, score) in ascending size.
 
     `edge` is "narrowest" or "widest" at an end of the range, and "none" if nothing qualified.
+    Without `steady`, the curve may swing inside a gap in the data.
     """
 
     size: Size
     path: list[tuple[float, float, float]]
     edge: str | None
     held_out: int
+    steady: bool
 
 
 def choose(judge: Judge, step: Callable[[], None]) -> Selection:
@@ -68,7 +70,7 @@ def choose(judge: Judge, step: Callable[[], None]) -> Selection:
         else:
             effort = _unscreened(judge, search, least, most, beyond)
 
-    best = _settle(judge, search, effort, most)
+    best, steady = _settle(judge, search, effort, most)
     path = [(judge.size(v).value, *t) for v, t in sorted(search.trials.items()) if t.score < np.inf]
     if best is None:
         best, edge = _fallback(judge), "none"
@@ -76,7 +78,7 @@ def choose(judge: Judge, step: Callable[[], None]) -> Selection:
     else:
         ends = {path[0][0]: "narrowest", path[-1][0]: "widest"}
         edge = ends.get(judge.size(best).value)
-    return Selection(judge.size(best), path, edge, judge.held_out)
+    return Selection(judge.size(best), path, edge, judge.held_out, steady)
 
 
 def _range(judge: Judge) -> tuple[float | None, float, list[float]]:
@@ -153,22 +155,22 @@ def _adopt(search: Search, rough: Search) -> None:
     search.trials = shifted | search.trials
 
 
-def _settle(judge: Judge, search: Search, effort: Effort, most: float) -> float | None:
-    """The best size whose score is exact and whose curve is steady between the data."""
+def _settle(judge: Judge, search: Search, effort: Effort, most: float) -> tuple[float | None, bool]:
+    """The best size whose score is exact, and whether its curve is steady between the data."""
     unsteady: dict[float, Trial] = {}
     while True:
         search.refine(effort.tolerance, 1, most)
         if (best := search.best()) is None:
-            return None
+            return None, True
         if search.trials[best] is not (trial := search.evaluate(best)):
             search.trials[best] = trial
             continue
         first = next(iter(unsteady.values()), trial)
         if _price(judge, trial.score, first.score) > STEADINESS_PRICE:
             search.trials |= unsteady
-            return search.best()
+            return search.best(), False
         if isinstance(judge, NeighborJudge) or guards.is_steady(judge.problem, judge.size(best)):
-            return best
+            return best, True
         unsteady[best], search.trials[best] = trial, Trial(trial.edf, np.inf)
 
 

@@ -24,8 +24,8 @@ SPARE_SITES = 2
 LARGEST_NORM = 2.0
 # The Gaussian has no edge. A row this many deviations away still has enough weight to count.
 GAUSSIAN_HOLD = 6.0
-PROBED_GAPS = 150
-MOST_CHECKED = 20_000
+PROBED_GAPS, PROBES = 150, 300
+MOST_CHECKED, CHECKED_WINDOWS = 20_000, 1000
 
 
 def least_size(problem: Problem, by_count: bool, held_out: int) -> float | None:
@@ -55,16 +55,23 @@ def least_size(problem: Problem, by_count: bool, held_out: int) -> float | None:
 
 
 def is_steady(problem: Problem, size: Size) -> bool:
-    """Whether the unweighted fit has ‖l(z)‖ ≤ 2 in the widest gaps of one predictor."""
+    """Whether the unweighted fit has ‖l(z)‖ ≤ 2 in the gaps of one predictor.
+
+    With several, whether the windows keep their terms: enough points can still lie on one line.
+    """
     sites = problem.sample.sites
     if len(sites.points.values) > 1:
-        return True
+        some = sites.points[:: -(-len(sites) // CHECKED_WINDOWS)]
+        if not problem.smoother(size).local_fits(some, [()]).status.any():
+            return True
+        return bool(problem.smoother(Size("span", 2)).local_fits(some[:1], [()]).status.any())
     x = sites.points.values[0]
     gaps = np.diff(x)
     widest = np.argpartition(gaps, -min(len(gaps), PROBED_GAPS))[-PROBED_GAPS:]
-    inside = x[widest, None] + gaps[widest, None] * np.array([0.25, 0.5, 0.75])
+    # Within a wide gap the norm can peak anywhere, as rows on the far side enter the window.
+    inside = np.r_[x[widest] + gaps[widest] / 2, np.linspace(x[0], x[-1], PROBES)]
     smoother = Smoother(sites, sites.row_counts, problem.rule(size))
-    squares = smoother.variance(sites.row_counts, sites.space.points(np.sort(inside, None)[None]))
+    squares = smoother.variance(sites.row_counts, sites.space.points(np.sort(inside)[None]))
     return bool(np.all(squares <= LARGEST_NORM**2))
 
 

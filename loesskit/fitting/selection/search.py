@@ -1,6 +1,7 @@
 """A global search along one positive number, for a criterion with many local minima."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from math import ceil, inf, log, sqrt
 from typing import NamedTuple
 
@@ -57,7 +58,7 @@ class Search:
             tried = len(sizes)
             for k in sorted(minima, key=lambda k: scores[k + 1])[:starts]:
                 beside = sizes[max(k - 1, 0) : k + 2]
-                for low, high in zip(beside, beside[1:]):
+                for low, high in pairwise(beside):
                     if low * (1 + tolerance) < high <= limit:
                         middle = sqrt(low) * sqrt(high)
                         self.visit(round(middle) if self.whole else middle)

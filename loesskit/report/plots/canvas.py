@@ -111,6 +111,7 @@ def name_axis(ax: Any, variable: Variable, which: str = "x") -> None:
     label(ax, **{which: variable.name + " (days)" * lasts})
     axis = getattr(ax, f"{which}axis")
     if isinstance(axis.get_major_formatter(), dates.AutoDateFormatter):
+        axis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=8))
         axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
 
 

@@ -1,12 +1,13 @@
 """A curve along one predictor, with its band and its data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from loesskit.arrays import Floats, Index
+from loesskit.arrays import Index
 from loesskit.design.predictors import Query
 from loesskit.errors import LoessError, held_warnings
 from loesskit.fitting.curves import LikelihoodCurve, RobustCurve
@@ -59,12 +60,13 @@ def draw_curve(
         fit, _, *band = interval(analysis, query, look.options).table(look.options.level)
     else:
         fit = analysis.predict(query, term)
-    (line,) = ax.plot(x, fit, **canvas.line_style(look.style, zorder=3))
-    entries, colour, percent = [], line.get_color(), f"{100 * look.options.level:g}%"
+    with_data = look.points and not term
+    entries = _draw_data(analysis, ax, look, rows) if with_data else []
+    with _near_what_is_drawn(ax, share=0.25) if with_data else nullcontext():
+        (line,) = ax.plot(x, fit, **canvas.line_style(look.style, zorder=3))
+    colour, percent = line.get_color(), f"{100 * look.options.level:g}%"
     if term:
         ax.axhline(0, color="0.5", lw=0.8, zorder=1)
-    elif look.points:
-        entries += _draw_data(analysis, ax, look, rows)
     if look.prediction:
         with held_warnings():  # The curve itself has given them.
             frame = Prediction(analysis, query, 1.0).summary_frame(1 - look.options.level)
@@ -72,7 +74,10 @@ def draw_curve(
         edge, _ = ax.plot(x, edges, color=colour, ls="--", lw=0.6 * line.get_linewidth())
         entries.append((edge, f"{percent} prediction interval"))
     if banded:
-        area = _draw_band(ax, x, np.array(band), colour)
+        widths = np.sort(band[1] - band[0])
+        typical = np.nan_to_num(widths[np.count_nonzero(~np.isnan(widths)) // 4])
+        with _near_what_is_drawn(ax, share=0.1 if with_data else 0.4, least=typical / 2):
+            area = ax.fill_between(x, *band, color=colour, alpha=BAND_ALPHA, lw=0, zorder=2)
         if look.options.simultaneous or look.prediction:
             kind = "simultaneous" if look.options.simultaneous else "confidence"
             entries.insert(0, (area, f"{percent} {kind} band"))
@@ -92,15 +97,15 @@ def value_name(analysis: Analysis, look: Look) -> str:
     return f"{kind} of {name} (per {' per '.join(units)})"
 
 
-def _draw_band(ax: Any, x: Any, band: Floats, colour: Any) -> Any:
-    """Where data is sparse a band rightly flares, but the y axis follows what is already drawn."""
+@contextmanager
+def _near_what_is_drawn(ax: Any, share: float, least: float = 0.0) -> Iterator[None]:
+    """In a gap a curve may swing and a band rightly flares, but the y axis follows the data."""
     low, high = ax.dataLim.intervaly.tolist()
-    area = ax.fill_between(x, *band, color=colour, alpha=BAND_ALPHA, lw=0, zorder=2)
-    if not np.isnan(band).all():
-        room = max(0.1 * (high - low), np.nanmedian(band[1] - band[0]) / 2)
+    yield
+    if low <= high:
+        room = max(share * (high - low), least)
         ax.dataLim.intervaly = np.clip(ax.dataLim.intervaly, low - room, high + room)
         ax.autoscale_view()
-    return area
 
 
 def _draw_data(analysis: Analysis, ax: Any, look: Look, rows: Index) -> list[Entry]:

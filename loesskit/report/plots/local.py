@@ -77,7 +77,7 @@ def _draw_in_plane(window: Window, centre: list[Any], ax: Any, style: Mapping[st
 def _draw_rows(window: Window, ax: Any, x: Any, y: Any, colour: Any) -> None:
     """Rows in the window are in colour, with areas that show their weights."""
     weights = window.weights
-    held = weights > 0
+    held = weights > (0 if window.analysis.fit.problem.kernel.compact else FAINT)
     base = canvas.scatter(ax, x[~held], y[~held], {}, alpha=0.2).get_sizes()[0]
     sizes = base * (0.3 + 2.5 * weights[held])
     canvas.scatter(ax, x[held], y[held], {}, s=sizes, color=to_rgba(colour), zorder=3)

@@ -40,6 +40,6 @@ def draw_selection(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any
 
 
 def _plain_ticks(axis: Any, ratio: float) -> None:
-    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if ratio < 2000 else (1,)))
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if ratio < 200 else (1,)))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(ticker.NullFormatter())

@@ -14,8 +14,8 @@ from loesskit.results.analysis import Analysis
 from loesskit.results.grid import axes_values
 
 SIDE = 100
-# The surface is shown this far from the data, as a share of the axes; further if rows are few.
-NEAR = 0.07
+# The least gap between rows that counts as a hole, as a share of the axes; more if rows are few.
+NEAR = 0.04
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Mesh:
 
     @property
     def near_data(self) -> Mask:
+        from scipy.ndimage import distance_transform_edt
         from scipy.spatial import KDTree
 
         unit = np.ptp(self.values[:2], axis=1)
@@ -52,7 +53,11 @@ class Mesh:
         # Between the levels of a designed experiment the surface is interpolation too.
         levels = [np.unique(axis) for axis in rows.T]
         reach = max(reach, *(0.6 * np.median(np.diff(level)) for level in levels))
-        return tree.query(np.moveaxis(self.numbers[:2], 0, -1) / unit)[0] <= reach
+        distance = tree.query(np.moveaxis(self.numbers[:2], 0, -1) / unit)[0]
+        if (covered := distance <= 2 * reach).all():
+            return covered
+        # Growing the cloud and shrinking it again fills its small holes, but not its outline.
+        return distance_transform_edt(covered, 1 / (len(covered) - 1)) > 1.5 * reach
 
     def coordinates(self, numbers: Floats) -> list[Any]:
         """The first two axes of `numbers`, for matplotlib."""

@@ -1,0 +1,1 @@
+"""Timings beside other packages, and seeded simulations. See docs/performance.md."""
