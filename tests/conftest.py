@@ -6,7 +6,7 @@ from loesskit.engine import scans
 
 relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=40, derandomize=True, **relaxed)
-settings.register_profile("long", max_examples=8000, **relaxed)
+settings.register_profile("long", max_examples=9000, **relaxed)
 settings.load_profile("quick")
 
 

@@ -39,7 +39,7 @@ def test_heavy_ties_drop_the_degree_with_one_warning():
     data = sample(300)
     data.loc[:100, "x"] = np.where(np.arange(101) % 2, 3.0, 3.1)
     with pytest.warns(lk.ThinWindowWarning, match=r"\d+ windows.*Use span=") as caught:
-        fit = lk.loess("y ~ x", data, span=0.2)
+        fit = lk.loess("y ~ x", data, span=0.15)
     assert [warning.filename for warning in caught] == [__file__]
     assert fit.fittedvalues.between(-2, 2).all()
     advised = float(str(caught[0].message).split("Use span=")[1].split()[0])

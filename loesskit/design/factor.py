@@ -98,10 +98,19 @@ class Factor:
         # Plain pickle refuses modules, lambdas and functions that were defined in a notebook.
         import cloudpickle
 
-        return {**self.__dict__, "_variables": cloudpickle.dumps(self._variables)}
+        # patsy's transforms refuse to be pickled, but all that they hold is their constants.
+        transforms = {name: (type(kept), vars(kept)) for name, kept in self._transforms.items()}
+        return vars(self) | {
+            "_variables": cloudpickle.dumps((self._variables, transforms)),
+            "_transforms": {},
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _variables=pickle.loads(state["_variables"]))
+        vars(self).update(state)
+        self._variables, transforms = pickle.loads(state["_variables"])
+        for name, (kind, constants) in transforms.items():
+            self._transforms[name] = kind()
+            vars(self._transforms[name]).update(constants)
 
 
 def _is_function(value: Any, name: str) -> bool:

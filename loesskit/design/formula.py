@@ -23,6 +23,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ALIAS = re.compile(r"\b_column(\d+)_\b")
+# patsy recurses once for each +, so long sums of columns are put in brackets, forty at a time.
+_LONG_SUM = re.compile(r"(?<=\+)((?:\s*_column\d+_\s*\+){39}\s*_column\d+_\s*)(?=\+)")
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def parse(formula: str, names: tuple[str, ...], dot: tuple[str, ...]) -> tuple[E
     others = [name for name in dot if name not in dict(response.columns).values()]
     right = _rewrite(tokens[tildes[0] + 1 :], names, others)
     try:
-        described = patsy.ModelDesc.from_formula("~" + right)
+        described = patsy.ModelDesc.from_formula("~" + _LONG_SUM.sub(r" (\1) ", right))
     except (patsy.PatsyError, SyntaxError, AssertionError) as error:
         reason = getattr(error, "message", "its brackets or quotes do not match")
         raise LoessError(

@@ -14,7 +14,7 @@ from loesskit.engine.scans.plain import BATCH
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.solve import solve_moments
 from loesskit.engine.space import Points
-from loesskit.engine.windows import RADIUS, REACH, UNIT, make_windows
+from loesskit.engine.windows import RADIUS, REACH, TIE, UNIT, make_windows
 
 # Ranking candidates needs fewer digits than a fit does.
 LENIENCE = 1e-3
@@ -40,9 +40,13 @@ def _solve(smoother: Smoother, totals: Floats, sizes: Ints, at: Points) -> Float
     order = np.argsort(distance, axis=1)
     distance = np.take_along_axis(distance, order, axis=1)
     passed = sites.row_counts[order].cumsum(axis=1)
-    kth = np.concatenate([d[np.searchsorted(p, sizes)] for d, p in zip(distance, passed)])
+    ranks = np.r_[max(rule.held_out, 1), sizes]
+    ranked = np.array([d[np.searchsorted(p, ranks)] for d, p in zip(distance, passed)])
+    hole, kth = ranked[:, :1] * (1 + TIE), ranked[:, 1:].ravel()
     centres = Points(np.empty((0, len(kth))), np.empty((0, len(kth))), on_sites=True)
-    limits = make_windows(sites, replace(rule, neighbors=1), centres, lambda _: kth).limits
+    limits = make_windows(
+        sites, replace(rule, neighbors=1, held_out=0), centres, lambda _: kth
+    ).limits
     reaches = limits[REACH].reshape(len(at), -1)
     held = np.array([np.searchsorted(d, reach, "right") for d, reach in zip(distance, reaches)])
     last = (held - 1 + len(sites) * np.arange(len(at))[:, None]).ravel()
@@ -51,6 +55,8 @@ def _solve(smoother: Smoother, totals: Floats, sizes: Ints, at: Points) -> Float
     monomials = terms.products.evaluate(steps).transpose(1, 0, 2)
     responses = [monomials[: len(terms)] * column[order] for column in totals]
     summands = np.concatenate([monomials * smoother.weights[order], *responses])
+    if rule.held_out:
+        summands *= distance > hole
 
     power = rule.kernel.inner * (2 if sites.space.squared else 1)
     near, scale = (distance / sites.extent) ** power, (sites.extent / limits[RADIUS]) ** power

@@ -20,6 +20,7 @@ MOST_TERMS = 1000
 # Of rows × terms, or rows × classes: one window's numbers must fit in memory several times over.
 MOST_NUMBERS = 200_000_000
 MOST_INTERPOLATED = 4
+WIDEST_CELL = 1e15
 # Weights further apart than this could underflow when they are squared.
 WEIGHT_RANGE = 1e70
 
@@ -32,6 +33,8 @@ def make_problem(
     rows = None if weights is None or weights.all() else np.flatnonzero(weights)
     x = design.x if rows is None else design.x.take(rows, axis=1)
     _check_rows(design, x, weights)
+    if settings.surface == "interpolate":
+        _check_cells(design, x)
     kept = range(len(x)) if learned is None else np.flatnonzero(learned[1]).tolist()
     terms = _terms(design, settings, tuple(kept), x.shape[1])
     space = _space(design, settings, x, None if learned is None else learned[0])
@@ -114,6 +117,17 @@ def _check_rows(design: Design, x: Floats, weights: Floats | None) -> None:
             f"The largest weight is over {WEIGHT_RANGE:g} times the smallest. Set negligible "
             "weights to zero."
         )
+
+
+def _check_cells(design: Design, x: Floats) -> None:
+    """A slope measured between close rows must not be carried across an astronomic cell."""
+    for name, values in zip(design.predictors.names, x):
+        gaps = np.diff(np.unique(values[:: -(-len(values) // 1000)]))
+        if len(gaps) and np.ptp(values) > WIDEST_CELL * np.quantile(gaps, 0.25, method="lower"):
+            raise LoessError(
+                f"The range of {name!r} is over {WIDEST_CELL:g} times its usual spacing, which is "
+                "too uneven for surface='interpolate'. Leave surface at its default."
+            )
 
 
 def _positions(design: Design, names: Any, option: str) -> list[int]:

@@ -1,5 +1,6 @@
 """loesskit as a scikit-learn regressor."""
 
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from loesskit.model import loess
 class LoessRegressor(RegressorMixin, BaseEstimator):
     """Local polynomial regression, for pipelines and grid searches.
 
-    The parameters are those of `loesskit.loess`. Predictors are named by a DataFrame's columns,
-    or else x0, x1 and so on. A feature that is constant in the training rows is left out, and
-    `predict` extrapolates without a warning, since a held-out fold nearly always needs that.
+    The parameters are those of `loesskit.loess`, but the default degree falls below 2 if there are
+    not two rows for each local term. Predictors are named by a DataFrame's columns, or else x0, x1
+    and so on. A feature that is constant in the training rows is left out, and `predict`
+    extrapolates without a warning, since a held-out fold nearly always needs that.
 
     Attributes
     ----------
@@ -40,7 +42,7 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
         bandwidth: Any = None,
         neighbors: int | str | None = None,
         edf: float | None = None,
-        degree: int = 2,
+        degree: int | None = None,
         kernel: str = "tricube",
         family: str = "gaussian",
         iterations: int = 4,
@@ -66,6 +68,8 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
             f"{response} ~ {' + '.join(n if n.isidentifier() else f'Q({n!r})' for n in varied)}"
         )
         options = self.get_params(deep=False)
+        if options["degree"] is None:
+            options["degree"] = sum(2 * comb(len(varied) + d, d) <= len(y) for d in (1, 2))
         self.results_ = loess(
             formula, columns | {response: y}, weights=weights, progress=False, **options
         )

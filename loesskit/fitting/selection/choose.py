@@ -138,7 +138,7 @@ def _explore(
         # Least squares on a line is cheap enough to try all the way down. Elsewhere the walk may
         # stop, but only once the fit is rich enough to have found any plausible structure.
         cheap = sites.space.is_line and not isinstance(judge, LikelihoodJudge)
-        enough = sites.rows / 3 if cheap or judge.is_quick else min(sites.rows / 3, 100)
+        enough = judge.most_edf if cheap or judge.is_quick else min(judge.most_edf, 100)
         if screened:
             ladder.pop()
         search.walk(reversed([*ladder, *beyond]), lambda _, trial: trial.edf > enough)

@@ -32,6 +32,7 @@ ROUNDING = 1e-9
 NESTED_ROWS, NESTED_WORK = 2000, 2e7
 # Past this many sites, a likelihood's candidates are screened on an interpolated surface.
 SCREENED_LIKELIHOOD = 100
+EVENTS_PER_DEGREE = 8
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,10 @@ class Judge:
         work = len(problem.sample.sites) ** 2 * max(3, len(problem.terms))
         return work <= (4e4 if problem.settings.surface == "interpolate" else 3e5)
 
+    @cached_property
+    def most_edf(self) -> float:
+        return len(self.problem.sample) / 3
+
     def size(self, value: float) -> Size:
         measure = self.problem.settings.measure
         return Size(measure, value / len(self.problem.sample) if measure == "span" else value)
@@ -75,8 +80,14 @@ class Judge:
     def all_counts(self, least: int) -> dict[float, Trial]:
         """Provisional trials of every count from `least` on, if the nested sums can give them."""
         counts = np.arange(least, len(self.problem.sample) + 1)
-        fits = self._nested(counts, (self.problem.sample.y * self.problem.sample.weights)[None])
-        return {count: self._rate(self._scores(fit)) for count, fit in fits.items()}
+        totals = (self.problem.sample.y * self.problem.sample.weights)[None]
+        scores = {k: self._scores(fit) for k, fit in self._nested(counts, totals).items()}
+        if not self.held_out:
+            return {count: self._rate(found) for count, found in scores.items()}
+        left_out = self._nested(counts, totals, self.held_out)
+        return {
+            k: self._rate(scores[k], self._scores(left_out[k])) for k in scores if k in left_out
+        }
 
     def screen(self) -> Screen | None:
         miniature = make_miniature(self.problem, self.size, self.held_out)
@@ -98,7 +109,7 @@ class Judge:
         return self._admit(scores.edf, score)
 
     def _admit(self, edf: float, score: float) -> Trial:
-        too_rich = edf > len(self.problem.sample) / 3 * (1 + 1e-12)
+        too_rich = edf > self.most_edf * (1 + 1e-12)
         return Trial(edf, np.inf if too_rich or np.isnan(score) else float(score))
 
     @cached_property
@@ -115,15 +126,17 @@ class Judge:
         leverage = sample.weights * sample.sites.spread(fit.influence)
         return Scores(sample.unit * squares, leverage, self._total_weight)
 
-    def _nested(self, counts: np.ndarray, by_row: Floats) -> dict[float, Estimates]:
+    def _nested(
+        self, counts: np.ndarray, by_row: Floats, held_out: int = 0
+    ) -> dict[float, Estimates]:
         problem, sample, terms = self.problem, self.problem.sample, self.problem.terms
         possible = problem.kernel.compact and problem.settings.surface != "interpolate"
-        if not possible or self.held_out or not len(counts) or len(sample) > NESTED_ROWS:
+        if not possible or not len(counts) or len(sample) > NESTED_ROWS:
             return {}
         sums = max(30, len(terms) * (len(terms) + len(by_row)) / 2)
         if len(sample) * len(sample.sites) * sums > NESTED_WORK:
             return {}
-        smoother = problem.smoother(Size("neighbors", 1))
+        smoother = problem.smoother(Size("neighbors", 1), held_out)
         values, influence = smooth_all_sizes(smoother, sample.sites.total(by_row), counts)
         sound = np.flatnonzero(~np.isnan(influence).any(axis=1))
         status = np.zeros(len(sample.sites), np.int8)
@@ -180,6 +193,15 @@ class LikelihoodJudge(Judge):
     @property
     def is_quick(self) -> bool:
         return len(self.problem.sample.sites) <= SCREENED_LIKELIHOOD
+
+    @cached_property
+    def most_edf(self) -> float:
+        """With few events to a parameter, the deviance rewards a spike at each of them."""
+        sample, family = self.problem.sample, self.problem.settings.family
+        events = sample.unit * float(sample.weights @ sample.y)
+        events = min(events, self._total_weight - events) if family == "binomial" else events
+        supported = max(events / EVENTS_PER_DEGREE, 1.5 * len(self.problem.terms))
+        return min(len(sample) / 3, np.inf if family == "gamma" else supported)
 
     def trial(self, value: float, rough: bool = False) -> Trial:
         if self.criterion in ("gcv", "aicc"):

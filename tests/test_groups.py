@@ -1,0 +1,120 @@
+"""Fits by group."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import loesskit as lk
+from loesskit import progress
+from tests.definition import sample
+
+
+@pytest.fixture
+def data():
+    frame = sample(240).assign(g=["a", "b", "c"] * 80, h=[1, 2] * 120)
+    frame.loc[[5, 30], "y"] = np.nan
+    return frame.set_axis(np.arange(240)[::-1] // 2)
+
+
+@pytest.mark.parametrize("by", ["g", ["g", "h"]])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"span": 0.6}, {"neighbors": 20, "degree": 1}, {"bandwidth": 4}, {"family": "symmetric"}],
+)
+def test_each_group_is_its_own_fit(data, by, options, engine):
+    fits = lk.loess("y ~ x", data, by=by, weights="w", **options)
+    assert list(fits) == list(data.groupby(by).groups)
+    assert fits.fittedvalues.index.equals(data.index)
+    for key, rows in data.groupby(by).indices.items():
+        alone = lk.loess("y ~ x", data.iloc[rows], weights="w", **options)
+        assert_allclose(fits[key].fittedvalues, alone.fittedvalues, atol=1e-9)
+        assert_allclose(fits.fittedvalues.iloc[rows], alone.fittedvalues, atol=1e-9)
+        assert_allclose(fits.resid.iloc[rows], alone.resid, atol=1e-9)
+        assert fits[key].sigma == pytest.approx(alone.sigma)
+
+
+def test_new_data_goes_to_its_groups(data):
+    fits = lk.loess("y ~ x", data, by="g", span=0.6)
+    new = pd.DataFrame({"x": [2.0, 3, 4, 5], "g": ["b", "z", "a", None]}, index=list("pqrs"))
+    expected = [fits["b"].predict(2).item(), np.nan, fits["a"].predict(4).item(), np.nan]
+    for call in (fits.predict, lambda rows: fits.confidence_band(rows)["fit"]):
+        with pytest.warns(lk.GroupWarning, match="'z'"):
+            found = call(new)
+        assert_allclose(found, expected)
+        assert found.index.equals(new.index)
+    assert_allclose(fits.predict(pl.DataFrame({"x": [2.0], "g": ["b"]})), expected[0])
+    with pytest.raises(lk.LoessError, match="no column 'g'"):
+        fits.predict(new[["x"]])
+
+
+def test_the_band_is_one_long_table(data):
+    fits = lk.loess("y ~ x", data, by=["g", "h"], span=0.8)
+    band = fits.confidence_band(method="classical")
+    assert list(band) == ["g", "h", "x", "fit", "se", "lower", "upper"]
+    own = band.query("g == 'b' and h == 2").iloc[:, 2:]
+    assert_allclose(own, fits["b", 2].confidence_band(method="classical"))
+
+
+@pytest.mark.parametrize("options", [{}, {"span": 0.5}])
+def test_one_warning_names_the_groups_that_fail(data, options):
+    odd = {"x": [1, 2, 3] + [5] * 9, "y": range(12), "g": ["tiny"] * 3 + ["flat"] * 9}
+    with pytest.warns(lk.GroupWarning, match="2 groups: 'flat', 'tiny'") as caught:
+        fits = lk.loess("y ~ x", pd.concat([data, pd.DataFrame(odd)]), by="g", **options)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert list(fits) == ["a", "b", "c"]
+    assert fits.fittedvalues[-12:].isna().all()
+    assert "constant" in fits.failures["flat"]
+    assert "'tiny' was not fitted" in str(fits.summary())
+    with pytest.raises(KeyError, match="could not be fitted"):
+        fits["flat"]
+
+
+def test_thin_windows_give_one_warning_for_all_groups(mpg):
+    with pytest.warns(lk.ThinWindowWarning, match="Likewise in") as caught:
+        lk.loess("hwy ~ displ", mpg, by="drv", span=0.2)
+    assert len(caught) == 1
+
+
+def test_the_difference_covers_the_true_gap():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(40):
+        x, g = rng.uniform(0, 6, 300), np.arange(300) % 2
+        y = np.sin(x) + g * x / 4 + rng.normal(0, 0.2 + 0.3 * g)
+        fits = lk.loess("y ~ x", {"x": x, "y": y, "g": g}, by="g", span=0.5)
+        band = fits.difference(1, 0)
+        held.append((band["x"] / 4).between(band["lower"], band["upper"]).mean())
+    assert 0.92 < np.mean(held) < 0.99
+    first, second = (fits[key].confidence_band(band) for key in (1, 0))
+    assert_allclose(band["fit"], first["fit"] - second["fit"])
+    assert_allclose(band["se"], np.hypot(first["se"], second["se"]))
+    assert (fits.difference(1, 0, simultaneous=True)["upper"] > band["upper"]).all()
+
+
+def test_classifiers_by_group():
+    iris = lk.datasets.load("iris").assign(half=[0, 1] * 75)
+    fits = lk.knn("Species ~ Petal.Length + Sepal.Length", iris, by="half", k=3)
+    assert (fits.predict(iris) == iris["Species"]).mean() > 0.9
+    assert "error rate" in str(fits.summary())
+
+
+def test_many_groups_show_a_bar(data, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    lk.loess("y ~ x", data, by="g")
+    assert "Groups" in capsys.readouterr().err
+    lk.loess("y ~ x", data, by="g", progress=False)
+    assert not capsys.readouterr().err
+
+
+def test_the_dask_recipe(mpg):
+    def band(group):
+        return lk.loess("hwy ~ displ", group, progress=False).confidence_band()
+
+    meta = dict.fromkeys(["displ", "fit", "se", "lower", "upper"], float)
+    found = (
+        dd.from_pandas(mpg, npartitions=3).groupby("drv")[["hwy", "displ"]].apply(band, meta=meta)
+    )
+    expected = lk.loess("hwy ~ displ", mpg, by="drv").confidence_band()
+    assert_allclose(found.compute().sort_index(), expected.drop(columns="drv"), atol=1e-8)
