@@ -58,14 +58,13 @@ class Settings:
         choice("surface", self.surface, ("auto", "direct", "interpolate"))
         choice("metric", self.metric, NORMS)
         choice("missing", self.missing, ("drop", "raise"))
-        for name in ("normalize", "progress"):
-            flag(name, getattr(self, name))
         checked = {
             "size": self._checked_size(),
             "degree": whole("degree", self.degree, 0, MOST_DEGREE),
             "iterations": whole("iterations", self.iterations, 1, MOST_ITERATIONS),
             "cell": positive("cell", self.cell),
             "feature_weights": self._checked_feature_weights(),
+            **{k: flag(k, getattr(self, k)) for k in ("normalize", "progress")},
             **{k: _names(k, getattr(self, k)) for k in ("parametric", "drop_square", "by")},
         }
         vars(self).update(checked)

@@ -1,0 +1,97 @@
+"""The time of the features that have no peer, of start-up, and peak memory.
+
+python -m benchmarks.features
+"""
+
+import io
+import os
+import subprocess
+import sys
+import tempfile
+from time import perf_counter
+
+from matplotlib import pyplot
+
+import loesskit as lk
+from benchmarks.jobs import SPAN, fit
+from benchmarks.timing import clock, make_data, milliseconds
+from loesskit.integrations.sklearn import LoessRegressor
+
+
+def saved(ax: pyplot.Axes) -> None:
+    ax.figure.savefig(io.BytesIO(), format="pdf")
+    pyplot.close(ax.figure)
+
+
+# Each starts from the data, so that no figure is left over from an earlier call.
+FEATURES = {
+    "fit": lambda d: fit(d, span=SPAN),
+    "fit, shown in a notebook": lambda d: fit(d, span=SPAN)._repr_html_(),
+    "fit, `summary()`": lambda d: str(fit(d, span=SPAN).summary()),
+    "fit, corrected band": lambda d: fit(d, span=SPAN).confidence_band(),
+    "fit, simultaneous band": lambda d: fit(d, span=SPAN).confidence_band(simultaneous=True),
+    "fit, derivative at every row": lambda d: fit(d, span=SPAN).predict(derivative=1),
+    "fit, `plot()` saved as PDF": lambda d: saved(fit(d, span=SPAN).plot()),
+    "two fits, `anova`": lambda d: lk.anova(fit(d, span=SPAN), fit(d, span=0.6)),
+    "default call": fit,
+    '`span="loocv"`': lambda d: fit(d, span="loocv"),
+    '`span="blockcv"`': lambda d: fit(d, span="blockcv"),
+    '`bandwidth="gcv"`': lambda d: fit(d, bandwidth="gcv"),
+    "robust default call": lambda d: fit(d, family="symmetric"),
+    "binomial default call": lambda d: lk.loess("b ~ x", d, family="binomial", progress=False),
+    "`LoessRegressor`, fit and predict": (
+        lambda d: LoessRegressor(SPAN).fit(d[["x"]], d["y"]).predict(d[["x"]])
+    ),
+}
+SMALL = "import loesskit as lk; f = lk.loess('accel ~ times', lk.datasets.load('mcycle'))"
+LARGE = "import loesskit as lk; from benchmarks.timing import make_data; d = make_data({rows})"
+STARTS = {
+    "`import statsmodels.api`, for comparison": "import statsmodels.api",
+    "`import loesskit`": "import loesskit",
+    "summary and band for `mcycle`": f"{SMALL}; str(f.summary()); f.confidence_band()",
+    "first fit to 10⁵ rows": LARGE.format(rows=10**5) + "; lk.loess('y ~ x', d, span=0.3)",
+}
+MEMORY = """
+import time, tracemalloc
+lk.loess('y ~ x', d[:5000], progress=False).confidence_band()
+tracemalloc.start(); start = time.perf_counter()
+{call}
+print(time.perf_counter() - start, tracemalloc.get_traced_memory()[1] / len(d))
+"""
+CALLS = {
+    "fit": "lk.loess('y ~ x', d, span=0.3).fittedvalues",
+    "default call and band": "lk.loess('y ~ x', d, progress=False).confidence_band()",
+}
+
+
+def python(code: str, **variables: str) -> tuple[float, str]:
+    start = perf_counter()
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)
+    return perf_counter() - start, printed.decode()
+
+
+def main() -> None:
+    frames = [make_data(10**power) for power in (2, 4, 6)]
+    print("\n| Milliseconds | 10² rows | 10⁴ | 10⁶ |\n|---|--:|--:|--:|")
+    for name, feature in FEATURES.items():
+        times = (clock(lambda: feature(data)).seconds for data in frames)  # noqa: B023
+        print(f"| {name} | {' | '.join(map(milliseconds, times))} |", flush=True)
+    wide = (make_data(10**power, predictors=6) for power in (2, 4))
+    times = (clock(lambda: fit(data, feature_weights="learn", degree=1)).seconds for data in wide)  # noqa: B023
+    print(f"| learned weights, six predictors | {' | '.join(map(milliseconds, times))} | |")
+
+    print("\n| From process start | Seconds |\n|---|--:|")
+    for name, code in STARTS.items():
+        print(f"| {name} | {min(python(code)[0] for _ in range(5)):.2f} |")
+    with tempfile.TemporaryDirectory() as empty:
+        print(f"| the same, compiling | {python(code, NUMBA_CACHE_DIR=empty)[0]:.2f} |")
+
+    print("\n| Call | Rows | Seconds | Peak bytes a row |\n|---|--:|--:|--:|")
+    for name, call in CALLS.items():
+        for rows in (10**6, 10**7):
+            seconds, peak = python(LARGE.format(rows=rows) + MEMORY.format(call=call))[1].split()
+            print(f"| {name} | {rows:,} | {float(seconds):.2f} | {float(peak):.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
