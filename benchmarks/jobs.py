@@ -52,8 +52,9 @@ def with_errors(data: pd.DataFrame, model: str = "y ~ x", **options: Any) -> Run
     grid = np.linspace(data["x"].min(), data["x"].max(), 200)
 
     def band() -> np.ndarray:
-        found = lk.loess(model, data, span=SPAN, **options)
-        return found.confidence_band(grid, method="classical")["fit"].to_numpy()
+        found = lk.loess(model, data, span=SPAN, **options).get_prediction(grid)
+        assert found.se_mean.gt(0).all()
+        return found.predicted_mean.to_numpy()
 
     return clock(band)
 

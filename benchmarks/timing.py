@@ -36,7 +36,7 @@ def make_data(rows: int, shape: str = "uniform", predictors: int = 1) -> pd.Data
 
 
 def formula(data: pd.DataFrame) -> str:
-    return f"y ~ {' + '.join(data.filter(like='x'))}"
+    return f"y ~ {' + '.join(name for name in data.columns.tolist() if 'x' in name)}"
 
 
 def milliseconds(seconds: float) -> str:

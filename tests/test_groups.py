@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import loesskit as lk
 from loesskit import progress
+from loesskit.fitting import stack
 from tests.definition import sample
 
 
@@ -34,6 +35,30 @@ def test_each_group_is_its_own_fit(data, by, options, engine):
         assert_allclose(fits.fittedvalues.iloc[rows], alone.fittedvalues, atol=1e-9)
         assert_allclose(fits.resid.iloc[rows], alone.resid, atol=1e-9)
         assert fits[key].sigma == pytest.approx(alone.sigma)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"span": 0.4},
+        {"span": 2, "degree": 3},
+        {"bandwidth": 1, "kernel": "gaussian"},
+        {"neighbors": 12},
+    ],
+)
+@pytest.mark.filterwarnings("ignore::loesskit.LoessWarning")
+def test_many_groups_at_once_match_one_at_a_time(options, monkeypatch):
+    data = sample(9000, "rounded").assign(g=np.random.default_rng(0).geometric(0.01, 9000))
+    data = data.assign(y=data["y"] + 1e6 * (data["g"] == 3), g=data["g"].mask(data.index == 1))
+    data.loc[::500, "w"], data.loc[7::400, "x"] = 0, np.nan
+    stacked = lk.loess("y ~ x", data, by="g", weights="w", **options)
+    assert None in stacked._fits.values()
+    assert "summary() lists all" in repr(stacked)
+    monkeypatch.setattr(stack, "FEWEST_GROUPS", 10**6)
+    apart = lk.loess("y ~ x", data, by="g", weights="w", **options)
+    assert (list(stacked), stacked.failures) == (list(apart), apart.failures)
+    assert_allclose(stacked.resid, apart.resid, atol=1e-8)
+    assert stacked[30].sigma == apart[30].sigma
 
 
 def test_new_data_goes_to_its_groups(data):

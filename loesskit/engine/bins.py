@@ -15,7 +15,7 @@ from loesskit.engine.sites import Sites
 
 # A miniature needs about this many bins for each degree of freedom.
 BINS_PER_DEGREE = 14
-FEWEST_BINS, MOST_BINS = 400, 1500
+FEWEST_BINS, MOST_BINS = 250, 1500
 PATCHES = 5
 
 

@@ -23,7 +23,7 @@ from loesskit.engine.windows import Windows
 LINK_LIMIT = 30.0
 MOST_STEPS = 100
 # A step that moves the linear predictor less than this, in root mean square, is the last.
-TOLERANCE = 1e-7
+TOLERANCE = 1e-6
 # Proxies a quarter of a radius wide follow a mean whose link varies by less than STEEP.
 PROXY_WIDTH, STEEP = 0.25, 12.0
 # Windows of fewer rows are no quicker by proxy.
@@ -64,7 +64,7 @@ class LocalLikelihood:
             if len(places):
                 solve(by_row, places, windows, np.inf)
 
-        visit(by_row, at, work)
+        visit(by_row, at, work, most=min(2048, max(64, (len(at) + 1) // 2)))
         values[:, status == EMPTY] = np.nan
         return values, status
 

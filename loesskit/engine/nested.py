@@ -54,7 +54,9 @@ def _solve(smoother: Smoother, totals: Floats, sizes: Ints, at: Points) -> Float
     steps = (sites.points.values[:, order] - at.values[:, :, None]) / sites.extent
     monomials = terms.products.evaluate(steps).transpose(1, 0, 2)
     responses = [monomials[: len(terms)] * column[order] for column in totals]
-    summands = np.concatenate([monomials * smoother.weights[order], *responses])
+    summands = np.ascontiguousarray(
+        np.concatenate([monomials * smoother.weights[order], *responses])
+    )
     if rule.held_out:
         summands *= distance > hole
 

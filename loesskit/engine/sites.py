@@ -73,6 +73,14 @@ class Sites:
         return by_site if self.counts is None else np.repeat(by_site, self.counts, axis=-1)
 
 
+class Stack(Sites):
+    """Several data sets on a line, laid end to end. Only each one by itself is sorted."""
+
+    @cached_property
+    def extent(self) -> float:
+        return float(np.ptp(self.points.values))
+
+
 def kd_tree(points: Points) -> Any:
     """A search tree, whose `indices` also list the points so that neighbours are near."""
     from scipy.spatial import KDTree
@@ -80,10 +88,33 @@ def kd_tree(points: Points) -> Any:
     return KDTree(points.position.T, leafsize=16)
 
 
+def sorting_order(x: Floats) -> Ints:
+    """A stable argsort. NumPy sorts values three times faster than it finds their order, so each
+    row's number rides in the low bits of a coarse key.
+    """
+    if len(x) < 2000 or not 1e-250 < (spread := np.ptp(x)) < np.inf:
+        return np.argsort(x, kind="stable")
+    bits = len(x).bit_length()
+    keys = x - x.min()
+    keys *= 2.0 ** (62 - bits) / spread
+    order = keys.astype(np.int64)
+    order <<= bits
+    order |= np.arange(len(x))
+    order.sort()
+    # Only neighbours with the same key can be out of order.
+    alike = np.flatnonzero(
+        np.bitwise_xor(order[1:], order[:-1], out=keys[1:].view(np.int64)) < 2**bits
+    )
+    order &= 2**bits - 1
+    if np.any(x[order[alike]] > x[order[alike + 1]]):
+        return order[np.argsort(x[order], kind="stable")]
+    return order
+
+
 def collapse(space: Space, x: Floats) -> tuple[Sites, Ints]:
     """The sites of the rows `x`, and the order that sorts the rows by site."""
     values = space.values(x)
-    order = np.argsort(values[0])
+    order = sorting_order(values[0])
     ordered = select(values, order)
     new = ordered[0, 1:] != ordered[0, :-1]
     if len(values) > 1 and not new.all():

@@ -69,7 +69,7 @@ class Smoother:
         influence = np.empty(len(points)) if at is None else None
 
         def work(which: Index, windows: Windows) -> None:
-            fits = self._solve(scan, windows, [derivative])
+            fits = self.solve(scan, windows, [derivative])
             values[:, which], status[which] = fits.values[0], fits.status
             if influence is not None:
                 influence[which] = fits.duals[0, 0]
@@ -99,7 +99,7 @@ class Smoother:
         norms = np.empty((len(masses), len(points)))
 
         def work(which: Index, windows: Windows) -> None:
-            fits = self._solve(scan, windows, [derivative])
+            fits = self.solve(scan, windows, [derivative])
             # Powers are taken in window units, where they cannot overflow.
             factor = derivative_factor(derivative, windows) if derivative else 1.0
             sums = np.maximum(summing.power_sums(windows, fits.duals[0] / factor, powers), 0)
@@ -119,7 +119,7 @@ class Smoother:
 
         def work(which: Index, windows: Windows) -> None:
             fits.windows.limits[:, which] = windows.limits
-            _fill(fits, which, self._solve(scan, windows, derivatives))
+            _fill(fits, which, self.solve(scan, windows, derivatives))
 
         visit(scan, at, work)
         return fits
@@ -151,7 +151,7 @@ class Smoother:
             np.empty(len(windows), np.int8),
         )
 
-    def _solve(self, scan: Scan, windows: Windows, derivatives: Sequence[Term]) -> LocalFits:
+    def solve(self, scan: Scan, windows: Windows, derivatives: Sequence[Term]) -> LocalFits:
         """Solve each window by the quickest means that can be trusted for it."""
         terms = self.rule.terms
         wanted = [terms.position[derivative] for derivative in derivatives]

@@ -61,6 +61,23 @@ class Terms:
             [[position[tuple(sorted(a + b))] for a in self.monomials] for b in self.monomials]
         )
 
+    def recentre(self, sums: Floats, shift: Floats, ratio: Floats) -> None:
+        """Turn sums of each term in t, (terms, windows), into its sums in ratio · (t + shift)."""
+        for predictor, higher, lower in self._binomial_steps:
+            sums[higher] += shift[predictor] * sums[lower]
+        sums *= np.vander(ratio, self.degree + 1, increasing=True).T[list(map(len, self.monomials))]
+
+    @cached_property
+    def _binomial_steps(self) -> list[tuple[int, list[int], list[int]]]:
+        steps = []
+        for predictor in sorted({j for term in self.monomials for j in term}):
+            for power in range(1, self.degree + 1):
+                higher = [term for term in self.monomials if term.count(predictor) >= power]
+                lower = [t[: t.index(predictor)] + t[t.index(predictor) + 1 :] for t in higher]
+                places = [self.position[t] for t in higher], [self.position[t] for t in lower]
+                steps.append((predictor, *places))
+        return steps
+
     def evaluate(self, offsets: Floats) -> Floats:
         """Every term at offsets of shape (predictors, windows, rows): (windows, terms, rows)."""
         values = np.empty((offsets.shape[1], len(self), offsets.shape[2]))

@@ -48,7 +48,7 @@ class Windows:
     `limits` has five rows. RADIUS scales the kernel, and is infinite where rows share the weight
     equally; REACH and HOLE bound the distances that count; NEAREST is the least distance; UNIT
     scales the polynomial. A scan that has already found each window's sites lists them in
-    `members`.
+    `members`, or on a line their cuts.
     """
 
     at: Points

@@ -22,6 +22,11 @@ class Size(NamedTuple):
     value: float
 
 
+def neighbors_for(span: float, rows: int) -> int:
+    """R's rule. The small term makes 0.29 of 100 rows 29, though the product falls just short."""
+    return floor(rows * min(span, 1) + 1e-5)
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """`classes` is their number if the response holds class numbers, and otherwise zero."""
@@ -42,8 +47,7 @@ class Problem:
             return Rule(self.kernel, self.terms, radius=radius, held_out=held_out)
         if size.measure == "neighbors":
             return Rule(self.kernel, self.terms, int(size.value), held_out=held_out)
-        # R's rule. The small term makes 0.29 of 100 rows 29, though the product falls just short.
-        neighbors = floor(rows * min(size.value, 1) + 1e-5)
+        neighbors = neighbors_for(size.value, rows)
         stretch = min(max(1.0, size.value) ** 0.5, WIDEST)
         return Rule(self.kernel, self.terms, neighbors, stretch, held_out=held_out)
 

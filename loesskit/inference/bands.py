@@ -25,11 +25,14 @@ LEAST_SHARE = 1e-4
 
 @dataclass(frozen=True)
 class Spread:
-    """`centre` ± t(`df`) × `se`, from the `smoother` that gave them."""
+    """`centre` ± t(`df`) × `se`, from the `smoother` that gave them.
+
+    Without `df`, those of the residual scale apply. They are costly, and not always needed.
+    """
 
     centre: Floats
     se: Floats
-    df: Floats | float
+    df: Floats | None
     smoother: Smoother
 
 
@@ -43,7 +46,7 @@ def classical(statistics: Statistics, at: Points, derivative: Term, fit: Floats)
     if isinstance(curve, LikelihoodCurve) and not derivative:
         fit = curve.resolvable(fit)
     se = np.sqrt(scale / curve.linear.unit) * norm
-    return Spread(fit, se, statistics.scale_df, surface.exact)
+    return Spread(fit, se, None, surface.exact)
 
 
 def corrected(statistics: Statistics, at: Points, derivative: Term, fit: Floats) -> Spread:
@@ -55,7 +58,7 @@ def corrected(statistics: Statistics, at: Points, derivative: Term, fit: Floats)
     if isinstance(curve, LikelihoodCurve):
         # The family already says how the variance changes with the mean.
         (norm,) = richer.norms(plain.weights[None], [2], at, derivative)
-        return Spread(centre, np.sqrt(scale / linear.unit) * norm, statistics.scale_df, richer)
+        return Spread(centre, np.sqrt(scale / linear.unit) * norm, None, richer)
 
     shares = statistics.freedom.residual_shares
     ratios = np.ones(len(shares))  # of each row's own estimate of the scale to the pooled one

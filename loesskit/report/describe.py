@@ -14,7 +14,6 @@ from loesskit.report.summary import Section, Summary
 from loesskit.results.analysis import Analysis
 
 Row = tuple[str, str]
-BRIEF_GROUPS = 20
 MOST_CLASSES = 30
 _EDGES = {
     "narrowest": "The choice is the narrowest window that the search allows. The curve may be "
@@ -47,26 +46,22 @@ def full(analysis: Analysis) -> Summary:
     return Summary([phrases.call(analysis)], sections, notes, phrases.methods([analysis]))
 
 
+def some_groups(
+    analyses: Mapping[Hashable, Analysis], total: int, failures: Mapping[Hashable, str]
+) -> Summary:
+    notes = [f"summary() lists all {total:,} groups."] * (len(analyses) < total)
+    notes += [f"Not fitted: {listing(failures)}."] * bool(failures)
+    return Summary([phrases.call(next(iter(analyses.values())))], [_group_table(analyses)], notes)
+
+
 def groups(
-    analyses: Mapping[Hashable, Analysis],
-    failures: Mapping[Hashable, str],
-    rows: int,
-    brief: bool = False,
+    analyses: Mapping[Hashable, Analysis], failures: Mapping[Hashable, str], rows: int
 ) -> Summary:
     first, *_ = every = list(analyses.values())
-    shown = list(analyses.items())[: BRIEF_GROUPS if brief else None]
-    figures = [_group_figures(analysis) for _, analysis in shown]
-    table = [[phrases.key(key), *row.values()] for (key, _), row in zip(shown, figures)]
     used = sum(len(analysis.sample) for analysis in every)
-    totals = [("Number of Observations", _rows_used(used, {"dropped": rows - used}))]
-    sections = [
-        Section("", [*totals, ("Number of Groups", f"{len(every)}")]),
-        Section("", table, [", ".join(first.settings.by), *figures[0]]),
-    ]
-    notes = [f"summary() lists all {len(every):,} groups."] * (len(shown) < len(every))
-    if brief:
-        notes += [f"Not fitted: {listing(failures)}."] * bool(failures)
-        return Summary([phrases.call(first)], sections, notes)
+    observations = ("Number of Observations", _rows_used(used, {"dropped": rows - used}))
+    sections = [Section("", [observations, ("Number of Groups", f"{len(every)}")])]
+    sections.append(_group_table(analyses))
     controls = dict(_controls(first))
     if first.settings.criterion or first.settings.measure == "edf":
         searched = first.settings.criterion and f"chosen by {phrases.criterion(first)[0]}"
@@ -75,8 +70,11 @@ def groups(
         controls[first.size_name] = phrases.size(first)
     controls["surface"] = _surface(max(every, key=lambda analysis: analysis.curve.error or 0))
     sections.append(Section("Control settings", list(controls.items())))
+    notes: list[str] = []
     for edge, text in _EDGES.items():
-        keys = [key for key, a in shown if a.fit.selection and a.fit.selection.edge == edge]
+        keys = [
+            key for key, a in analyses.items() if a.fit.selection and a.fit.selection.edge == edge
+        ]
         notes += [f"For {listing(keys)}: {text}"] * bool(keys and first.settings.preset != "knn")
     notes += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
     return Summary([phrases.call(first)], sections, notes, phrases.methods(every))
@@ -227,6 +225,13 @@ def _notes(analysis: Analysis) -> Iterator[str]:
             f"errors would give about {serial.expected:.2f}. The bands and tests assume "
             f"independent errors.{advice * (settings.criterion != 'blockcv')}"
         )
+
+
+def _group_table(analyses: Mapping[Hashable, Analysis]) -> Section:
+    figures = {key: _group_figures(analysis) for key, analysis in analyses.items()}
+    key, first = next(iter(analyses.items()))
+    rows = [[phrases.key(key), *row.values()] for key, row in figures.items()]
+    return Section("", rows, [", ".join(first.settings.by), *figures[key]])
 
 
 def _group_figures(analysis: Analysis) -> dict[str, str]:

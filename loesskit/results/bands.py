@@ -43,9 +43,13 @@ class Interval:
     fit: Floats
     centre: Floats
     se: Floats
-    df: Floats | float
+    own_df: Floats | None = None
     length: float = 0.0
     points: int = 1
+
+    @property
+    def df(self) -> Floats | float:
+        return self.analysis.statistics.scale_df if self.own_df is None else self.own_df
 
     def table(self, level: float) -> Floats:
         """The `COLUMNS`, in the caller's units."""
@@ -79,14 +83,14 @@ def interval(analysis: Analysis, query: Query, options: BandOptions) -> Interval
     found = analysis.evaluate(query, derivative)
     fit = found.values[0]
     if not len(fit):
-        return Interval(analysis, derivative, *[found.expand(fit)] * 3, 1.0)
+        return Interval(analysis, derivative, fit=(none := found.expand(fit)), centre=none, se=none)
     spread = METHODS[options.method](analysis.statistics, found.at, derivative, fit)
     length, points = 0.0, 1
     if options.simultaneous and len(found.at.values) == 1:
         length = tube_length(spread.smoother, analysis.curve.linear, found.at, derivative)
     elif options.simultaneous:
         points = np.unique(found.at.values, axis=1).shape[1]
-    df = found.expand(spread.df) if isinstance(spread.df, np.ndarray) else spread.df
+    df = None if spread.df is None else found.expand(spread.df)
     fit, centre, se = map(found.expand, (fit, spread.centre, spread.se))
     return Interval(analysis, derivative, fit, centre, se, df, length, points)
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.arrays import Ints
+from loesskit.arrays import Floats, Ints
 from loesskit.design.frame import Design
 from loesskit.design.groups import Groups
 from loesskit.design.table import Table
 from loesskit.errors import LoessError, count, suggest
+from loesskit.fitting.stack import fit_stacked
 from loesskit.report import describe
 from loesskit.report.summary import Summary
 from loesskit.results.analysis import Analysis
@@ -21,6 +22,8 @@ from loesskit.results.each import for_each
 from loesskit.results.grid import default_grid, shared_grid
 from loesskit.results.regression import Derivative
 from loesskit.settings import Settings
+
+BRIEF_GROUPS = 20
 
 
 class GroupResults(Shown, Mapping[Hashable, Any]):
@@ -41,28 +44,36 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
     _groups: Groups
     _fits: dict[Hashable, Any]
     _failures: dict[Hashable, str]
+    _fit: Any
+    _stacked: Floats | None
 
     def __init__(
         self, design: Design, settings: Settings, groups: Groups, fit: Callable[..., Any]
     ) -> None:
         if not groups.rows:
             raise LoessError(f"by={groups.names} is missing in every row.")
-        quiet = replace(settings, progress=False)
-
-        def fit_group(key: Hashable) -> Any:
-            results = fit(design.subset(groups.rows[key]), quiet)
-            if results.nobs <= len(results._analysis.fit.problem.terms):
-                raise LoessError(f"A curve would only join its {count(results.nobs, 'row')}.")
-            return results
-
-        fits, failures = for_each(groups.rows, fit_group, "fit", settings.progress)
+        stacked, settled = fit_stacked(design, settings, list(groups.rows.values()))
         vars(self).update(_design=design, _settings=settings, _groups=groups)
+        vars(self).update(_fit=fit, _stacked=stacked)
+        # A group that the stack has settled gets results of its own when they are first asked for.
+        waiting = {key for key, done in zip(groups.rows, settled) if done}
+        fits, failures = for_each(
+            groups.rows,
+            lambda key: None if key in waiting else self._fit_group(key),
+            "fit",
+            settings.progress,
+        )
         vars(self).update(_fits=fits, _failures=failures)
 
     def __getitem__(self, key: Hashable) -> Any:
         if key not in self._fits:
             raise KeyError(self._why_absent(key))
+        if self._fits[key] is None:
+            self._fits[key] = self._fit_group(key)
         return self._fits[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._fits
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._fits)
@@ -78,12 +89,18 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
     @property
     def fittedvalues(self) -> pd.Series:
         """Each row's value on its own group's curve."""
-        return self._own_rows("fittedvalues")
+        parts = {key: fit.fittedvalues for key, fit in self._fits.items() if fit is not None}
+        apart = _assemble(parts, self._groups.rows, self._design.index).rename("fittedvalues")
+        return (
+            apart if self._stacked is None else apart.mask(~np.isnan(self._stacked), self._stacked)
+        )
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted value."""
-        return self._own_rows("resid")
+        if self._design.classes is not None:
+            raise AttributeError("A classifier has no residuals.")
+        return (self._design.expand(self._design.y) - self.fittedvalues).rename("resid")
 
     def predict(self, newdata: Any = None, **options: Any) -> pd.Series:
         """Evaluate each row on its own group's curve.
@@ -225,7 +242,7 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
         loess('hwy ~ displ', by='year')
         ...
         """
-        return describe.groups(self._analyses, self._failures, len(self._design.index))
+        return describe.groups(self._analyses(), self._failures, len(self._design.index))
 
     def plot(
         self,
@@ -269,14 +286,13 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
 
         options = BandOptions(level, method, simultaneous, derivative)
         look = Look(options, points, band, prediction, scatter_kws or {}, style)
-        return draw_groups(self._analyses, ax, facets, look)
+        return draw_groups(self._analyses(), ax, facets, look)
 
-    @property
-    def _analyses(self) -> dict[Hashable, Analysis]:
-        return {key: results._analysis for key, results in self._fits.items()}
+    def _analyses(self, most: int | None = None) -> dict[Hashable, Analysis]:
+        return {key: self[key]._analysis for key in list(self._fits)[:most]}
 
     def _brief(self) -> Summary:
-        return describe.groups(self._analyses, self._failures, len(self._design.index), brief=True)
+        return describe.some_groups(self._analyses(BRIEF_GROUPS), len(self), self._failures)
 
     def _why_absent(self, key: Hashable) -> str:
         if key in self._failures:
@@ -286,7 +302,7 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
     def _results(self, key: Hashable) -> Any:
         if key not in self._fits:
             raise LoessError(self._why_absent(key))
-        return self._fits[key]
+        return self[key]
 
     def _curve(self, key: Hashable) -> Analysis:
         if self._design.classes is not None:
@@ -296,9 +312,12 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
     def _each(self, keys: Any, action: Callable[[Any], Any], product: str) -> dict[Hashable, Any]:
         return for_each(keys, action, product, self._settings.progress)[0]
 
-    def _own_rows(self, name: str) -> pd.Series:
-        parts = {key: getattr(results, name) for key, results in self._fits.items()}
-        return _assemble(parts, self._groups.rows, self._design.index)
+    def _fit_group(self, key: Hashable) -> Any:
+        design = self._design.subset(self._groups.rows[key])
+        results = self._fit(design, replace(self._settings, progress=False))
+        if results.nobs <= len(results._analysis.fit.problem.terms):
+            raise LoessError(f"A curve would only join its {count(results.nobs, 'row')}.")
+        return results
 
 
 def _assemble(parts: Mapping[Hashable, Any], rows: Mapping[Hashable, Ints], index: pd.Index) -> Any:

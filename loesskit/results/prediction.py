@@ -36,12 +36,13 @@ class Prediction:
     @property
     def predicted_mean(self) -> pd.Series:
         """The curve."""
-        return self.summary_frame()["mean"]
+        mean = self._interval.in_units(self._interval.fit)
+        return pd.Series(mean * self._exposure, self._index, name="mean")
 
     @property
     def se_mean(self) -> pd.Series:
         """The curve's standard error."""
-        return self.summary_frame()["mean_se"]
+        return pd.Series(self._interval.se_in_units * self._exposure, self._index, name="mean_se")
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Tabulate the curve, its confidence interval, and the interval for a new observation.

@@ -50,23 +50,25 @@ def _combine(total: float, step: float, norm: float) -> float:
 
 
 @compiled_exactly
-def _distances(
-    position: Floats, first: int, size: int, at: Floats, q: int, norm: float, out: Floats
+def distances(
+    position: Floats, first: int, size: int, at: Floats, q: int, norm: float, out: Floats, to: int
 ) -> None:
-    """From point q of `at` to `size` points of `position`."""
-    for j in range(size):
-        out[j] = 0.0
+    """From point q of `at` to `size` points of `position`, into `out[to:]`; squared for norm 2."""
+    source, target = np.uintp(first), np.uintp(to)
     for axis in range(len(position)):
-        coordinate, centre = position[axis, first:], at[axis, q]
-        for j in range(size):
-            out[j] = _combine(out[j], coordinate[j] - centre, norm)
-    if norm == 2:
-        for j in range(size):
-            out[j] = np.sqrt(out[j])
+        centre = at[axis, q]
+        for j in range(np.uintp(size)):
+            total = out[target + j] if axis else 0.0
+            out[target + j] = _combine(total, position[axis, source + j] - centre, norm)
 
 
 @compiled_exactly
-def _box_distances(boxes: Boxes, at: Floats, q: int, near: Floats, far: Floats) -> None:
+def root(total: float, norm: float) -> float:
+    return np.sqrt(total) if norm == 2 else total
+
+
+@compiled_exactly
+def box_distances(boxes: Boxes, at: Floats, q: int, near: Floats, far: Floats) -> None:
     """The least and the greatest distance from point q to each box."""
     for b in range(len(near)):
         near[b] = far[b] = 0.0
@@ -98,75 +100,115 @@ def _select(distance: Floats, counts: Floats, size: int, k: float) -> float:
             value = distance[j]
             distance[kept], counts[kept] = value, counts[j]
             kept += np.uintp(sign * value < sign * pivot)
-        size = int(kept)
+        size = np.intp(kept)
     return distance[0]
+
+
+@compiled
+def _rows_below(
+    distance: Floats, rows: Floats, size: int, a: float, b: float
+) -> tuple[float, float]:
+    first = second = 0.0
+    for j in range(size):
+        first += rows[j] if distance[j] < a else 0.0
+        second += rows[j] if distance[j] < b else 0.0
+    return first, second
+
+
+@compiled_exactly
+def _select_between(
+    distance: Floats, counts: Floats, size: int, k: float, low: float, high: float
+) -> float:
+    """As `_select`, but NaN unless the answer is in [low, high). Counting narrows that first."""
+    before, through = _rows_below(distance, counts, size, low, high)
+    if not before < k <= through:
+        return np.nan
+    for _ in range(5 if high < np.inf else 0):
+        if through - before > 40:
+            guess, margin = (
+                low + (high - low) * (k - before) / (through - before),
+                (high - low) / 12,
+            )
+            marks = max(low, guess - margin), min(high, guess + margin)
+            for mark, rows in zip(marks, _rows_below(distance, counts, size, *marks)):
+                if rows < k:
+                    low, before = mark, rows
+                elif mark < high:
+                    high, through = mark, rows
+    kept = 0
+    for j in range(size):
+        if (distance[j] < high) != (distance[j] < low):
+            distance[kept], counts[kept] = distance[j], counts[j]
+            kept += 1
+    return _select(distance, counts, kept, k - before)
 
 
 @compiled_exactly
 def kth_distance(boxes: Boxes, at: Floats, k: int) -> Floats:
     """The distance from each point to its k-th nearest row.
 
-    By the triangle inequality it is within one step of the previous point's, so only the rows in
-    that thin shell need selecting.
+    By the triangle inequality it is within one step of the previous point's, so only the boxes
+    that meet that thin shell need measuring. For the first point the shell is everything.
     """
-    sites = len(boxes.counts)
-    found, block = np.empty(at.shape[1]), np.empty(BOX)
+    sites, norm = len(boxes.counts), boxes.norm
+    found, power = np.full(at.shape[1], np.nan), 2 if norm == 2 else 1
     near, far = np.empty(len(boxes.rows)), np.empty(len(boxes.rows))
     shell, counts = np.empty(sites + 1), np.empty(sites + 1)
     for q in range(len(found)):
-        low, high = -1.0, np.inf
-        if q:
-            _distances(at, q - 1, 1, at, q, boxes.norm, block)
-            slack = block[0] + 1e-9 * (found[q - 1] + block[0])
-            low, high = found[q - 1] - slack, found[q - 1] + slack
-        _box_distances(boxes, at, q, near, far)
-        inside, size = 0.0, np.uintp(0)
-        for b in range(len(near)):
-            if far[b] < low:
-                inside += boxes.rows[b]
-            elif near[b] <= high:
-                count, rows = min(BOX, sites - b * BOX), boxes.counts[b * BOX :]
-                _distances(boxes.position, b * BOX, count, at, q, boxes.norm, block)
-                inside += _rows_within(block, rows, count, low)
-                for j in range(count):
-                    shell[size], counts[size] = block[j], rows[j]
-                    size += np.uintp((block[j] >= low) & (block[j] <= high))
-        found[q] = _select(shell, counts, int(size), k - inside)
+        box_distances(boxes, at, q, near, far)
+        distances(at, max(q - 1, 0), 1, at, q, norm, shell, 0)
+        step, previous = root(shell[0], norm), found[q - 1] if q else 0.0
+        for slack in (1.001 * step + 1e-9 * previous, np.inf):
+            low, high = max(0.0, previous - slack), previous + slack
+            inside, size = 0.0, 0
+            for b in range(len(near)):
+                if far[b] < low:
+                    inside += boxes.rows[b]
+                elif near[b] <= high:
+                    count, first = min(BOX, sites - b * BOX), np.uintp(b * BOX)
+                    distances(boxes.position, b * BOX, count, at, q, norm, shell, size)
+                    for j in range(np.uintp(count)):
+                        counts[np.uintp(size) + j] = boxes.counts[first + j]
+                    size += count
+            total = _select_between(shell, counts, size, k - inside, low**power, high**power)
+            if not np.isnan(total):
+                found[q] = root(total, norm)
+                break
     return found
-
-
-@compiled
-def _rows_within(distance: Floats, rows: Floats, size: int, limit: float) -> float:
-    total = 0.0
-    for j in range(size):
-        total += rows[j] if distance[j] < limit else 0.0
-    return total
 
 
 @compiled_exactly
 def add_windows(boxes: Boxes, at: Floats, centres: Floats, job: Job) -> None:
     """Do the job for every window, whose centre is `at` in position and `centres` in value."""
-    sites = len(boxes.counts)
+    sites, norm = len(boxes.counts), boxes.norm
     near, far = np.empty(len(boxes.rows)), np.empty(len(boxes.rows))
     distance, offsets = np.empty(BLOCK), np.empty((len(centres), BLOCK))
     columns, work = np.empty((len(boxes.columns), BLOCK)), np.empty((len(job.recipe), BLOCK))
+    held = np.empty(BLOCK, dtype=np.uintp)
     for q in range(at.shape[1]):
-        _box_distances(boxes, at, q, near, far)
-        scale, size = 1 / job.limits[UNIT, q], 0
+        box_distances(boxes, at, q, near, far)
+        scale, reach, size = 1 / job.limits[UNIT, q], job.limits[REACH, q], 0
+        # Generous, since the kernel makes the final decision.
+        bound = (reach * reach if norm == 2 else reach) * (1 + 1e-9)
         for b in range(len(near)):
-            if near[b] <= job.limits[REACH, q]:
-                first, count = b * BOX, min(BOX, sites - b * BOX)
-                _distances(boxes.position, first, count, at, q, boxes.norm, distance[size:])
-                for axis in range(len(centres) if job.terms > 1 else 0):
-                    source, target = boxes.values[axis, first:], offsets[axis, size:]
-                    centre = centres[axis, q]
-                    for j in range(count):
-                        target[j] = (source[j] - centre) * scale
-                for c in range(len(columns)):
-                    source, target = boxes.columns[c, first:], columns[c, size:]
-                    for j in range(count):
-                        target[j] = source[j]
-                size += count
+            if near[b] <= reach:
+                first, count = np.uintp(b * BOX), min(BOX, sites - b * BOX)
+                distances(boxes.position, b * BOX, count, at, q, norm, distance, size)
+                start = kept = np.uintp(size)
+                for j in range(np.uintp(count)):
+                    value = distance[start + j]
+                    distance[kept], held[kept] = value, first + j
+                    kept += np.uintp(value <= bound)
+                size = np.intp(kept)
             if size > BLOCK - BOX or (size and b == len(near) - 1):
+                for j in range(size if norm == 2 else 0):
+                    distance[j] = np.sqrt(distance[j])
+                for axis in range(len(centres) if job.terms > 1 else 0):
+                    centre = centres[axis, q]
+                    for j in range(size):
+                        offsets[axis, j] = (boxes.values[axis, held[j]] - centre) * scale
+                for c in range(len(columns)):
+                    for j in range(size):
+                        columns[c, j] = boxes.columns[c, held[j]]
                 add_block(job, q, size, distance, offsets, columns, work)
                 size = 0

@@ -10,7 +10,7 @@ from loesskit.engine import kernels
 from loesskit.engine.compiled import compiled
 from loesskit.engine.windows import HOLE, NEAREST, RADIUS, REACH, Rule, Windows
 
-BLOCK = 256
+BLOCK = 384
 
 _taper = compiled(kernels.taper)
 _bell = compiled(kernels.bell)
@@ -72,11 +72,9 @@ def _exp(exponent: float) -> float:
 
 
 @compiled
-def add_block(
-    job: Job, q: int, size: int, distance: Floats, offsets: Floats, columns: Floats, work: Floats
-) -> None:
-    """Add the first `size` rows of the block to window q. `distance` becomes the weight."""
-    limits, recipe, sums = job.limits, job.recipe, job.sums
+def weigh(job: Job, q: int, size: int, distance: Floats) -> None:
+    """Turn the first `size` distances into their weights in window q."""
+    limits = job.limits
     scale, reach, hole = 1 / limits[RADIUS, q], limits[REACH, q], limits[HOLE, q]
     weight, squared, inner, outer = distance, job.squared, job.inner, job.outer
     if job.compact:
@@ -91,6 +89,14 @@ def add_block(
             value = _exp(min(0.0, max(-64.0, _bell(u * u if squared else u, least))))
             weight[j] = value if (distance[j] > hole) & (distance[j] <= reach) else 0.0
 
+
+@compiled
+def add_block(
+    job: Job, q: int, size: int, distance: Floats, offsets: Floats, columns: Floats, work: Floats
+) -> None:
+    """Add the first `size` rows of the block to window q. `distance` becomes the weight."""
+    weigh(job, q, size, distance)
+    weight, recipe, sums = distance, job.recipe, job.sums
     # Each term is an earlier term times one offset, starting from the weight. So a row outside
     # the window stays zero however far away it is.
     if len(job.powers) == 0:
@@ -102,7 +108,10 @@ def add_block(
                 total += work[0, j]
             sums[row, q] += total
             count = job.terms if c else len(recipe)
-            for k in range(1, count):
+            parents = 0
+            for k in range(count):
+                parents = max(parents, recipe[k, 0] + 1)
+            for k in range(1, parents):
                 parent, predictor = recipe[k, 0], recipe[k, 1]
                 total = 0.0
                 for j in range(size):
@@ -110,6 +119,17 @@ def add_block(
                     work[k, j] = value
                     total += value
                 sums[row + k, q] += total
+            # The highest terms need not be kept, and go two at a time.
+            for k in range(parents, count, 2):
+                other = min(k + 1, count - 1)
+                parent, predictor = recipe[k, 0], recipe[k, 1]
+                next_parent, next_predictor = recipe[other, 0], recipe[other, 1]
+                total = second = 0.0
+                for j in range(size):
+                    total += work[parent, j] * offsets[predictor, j]
+                    second += work[next_parent, j] * offsets[next_predictor, j]
+                sums[row + k, q] += total
+                sums[row + other, q] += second if other > k else 0.0
             row += count
         return
 

@@ -44,8 +44,10 @@ def choose_scan(sites: Sites, rule: Rule, columns: Floats, queries: int) -> Scan
     return CloudScan(sites, rule, columns, queries)
 
 
-def visit(scan: Scan, at: Points, work: Callable[[Index, Windows], None]) -> None:
-    """Call `work` on the windows at `at`, a chunk at a time, with their places in `at`."""
+def visit(
+    scan: Scan, at: Points, work: Callable[[Index, Windows], None], most: int = 2**62
+) -> None:
+    """Call `work` on the windows at `at`, at `most` so many at a time, with their places."""
     order = scan.order(at)
 
     def chunk(part: slice) -> None:
@@ -54,7 +56,7 @@ def visit(scan: Scan, at: Points, work: Callable[[Index, Windows], None]) -> Non
         with np.errstate(all="ignore"):
             work(which, scan.windows(at[which]))
 
-    run_chunks(chunk, len(at), scan.chunk_size(len(at)))
+    run_chunks(chunk, len(at), min(most, scan.chunk_size(len(at))))
 
 
 def find_windows(sites: Sites, rule: Rule, at: Points) -> Windows:

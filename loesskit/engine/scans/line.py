@@ -14,6 +14,7 @@ from loesskit.engine.compiled import line_windows, proxies
 from loesskit.engine.compiled.row_sums import make_job
 from loesskit.engine.compiled.running_sums import running_sums
 from loesskit.engine.scans.plain import Moments, Rows, Scan
+from loesskit.engine.sites import sorting_order
 from loesskit.engine.space import Points, select
 from loesskit.engine.windows import NEAREST, RADIUS, UNIT, Windows
 
@@ -30,11 +31,11 @@ class LineScan(Scan):
 
     def chunk_size(self, queries: int) -> int:
         # Each chunk sums its first window afresh, so their number must not grow with the rows.
-        return max(queries // 32, min(32768, max(4096, (queries + 1) // 2)))
+        return max(queries // 32, min(16384, max(4096, (queries + 1) // 2)))
 
     def order(self, at: Points) -> Ints | None:
         z = at.values[0]
-        return None if at is self.sites.points or np.all(z[1:] >= z[:-1]) else np.argsort(z)
+        return None if at is self.sites.points or np.all(z[1:] >= z[:-1]) else sorting_order(z)
 
     def windows(self, at: Points) -> Windows:
         rows = self.sites.row_values[0]
@@ -67,6 +68,8 @@ class LineScan(Scan):
     def _can_run(self, windows: Windows) -> bool:
         if not self.rule.kernel.compact:
             return False
+        if self.rule.neighbors and self.sites.counts is None:
+            return self.rule.neighbors > NARROW
         cuts = self._cuts(windows[:: max(1, len(windows) // 16)])
         return bool((cuts[3] - cuts[0]).max() > NARROW)
 

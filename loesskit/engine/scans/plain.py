@@ -51,7 +51,9 @@ class Scan:
         distance = self.sites.space.distance(
             self.sites.points.position[:, None], at.position[:, :, None]
         )
-        return self._windows(at, partial(kth_smallest, distance, self.sites.counts))
+        return self._windows(
+            at, partial(kth_smallest, distance, self.sites.counts, on_line=self.sites.space.is_line)
+        )
 
     def shortcuts(self, windows: Windows) -> list[Callable[[Windows], Moments]]:
         """Ways to the windows' sums that never list the rows, the quickest first."""
@@ -97,13 +99,14 @@ class Scan:
         return Rows(steps, kernel, columns)
 
 
-def kth_smallest(distance: Floats, counts: Ints | None, k: int) -> Floats:
+def kth_smallest(distance: Floats, counts: Ints | None, k: int, on_line: bool = False) -> Floats:
     """In each row, the k-th smallest distance, where a column stands for `counts` data rows."""
     if k == 1:
         return distance.min(axis=1)
     if counts is None:
         return np.partition(distance, k - 1, axis=1)[:, k - 1]
-    order = np.argsort(distance, axis=1)
+    # Along a line the distances fall and then rise, and a stable sort just merges the two runs.
+    order = np.argsort(distance, axis=1, kind="stable" if on_line else None)
     passed = np.take_along_axis(np.broadcast_to(counts, distance.shape), order, axis=1)
     rank = (passed.cumsum(axis=1) < k).sum(axis=1)
     each = np.arange(len(distance))

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.arrays import Floats
-from loesskit.engine.parallel import chunks
+from loesskit.engine.parallel import chunks, run_chunks
 from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Estimates, LocalFits, Smoother
 from loesskit.engine.space import Points
@@ -62,13 +62,18 @@ class Interpolated:
     def variance(self, masses: Floats, at: Points | None = None) -> Floats:
         points = self.sites.points if at is None else at
         found = np.full(len(points), np.nan)
-        for patch in self._patches(points):
-            covariance = np.zeros((1, 1))
-            for part in self._sources(patch):
-                kernels = self._kernels(patch, self.sites.points[part])
-                covariance = covariance + (kernels * masses[part]) @ kernels.T
-            for which, basis in self.grid.bases(patch, points):
-                found[which] = np.einsum("kq,kq->q", covariance @ basis, basis)
+        patches = list(self._patches(points))
+
+        def work(some: slice) -> None:
+            for patch in patches[some]:
+                covariance = np.zeros((1, 1))
+                for part in self._sources(patch):
+                    kernels = self._kernels(patch, self.sites.points[part])
+                    covariance = covariance + (kernels * masses[part]) @ kernels.T
+                for which, basis in self.grid.bases(patch, points):
+                    found[which] = np.einsum("kq,kq->q", covariance @ basis, basis)
+
+        run_chunks(work, len(patches), max(1, 2**17 // len(self.sites)))
         if len(rest := np.flatnonzero(np.isnan(found))):
             found[rest] = self.exact.variance(masses, points[rest])
         return np.maximum(found, 0)

@@ -18,7 +18,7 @@ from loesskit.settings import LIKELIHOOD_FAMILIES
 # With surface="auto" the fit is exact up to this many distinct points, or as much work.
 EXACT_SITES, EXACT_LIKELIHOOD_SITES = 20_000, 2_000
 # The promise is 0.01 sd(y). Aiming lower at the sampled rows keeps it at the others too.
-SAMPLED_ERROR, SAMPLED_ROWS = 0.004, 128
+SAMPLED_ERROR, SAMPLED_ROWS = 0.004, 50
 
 
 def make_curve(problem: Problem, size: Size) -> Curve:
@@ -71,9 +71,9 @@ def _refined(problem: Problem, smoother: Smoother, size: Size) -> Curve:
     """Shrink the cells until the surface is close to the exact fit at sampled rows."""
     sites, sample = smoother.sites, problem.sample
     values = sites.points.values
-    spaced = np.linspace(0, len(sites) - 1, SAMPLED_ROWS).astype(np.intp)
+    spaced = np.linspace(0, len(sites) - 1, SAMPLED_ROWS * len(values)).astype(np.intp)
     # The sparse rim has the widest cells, so it is sampled more than its share.
-    ranks = np.geomspace(1, len(sites) / SAMPLED_ROWS, 6).astype(np.intp)
+    ranks = np.geomspace(1, len(sites) / len(spaced), 6).astype(np.intp)
     ranks = np.r_[ranks - 1, -ranks]
     rim = [np.argpartition(row, ranks)[ranks] for row in values[1:]]
     at = sites.points[np.unique(np.r_[spaced, ranks % len(sites), *rim])]

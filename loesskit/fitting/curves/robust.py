@@ -87,15 +87,20 @@ class RobustCurve(Curve):
 
     def _cutoff(self, size: Floats) -> float:
         """Six typical residuals: the median, or failing that the mean; zero for a perfect fit."""
-        for typical in (np.median, np.mean):
+        for typical in (_median, np.mean):
             if (value := float(typical(size))) > NEGLIGIBLE * self.sample.deviation:
                 return 6 * value
         return 0.0
 
 
+def _median(values: Floats) -> float:
+    # NumPy vectorises a partition at one rank, but not its median, which asks for several.
+    half = len(values) // 2
+    parted = np.partition(values, half)
+    return parted[half] if len(values) % 2 else (parted[:half].max() + parted[half]) / 2
+
+
 def _biweight(u: Floats) -> Floats:
-    weights = np.square(1 - np.square(np.minimum(u, 1)))
-    # R's cut-offs.
-    weights[u <= 0.001] = 1
-    weights[u > 0.999] = 0
-    return weights
+    """(1 − u²)², with R's cut-offs. It overwrites `u`."""
+    u[u <= 0.001], u[u > 0.999] = 0, 1
+    return np.square(np.subtract(1, np.square(u, out=u), out=u), out=u)

@@ -1,0 +1,94 @@
+"""Fitted values for many small groups in one pass of the engine.
+
+One at a time, such fits would spend nearly all their time in Python. Any group with something to
+report, such as a thin window or a row of zero weight, is left to be fitted by itself.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from loesskit.arrays import Floats, Ints, Mask
+from loesskit.design.frame import Design
+from loesskit.engine.parallel import run_chunks
+from loesskit.engine.sites import Stack
+from loesskit.engine.smoother import Smoother
+from loesskit.errors import LoessError
+from loesskit.fitting.prepare import given_size, make_problem
+from loesskit.fitting.problem import neighbors_for
+from loesskit.settings import Settings
+
+# Fewer groups are done before compiled code could be loaded.
+FEWEST_GROUPS = 200
+MOST_ROWS = 1000
+CHUNK_ROWS = 8192
+
+
+def fit_stacked(
+    design: Design, settings: Settings, groups: Sequence[Ints]
+) -> tuple[Floats | None, Mask]:
+    """The fitted values on the caller's rows, and which of the groups they settle."""
+    nothing = None, np.zeros(len(groups), dtype=bool)
+    plain = settings.family == "gaussian" and design.classes is None and len(design.x) == 1
+    searched = settings.criterion or settings.measure == "edf"
+    if len(groups) < FEWEST_GROUPS or not plain or searched or settings.surface == "interpolate":
+        return nothing
+    if settings.metric != "euclidean":
+        return nothing
+    try:
+        problem = make_problem(design, settings)
+        size = given_size(design, problem)
+    except LoessError:  # It may be the fault of one group, and each will speak for itself.
+        return nothing
+    sample, rule = problem.sample, problem.rule(size)
+
+    group_of = np.full(len(design.index), len(groups), dtype=np.min_scalar_type(len(groups)))
+    group_of[np.concatenate(groups)] = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    group_of = group_of if design.positions is None else group_of[design.positions]
+    complete, rows = (
+        np.bincount(g, minlength=len(groups) + 1) for g in (group_of, group_of[sample.order])
+    )
+    neighbors = np.full(len(rows), rule.neighbors or 1)
+    if size.measure == "span":
+        neighbors[:] = [neighbors_for(size.value, number) for number in rows.tolist()]
+    settled = (rows == complete) & (len(rule.terms) < rows) & (rows <= MOST_ROWS)
+    settled &= (neighbors > len(rule.terms) * (rule.radius is None)) & (neighbors <= rows)
+    settled[-1] = False
+    if not settled.any():
+        return nothing
+
+    # The sample is sorted by x, and a stable sort by group keeps that order within each.
+    kept = np.flatnonzero(settled[group_of[sample.order]])
+    kept = kept[np.argsort(group_of[sample.order[kept]], kind="stable")]
+    order, bounds = sample.order[kept], np.r_[0, np.cumsum(rows[settled])]
+    x, y = design.x.take(order, axis=1), design.y[order]
+    level = np.repeat(y[bounds[:-1]], rows[settled])
+    space = sample.sites.space
+    stack = Stack(space, space.points(x, on_sites=True))
+    smoother = Smoother(stack, sample.weights[kept], rule)
+    values, status = _smooth(smoother, y - level, bounds, neighbors[settled])
+
+    varies = x[0, bounds[1:] - 1] - x[0, bounds[:-1]] > 1e-100
+    settled[settled] = varies & (np.maximum.reduceat(status, bounds[:-1]) == 0)
+    fitted = np.full(len(design.y), np.nan)
+    fitted[order] = np.where(settled[group_of[order]], values + level, np.nan)
+    return design.expand(fitted), settled[:-1]
+
+
+def _smooth(smoother: Smoother, y: Floats, bounds: Ints, neighbors: Ints) -> tuple[Floats, Ints]:
+    from loesskit.engine.scans.stack import StackScan
+
+    scan = StackScan(
+        smoother.sites, smoother.rule, np.array([smoother.weights, smoother.weights * y])
+    )
+    values, status = np.empty(len(y)), np.empty(len(y), np.int8)
+
+    def work(some: slice) -> None:
+        rows = slice(bounds[some.start], bounds[some.stop])
+        with np.errstate(all="ignore"):
+            windows = scan.windows_of(bounds[some.start : some.stop + 1], neighbors[some])
+            fits = smoother.solve(scan, windows, [()])
+        values[rows], status[rows] = fits.values[0, 0], fits.status
+
+    run_chunks(work, len(neighbors), CHUNK_ROWS * len(neighbors) // len(y))
+    return values, status
