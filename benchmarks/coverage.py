@@ -5,7 +5,7 @@ python -m benchmarks.coverage [runs]
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
+from itertools import product, repeat
 
 import numpy as np
 import pandas as pd
@@ -51,13 +51,15 @@ def study(rows: int, design: str, curve: str, noise: str, runs: int) -> dict[str
     return figures
 
 
-def main(runs: int = 400) -> None:
+def main(runs: int = 300) -> None:
     settings = list(product(ROWS, DESIGNS, CURVES, NOISES))
+    found = []
     with ProcessPoolExecutor() as pool:
-        found = list(pool.map(study, *zip(*settings), [runs] * len(settings)))
+        for setting, figures in zip(settings, pool.map(study, *zip(*settings), repeat(runs))):
+            print(*setting, *(f"{k} {v:.3f}" for k, v in figures.items()), sep=", ", flush=True)
+            found.append(figures)
     index = pd.MultiIndex.from_tuples(settings, names=["rows", "x", "curve", "noise"])
     table = pd.DataFrame(found, index)
-    print(table.round(3).to_string(), end="\n\n")
     spans = table.groupby(["rows", "x"], sort=False).agg(lambda v: f"{v.min():.2f}–{v.max():.2f}")
     print(spans.to_string())
 

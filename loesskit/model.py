@@ -183,7 +183,7 @@ def loess(*arguments: Any, **options: Any) -> Any:
     >>> import loesskit as lk
     >>> fit = lk.loess("accel ~ times", lk.datasets.load("mcycle"))
     >>> round(fit.span, 2), round(fit.edf, 1)
-    (0.35, 10.1)
+    (0.38, 9.7)
     """
     return Loess(*arguments, **options).fit()
 

@@ -140,6 +140,7 @@ def test_extrapolation(cars):
 @pytest.mark.parametrize("options", [{}, {"family": "symmetric"}])
 def test_auto_surface_states_its_error(options):
     data = sample(40_000, predictors=2)
+    data["y"] = np.sin(data["x"] / 3) + np.cos(data["x1"] / 3) + np.log(data["w"]) / 2
     fit = lk.loess("y ~ x + x1", data, span=0.2, **options)
     assert fit.surface == "interpolate"
     assert "error at sampled rows" in str(fit.summary())
@@ -147,6 +148,9 @@ def test_auto_surface_states_its_error(options):
     weights = 1.0 if fit.robustness_weights is None else fit.robustness_weights
     exact = smoother_rows(x, x[rows], weights, span=0.2) @ data["y"]
     assert np.abs(fit.fittedvalues[rows] - exact).max() < 0.01 * data["y"].std()
+    if not options:
+        direct = lk.loess("y ~ x + x1", data, span=0.2, surface="direct")
+        assert (fit.edf, fit.enp) == pytest.approx((direct.edf, direct.enp), rel=0.01)
 
 
 def test_interpolated_errors_need_no_square_matrix():

@@ -198,7 +198,7 @@ def window_status(rule: Rule, windows: Windows, kept: np.ndarray) -> Ints:
     thin = ~kept.all(axis=0)
     if not rule.kernel.flat:
         thin |= windows.shared
-    status = thin.view(np.int8)
+    status = np.asarray(thin).view(np.int8)
     status[~kept[0]] = EMPTY
     return status
 

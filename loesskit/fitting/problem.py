@@ -1,8 +1,8 @@
 """A fit with everything settled but the size of its windows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import floor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loesskit.engine.kernels import KERNELS, Kernel
 from loesskit.engine.smoother import Smoother
@@ -35,6 +35,8 @@ class Problem:
     terms: Terms
     settings: Settings
     classes: int = 0
+    # The latest curve by its size, since a search often ends on the one that is then wanted.
+    latest: dict[Size, Any] = field(default_factory=dict, init=False)
 
     @property
     def kernel(self) -> Kernel:

@@ -52,7 +52,7 @@ def project(response: Floats, weights: Floats, columns: Floats) -> Residuals:
     design /= np.maximum(np.abs(design).max(axis=0), np.finfo(float).tiny)
     coefficients, _, rank, _ = np.linalg.lstsq(design, root * response, rcond=1e-10)
     resid = root * response - design @ coefficients
-    return Residuals(float(resid @ resid), len(resid) - rank, len(resid) - rank)
+    return Residuals(float(resid @ resid), len(resid) - int(rank), len(resid) - int(rank))
 
 
 def against_polynomials(statistics: Statistics) -> dict[str, FTest]:

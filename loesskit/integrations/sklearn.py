@@ -55,7 +55,8 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
         metric_params: Any = None,
         feature_weights: Any = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        for name, value in list(locals().items())[1:]:
+            setattr(self, name, value)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LoessRegressor":
         """Fit to `X` of shape (samples, features). `sample_weight` holds precision weights."""

@@ -39,7 +39,7 @@ class Section:
         rows = [list(map(escape, row)) for row in self.rows]
         table = SimpleTable([row[1:] for row in rows], None, [row[0] for row in rows], **formats)
         if self.headers:
-            table.insert(0, [escape(header) for header in self.headers], datatype="header")
+            table.insert_header_row(0, list(map(escape, self.headers)))
         return table
 
 
@@ -75,7 +75,10 @@ class Summary:
         parts = [f"<p><code>{html.escape(call, False)}</code></p>" for call in self._calls]
         parts += map(_html, self._sections)
         parts += [f"<p>{html.escape(note)}</p>" for note in self._notes]
-        return "\n".join(['<div class="loesskit">', STYLE, *parts, "</div>"])
+        # The other two classes keep a notebook from reading $...$ as mathematics.
+        return "\n".join(
+            ['<div class="loesskit tex2jax_ignore mathjax_ignore">', STYLE, *parts, "</div>"]
+        )
 
     def as_latex(self) -> str:
         """The report as LaTeX tables, which need no package."""

@@ -154,7 +154,7 @@ class Analysis:
         outside = np.count_nonzero(~inside[wanted] & (found.status != EMPTY))
         if outside and query.table is not None and self.settings.degree:
             warn(
-                f"The curve was extrapolated to {count(outside, 'point')} outside the range of the "
+                f"The curve was extrapolated to {count(int(outside), 'point')} outside the range of the "
                 "data, where it is unreliable. predict(extrapolate=False) gives NaN there.",
                 ExtrapolationWarning,
             )

@@ -25,7 +25,7 @@ class AnovaTable(pd.DataFrame):
     >>> cars = lk.datasets.load("cars")
     >>> table = lk.anova(*(lk.loess("dist ~ speed", cars, span=span) for span in (1, 0.5)))
     >>> round(table.attrs["denominator_df"], 1)
-    42.1
+    42.6
     """
 
     def __repr__(self) -> str:
@@ -72,7 +72,7 @@ def anova(*fits: Any) -> AnovaTable:
     >>> cars = lk.datasets.load("cars")
     >>> line = smf.ols("dist ~ speed", cars).fit()
     >>> lk.anova(line, lk.loess("dist ~ speed", cars, span=0.75))["Pr(>F)"].round(2).tolist()
-    [nan, 0.29]
+    [nan, 0.35]
     """
     if len(fits) < 2:
         raise LoessError("anova compares two or more fits. For one, see its summary().")
@@ -107,7 +107,7 @@ def _entry(fit: Any) -> _Entry:
     if isinstance(fit, LoessResults):
         analysis, design = fit._analysis, fit._analysis.design
         weights = np.ones(len(design.y)) if design.weights is None else design.weights
-        columns = {_Entry.RESPONSE: design.y, _Entry.WEIGHTS: weights}
+        columns: dict[Any, Floats] = {_Entry.RESPONSE: design.y, _Entry.WEIGHTS: weights}
         columns |= {"exposure()": design.exposure} if design.exposure is not None else {}
         for name, scale, x in zip(design.predictors.names, design.predictors.scales, design.x):
             columns |= {} if scale.is_time else {name: x}
@@ -166,7 +166,7 @@ def _matching_rows(base: pd.DataFrame, other: pd.DataFrame) -> np.ndarray | None
         return None
     shared = [name for name in base if name in other]
     a, b = base[shared].to_numpy(float), other[shared].to_numpy(float)
-    for order in (np.arange(len(a)), np.lexsort(b.T)[np.argsort(np.lexsort(a.T))]):
-        if np.allclose(a, b[order], rtol=1e-12, atol=0):
-            return order
-    return None
+    order = np.arange(len(a))
+    if not np.allclose(a, b, rtol=1e-12, atol=0):
+        order[np.lexsort(a.T)] = np.lexsort(b.T)
+    return order if np.allclose(a, b[order], rtol=1e-12, atol=0) else None

@@ -19,7 +19,7 @@ class ClassifierResults(LocalResults):
     >>> import loesskit as lk
     >>> fit = lk.knn("Species ~ .", lk.datasets.load("iris"), k=9)
     >>> list(fit.classes), round(fit.loocv, 3)
-    (['setosa', 'versicolor', 'virginica'], 0.047)
+    (['setosa', 'versicolor', 'virginica'], 0.053)
     """
 
     @property

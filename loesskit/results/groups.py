@@ -122,7 +122,7 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
         >>> import loesskit as lk
         >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", span=0.75)
         >>> fits.predict({"displ": [3, 3], "year": [1999, 2008]}).round(1).tolist()
-        [22.4, 25.1]
+        [23.1, 25.5]
         """
         if newdata is None:
             parts = self._each(self._fits, lambda key: self[key].predict(**options), "prediction")
@@ -217,7 +217,7 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
         >>> import loesskit as lk
         >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", span=0.75)
         >>> fits.difference(2008, 1999, [3])["fit"].round(1).tolist()
-        [2.7]
+        [2.5]
         """
         options, pair = BandOptions(level, method, simultaneous, derivative), (a, b)
         first, second = map(self._curve, pair)

@@ -25,7 +25,7 @@ class Prediction:
     >>> import loesskit as lk
     >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
     >>> fit.get_prediction({"speed": [10]}).se_mean.round(2).tolist()
-    [3.9]
+    [4.12]
     """
 
     def __init__(self, analysis: Analysis, query: Query, weights: Any) -> None:
@@ -64,7 +64,7 @@ class Prediction:
         >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
         >>> fit.get_prediction({"speed": [10]}).summary_frame().round(1)
            mean  mean_se  mean_ci_lower  mean_ci_upper  obs_ci_lower  obs_ci_upper
-        0  21.9      3.9           14.0           29.7          -9.9          53.7
+        0  21.9      4.1           13.6           30.2         -10.0          53.8
         """
         found, analysis = self._interval, self._interval.analysis
         table = found.table(1 - probability("alpha", alpha)) * self._exposure

@@ -149,7 +149,7 @@ class LoessResults(LocalResults):
         >>> fit.predict({"speed": [10, 20]}).round(1).tolist()
         [21.9, 56.4]
         >>> fit.predict([10, 20], derivative=1).round(1).tolist()
-        [3.3, 5.2]
+        [3.4, 5.1]
         """
         analysis, term = self._analysis, self._analysis.term(derivative)
         if flag("extrapolate", extrapolate) and newdata is None and not term:
@@ -219,7 +219,7 @@ class LoessResults(LocalResults):
         >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
         >>> fit.confidence_band([10], method="classical").round(1)
            speed   fit   se  lower  upper
-        0   10.0  21.9  3.9   14.0   29.7
+        0   10.0  21.9  4.1   13.6   30.2
         """
         analysis, options = self._analysis, BandOptions(level, method, simultaneous, derivative)
         query = default_grid(analysis) if newdata is None else analysis.query(newdata)

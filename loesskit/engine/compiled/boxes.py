@@ -100,7 +100,7 @@ def _select(distance: Floats, counts: Floats, size: int, k: float) -> float:
             value = distance[j]
             distance[kept], counts[kept] = value, counts[j]
             kept += np.uintp(sign * value < sign * pivot)
-        size = np.intp(kept)
+        size = np.intp(kept)  # type: ignore[assignment]
     return distance[0]
 
 
@@ -199,7 +199,7 @@ def add_windows(boxes: Boxes, at: Floats, centres: Floats, job: Job) -> None:
                     value = distance[start + j]
                     distance[kept], held[kept] = value, first + j
                     kept += np.uintp(value <= bound)
-                size = np.intp(kept)
+                size = np.intp(kept)  # type: ignore[assignment]
             if size > BLOCK - BOX or (size and b == len(near) - 1):
                 for j in range(size if norm == 2 else 0):
                     distance[j] = np.sqrt(distance[j])

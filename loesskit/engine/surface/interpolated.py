@@ -4,7 +4,7 @@ The exact smoother stands in outside the data, for derivatives, and beside an em
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,7 +39,7 @@ class Interpolated:
         return self.exact.rule
 
     def on(self, sites: Sites, weights: Floats) -> "Interpolated":
-        return Interpolated(self.exact.on(sites, weights), self.grid)
+        return replace(self, exact=self.exact.on(sites, weights))
 
     def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
         points = self.sites.points if at is None else at
@@ -111,3 +111,27 @@ class Interpolated:
             first = int(np.searchsorted(x, (centres - reach).min()))
             last = int(np.searchsorted(x, (centres + reach).max(), "right"))
         return [slice(first + p.start, first + p.stop) for p in chunks(last - first, BATCH)]
+
+
+class Refined(Interpolated):
+    """A surface with so many cells that it is all but the exact one, and takes its variances.
+
+    Its own would cost a pass over a window's rows for every cell.
+    """
+
+    def variance(self, masses: Floats, at: Points | None = None) -> Floats:
+        points, vertices = self.sites.points if at is None else at, self.grid.vertices
+        if len(points) <= len(vertices):
+            return self.exact.variance(masses, points)
+
+        def exact(rest: Points) -> Estimates:
+            return Estimates(self.exact.variance(masses, rest)[None], np.zeros(len(rest), np.int8))
+
+        known = np.zeros((len(self.grid.carried), 1, len(vertices)))
+        known[0] = exact(vertices).values
+        return np.maximum(
+            self.grid.interpolate(known, self._fits.status, points, exact).values[0], 0
+        )
+
+    def matrix(self, at: Points, sources: Points) -> Floats:
+        return self.exact.matrix(at, sources)

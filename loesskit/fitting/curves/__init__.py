@@ -7,6 +7,7 @@ import numpy as np
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.surface import Interpolated, Surface
 from loesskit.engine.surface.grid import Grid
+from loesskit.engine.surface.interpolated import Refined
 from loesskit.fitting.curves.least_squares import Curve
 from loesskit.fitting.curves.likelihood import LikelihoodCurve
 from loesskit.fitting.curves.robust import RobustCurve
@@ -18,10 +19,21 @@ from loesskit.settings import LIKELIHOOD_FAMILIES
 # With surface="auto" the fit is exact up to this many distinct points, or as much work.
 EXACT_SITES, EXACT_LIKELIHOOD_SITES = 20_000, 2_000
 # The promise is 0.01 sd(y). Aiming lower at the sampled rows keeps it at the others too.
-SAMPLED_ERROR, SAMPLED_ROWS = 0.004, 50
+SAMPLED_ERROR, SAMPLED_ROWS = 0.005, 50
+# From this many vertices on, the surface takes the exact fit's variances.
+FINE_VERTICES = 300
+# A vertex costs about as much as a window of this many rows by least squares.
+VERTEX_ROWS = 50_000
 
 
 def make_curve(problem: Problem, size: Size) -> Curve:
+    if size not in problem.latest:
+        problem.latest.clear()
+        problem.latest[size] = _new_curve(problem, size)
+    return problem.latest[size]
+
+
+def _new_curve(problem: Problem, size: Size) -> Curve:
     smoother = problem.smoother(size)
     if problem.settings.surface == "interpolate":
         return curve_on(problem, interpolate(problem, size, problem.settings.cell))
@@ -77,11 +89,13 @@ def _refined(problem: Problem, smoother: Smoother, size: Size) -> Curve:
     ranks = np.r_[ranks - 1, -ranks]
     rim = [np.argpartition(row, ranks)[ranks] for row in values[1:]]
     at = sites.points[np.unique(np.r_[spaced, ranks % len(sites), *rim])]
-    cell, exact = problem.settings.cell, None
-    while True:
+    share, cell, exact = min(problem.share(size), 1), problem.settings.cell, None
+    overhead = 0 if problem.settings.family in LIKELIHOOD_FAMILIES else VERTEX_ROWS
+    most_vertices = len(sites) / (2 + overhead / (share * len(sites)))
+    while 2 ** (len(values) - 1) / (share * cell) < most_vertices:
         surface = interpolate(problem, size, cell)
-        if len(surface.grid.vertices) > len(sites) / 4:
-            return curve_on(problem, smoother)
+        if len(surface.grid.vertices) > FINE_VERTICES:
+            surface = Refined(surface.exact, surface.grid)
         curve = curve_on(problem, surface)
         if exact is None or isinstance(curve, RobustCurve):
             exact = curve.mean(curve.predict(at, exact=True).values)
@@ -90,9 +104,9 @@ def _refined(problem: Problem, smoother: Smoother, size: Size) -> Curve:
         if error < SAMPLED_ERROR:
             curve.error = error
             return curve
-        if cell * len(sample) < 1:
-            return curve_on(problem, smoother)
-        cell /= 2 ** len(values)
+        # At worst the error falls only as the cells' width, and at best as its square.
+        cell /= max(2, min(error / SAMPLED_ERROR, 1e6) ** (0.8 * len(values)))
+    return curve_on(problem, smoother)
 
 
 __all__ = ["Curve", "LikelihoodCurve", "RobustCurve", "Votes"]

@@ -46,7 +46,11 @@ class Selection:
 
 def choose(judge: Judge, step: Callable[[], None]) -> Selection:
     def counted(trial: Callable[[float], Trial]) -> Callable[[float], Trial]:
-        return lambda value: (trial(value), step())[0]
+        def run(value: float) -> Trial:
+            step()
+            return trial(value)
+
+        return run
 
     exact: dict[float, Trial] = {}
 
@@ -65,13 +69,16 @@ def choose(judge: Judge, step: Callable[[], None]) -> Selection:
             rough = Search(counted(screen.trial), judge.by_count)
             _explore(judge, rough, max(least, screen.least), most, beyond, USUAL)
             _adopt(search, rough)
-            if least < screen.least:
+            # In several dimensions narrow windows are costly, so the screen must point to them.
+            promising = judge.is_cheap or (rough.best() or 0) < 3 * screen.least
+            if least < screen.least and promising:
                 _explore(judge, search, least, screen.least, [], THRIFTY, screened=True)
         else:
             effort = _unscreened(judge, search, least, most, beyond)
 
     best, steady = _settle(judge, search, effort, most)
     path = [(judge.size(v).value, *t) for v, t in sorted(search.trials.items()) if t.score < np.inf]
+    edge: str | None
     if best is None:
         best, edge = _fallback(judge), "none"
         path = [(judge.size(best).value, exact_trial(best).edf, np.nan)]
@@ -112,8 +119,9 @@ def _unscreened(
         search.trials |= judge.all_counts(int(least))
         left = [count for count in range(int(least), int(most) + 1) if count not in search.trials]
         if len(left) <= (320 if judge.is_quick else 40):
-            for value in [*left, *beyond]:
-                search.visit(value)
+            for value in reversed([*left, *beyond]):
+                if search.visit(value).edf > 1.2 * judge.most_edf:
+                    break
             return THOROUGH
     costly = len(sites) > 3000 or (isinstance(judge, LikelihoodJudge) and len(sites) > 500)
     effort = THOROUGH if judge.is_quick else THRIFTY if costly else USUAL
@@ -130,15 +138,14 @@ def _explore(
     effort: Effort,
     screened: bool = False,
 ) -> None:
-    sites, ladder = judge.problem.sample.sites, search.ladder(least, most, effort.ratio)
+    ladder = search.ladder(least, most, effort.ratio)
     if isinstance(judge, NeighborJudge):
         # Large k is the costly end, and the error has one broad minimum.
         search.walk(ladder, lambda k, _: k >= 30 and not judge.is_quick)
     else:
         # Least squares on a line is cheap enough to try all the way down. Elsewhere the walk may
         # stop, but only once the fit is rich enough to have found any plausible structure.
-        cheap = sites.space.is_line and not isinstance(judge, LikelihoodJudge)
-        enough = judge.most_edf if cheap or judge.is_quick else min(judge.most_edf, 100)
+        enough = judge.most_edf if judge.is_cheap or judge.is_quick else min(judge.most_edf, 100)
         if screened:
             ladder.pop()
         search.walk(reversed([*ladder, *beyond]), lambda _, trial: trial.edf > enough)

@@ -109,7 +109,8 @@ def _check_points(sites: Sites, wanted: int, by_count: bool) -> Points:
     On much data, only those near the worst places: the heaviest ties, or the widest gaps.
     """
     if len(sites.points.values) > 1:
-        return sites.points
+        sampled = by_count and sites.counts is None and len(sites) > MOST_CHECKED
+        return sites.points[:: len(sites) // MOST_CHECKED] if sampled else sites.points
     x = sites.points.values[0]
     chosen = np.arange(len(x))
     if len(x) > MOST_CHECKED:

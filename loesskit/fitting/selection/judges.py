@@ -25,6 +25,7 @@ from loesskit.fitting.curves.votes import held_out_winner
 from loesskit.fitting.problem import Problem, Size
 from loesskit.fitting.selection.miniature import Miniature, make_miniature
 from loesskit.fitting.selection.search import Trial
+from loesskit.settings import LIKELIHOOD_FAMILIES
 
 # Residuals below this share of sd(y) are rounding error, which must not decide between fits.
 ROUNDING = 1e-9
@@ -62,6 +63,12 @@ class Judge:
         work = len(problem.sample.sites) ** 2 * max(3, len(problem.terms))
         return work <= (4e4 if problem.settings.surface == "interpolate" else 3e5)
 
+    @property
+    def is_cheap(self) -> bool:
+        """Whether a trial takes linear time, whatever its size."""
+        least_squares = self.problem.settings.family not in LIKELIHOOD_FAMILIES
+        return least_squares and self.problem.sample.sites.space.is_line
+
     @cached_property
     def most_edf(self) -> float:
         return len(self.problem.sample) / 3
@@ -91,7 +98,9 @@ class Judge:
 
     def screen(self) -> Screen | None:
         miniature = make_miniature(self.problem, self.size, self.held_out)
-        return miniature and Screen(miniature.least, lambda size: self._screen(miniature, size))
+        if miniature is None:
+            return None
+        return Screen(miniature.least, lambda size: self._screen(miniature, size))
 
     def _screen(self, miniature: Miniature, value: float) -> Trial:
         rule = self.problem.rule(self.size(value))
@@ -164,11 +173,12 @@ class NeighborJudge(Judge):
     def screen(self) -> None:
         return None
 
-    def _admit(self, edf: float, score: float) -> Trial:
-        return Trial(edf, np.inf if np.isnan(score) else float(score))
+    @cached_property
+    def most_edf(self) -> float:
+        return np.inf
 
     def _fit(self, neighbors: float) -> Estimates:
-        return make_curve(self.problem, self.size(neighbors)).estimates
+        return curve_on(self.problem, self.problem.smoother(self.size(neighbors))).estimates
 
     def _left_out(self, k: float, wider: Estimates, own: Estimates | None = None) -> Trial:
         sample = self.problem.sample
@@ -176,7 +186,7 @@ class NeighborJudge(Judge):
         if own is None and np.allclose(wider.influence * sample.site_weights, 1 / (k + 1)):
             edf = len(sample.sites) / k  # No ties and no weights: there is no need to fit again.
         else:
-            edf = float((own or self._fit(k)).influence @ sample.site_weights)
+            edf = self._scores(own or self._fit(k)).edf
         if self.problem.classes:
             wrong = held_out_winner(sample, wider) != sample.y
             return Trial(edf, float(np.average(wrong, weights=sample.weights)))

@@ -36,6 +36,7 @@ class Miniature:
 
     def scores(self, rule: Rule) -> Scores:
         fit = Smoother(self.sites, self.weights, rule).smooth((self.weights * self.means)[None])
+        assert fit.influence is not None
         squares = self.scatter + self.weights * np.square(self.means - fit.values[0])
         leverage = self.weights * fit.influence / self.sites.row_counts
         total = self.unit * float(self.weights.sum())

@@ -30,7 +30,7 @@ def draw_classes(
         x = canvas.on_axis(scale, scale.numbers(query.frame.iloc[:, 0], variables[0].name))
         for shares, colour in zip(analysis.evaluate(query).values, colours):
             ax.plot(x, shares, **canvas.line_style(style, color=colour))
-        rows = [canvas.on_axis(scale, axes_values(analysis)[0]), -0.04 * (1 + analysis.sample.y)]
+        rows = canvas.on_axis(scale, axes_values(analysis)[0]), -0.04 * (1 + analysis.sample.y)
         canvas.name_axis(ax, variables[0])
         canvas.label(ax, y="Share of the neighbours")
         ax.set_yticks(np.linspace(0, 1, 6))

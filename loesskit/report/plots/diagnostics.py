@@ -58,6 +58,6 @@ def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> 
     index = design.index if design.positions is None else design.index[design.positions]
     for row in np.argsort(np.nan_to_num(measures["cooks_d"]))[-LABELLED_ROWS:]:
         place, name = (measures["hat_diag"][row], standard[row]), str(index[sample.order[row]])
-        offset = {"xytext": (-3, 2), "textcoords": "offset points", "ha": "right"}
+        offset = {"xytext": (4, 0), "textcoords": "offset points", "va": "center"}
         canvas.as_text(ax.annotate(name, place, fontsize="small", **offset))
     return fig

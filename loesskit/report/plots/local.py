@@ -65,6 +65,8 @@ def _draw_in_plane(window: Window, centre: list[Any], ax: Any, style: Mapping[st
     held = kernel > (0 if window.analysis.fit.problem.kernel.compact else FAINT)
     colour, grid = canvas.line_style(style, color="C0")["color"], mesh.coordinates(mesh.numbers)
     ax.contourf(*grid, held, levels=[0.5, 1.5], colors=[colour], alpha=0.1)
+    if np.ptp(held.astype(int)):
+        ax.contour(*grid, held, levels=[0.5], colors=[colour], linewidths=0.5, alpha=0.6)
     height = np.ma.masked_where(~held, window.polynomial(x).reshape(shape))
     if height.count() and np.ptp(height.compressed()):
         lines = ax.contour(*grid, height, colors=[colour], linewidths=0.8, linestyles="-")

@@ -29,8 +29,8 @@ class Mesh:
     @classmethod
     def over(cls, analysis: Analysis, side: int = SIDE, margin: float = 0.0) -> "Mesh":
         values = axes_values(analysis)
-        ends = np.array([-margin, 1 + margin])
-        ticks = [np.linspace(*(axis.min() + ends * np.ptp(axis)), side) for axis in values[:2]]
+        steps = np.linspace(-margin, 1 + margin, side)
+        ticks = [axis.min() + steps * np.ptp(axis) for axis in values[:2]]
         rest = [np.full((side, side), np.median(axis)) for axis in values[2:]]
         return cls(analysis, values, np.array([*np.meshgrid(*ticks), *rest]))
 
@@ -59,13 +59,14 @@ class Mesh:
         # Growing the cloud and shrinking it again fills its small holes, but not its outline.
         return distance_transform_edt(covered, 1 / (len(covered) - 1)) > 1.5 * reach
 
-    def coordinates(self, numbers: Floats) -> list[Any]:
+    def coordinates(self, numbers: Floats) -> tuple[Any, Any]:
         """The first two axes of `numbers`, for matplotlib."""
         variables = self.analysis.design.predictors.variables
-        return [
+        x, y = (
             np.reshape(canvas.on_axis(variable.scale, axis.ravel()), axis.shape)
             for variable, axis in zip(variables[:2], numbers)
-        ]
+        )
+        return x, y
 
     def name_axes(self, ax: Any) -> None:
         for variable, which in zip(self.analysis.design.predictors.variables, "xy"):
