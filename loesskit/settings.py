@@ -171,6 +171,8 @@ def _names(option: str, given: Any) -> tuple[str, ...]:
     if given is None or given is False:
         return ()
     names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if hasattr(given, "iloc"):
+        raise LoessError(f"{option} takes the name of a column, not the column itself.")
     if not all(isinstance(name, str) for name in names):
         raise LoessError(f"{option} takes a name or a list of names, not {given!r:.60}.")
     return tuple(dict.fromkeys(names))

@@ -132,3 +132,14 @@ def test_a_large_robust_fit_is_the_weighted_fit():
     rows = smoother_rows(data["x"], data["x"][:30], fit.robustness_weights, 1, span=0.2)
     assert_allclose(fit.fittedvalues[:30], rows @ data["y"], atol=1e-8)
     assert fit.robustness_weights[data["w"] > 5].max() == 0
+
+
+def test_person_time_is_not_taken_for_overdispersion():
+    rng = np.random.default_rng(0)
+    age = rng.integers(50, 91, 4000)
+    life = rng.exponential(100 * np.exp(-0.1 * (age - 50)))
+    data = pd.DataFrame({"age": age, "died": life < 12, "years": np.minimum(life, 12)})
+    fit = lk.loess("died ~ age", data, family="poisson", exposure=data["years"], span=1)
+    assert fit.scale == 1
+    assert_allclose(fit.predict(data[:5]), fit.fittedvalues[:5])
+    assert fit.plot().get_ylim()[1] < 5

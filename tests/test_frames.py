@@ -185,3 +185,15 @@ def test_a_chosen_width_in_time_can_be_given_again():
     fit = lk.loess("y ~ x", data, bandwidth="gcv")
     assert lk.loess("y ~ x", data, bandwidth=fit.bandwidth).gcv == pytest.approx(fit.gcv)
     assert fit.confidence_band()["x"].dt.tz == data["x"].dt.tz
+
+
+def test_a_series_may_be_one_row():
+    fit = lk.loess("y ~ x", CLEAN, span=0.5)
+    assert_allclose(fit.predict(CLEAN.iloc[4]), fit.fittedvalues[4:5])
+    assert_allclose(fit.predict(CLEAN["x"]), fit.fittedvalues)
+
+
+def test_text_in_a_dropped_row_does_no_harm(method):
+    units = pd.DataFrame({"x": ["(cm)"], "y": [None]})
+    fit = method("y ~ x", pd.concat([units, CLEAN.astype(object)]))
+    assert_allclose(fit.fittedvalues[1:], method("y ~ x", CLEAN).fittedvalues)

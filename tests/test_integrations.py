@@ -87,3 +87,24 @@ def test_a_tiny_group_does_not_spoil_a_layer(mpg):
             so.Plot(data, x="displ", y="hwy", color="drv").add(so.Line(), Loess()).plot(pyplot=True)
         )
     assert len(drawn._figure.axes[0].lines) == 3
+
+
+@their_deprecations
+def test_a_layer_takes_a_width_in_time():
+    co2 = lk.datasets.load("co2").dropna()
+    expected = lk.loess("co2 ~ date", co2, bandwidth="900D").fittedvalues.iloc[[0, -1]]
+    theirs = so.Plot(co2, x="date", y="co2").add(so.Line(), Loess(bandwidth="900D"))
+    layer = gg.geom_smooth(method=smooth, method_args={"bandwidth": "900D"})
+    figures = (
+        theirs.plot(pyplot=True)._figure,
+        (gg.ggplot(co2, gg.aes("date", "co2")) + layer).draw(),
+    )
+    for figure in figures:
+        assert_allclose(figure.axes[0].lines[0].get_xydata()[[0, -1], 1], expected)
+
+
+@their_deprecations
+def test_a_layer_refuses_a_boolean_axis(mpg):
+    layer = gg.geom_smooth(method=smooth, method_args={"family": "binomial"})
+    with pytest.raises(lk.LoessError, match="booleans into integers"):
+        (gg.ggplot(mpg, gg.aes("displ", "hwy > 25")) + layer).draw()

@@ -155,3 +155,12 @@ def test_names_stay_text(mpg):
 
 def test_many_points_make_a_small_pdf():
     assert len(saved(lk.loess("y ~ x", sample(100_000), span=0.2).plot(), "pdf")) < 400_000
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+def test_a_colour_for_each_row_stays_with_its_row(by):
+    data = sample().assign(g=[0, 1] * 60)
+    data.loc[3, "y"] = np.nan
+    ax = lk.loess("y ~ x", data, span=0.5, by=by).plot(scatter_kws={"c": data["x"]})
+    for dots in parts(ax, PathCollection):
+        assert_allclose(dots.get_array(), dots.get_offsets()[:, 0])

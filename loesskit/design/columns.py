@@ -97,6 +97,7 @@ def refuse_labels(column: pd.Series, name: str, advice: str) -> NoReturn:
             "time zone. Convert them with pandas.to_datetime."
         )
     if np.any(found == expected) or re.match(r"\W{0,2}\d", str(values[first])):
+        expected = expected if np.any(found == expected) else "a number or a year-month-day date"
         raise LoessError(
             f"{name!r} holds {where}, which is not {expected}. Convert the column with "
             "pandas.to_numeric or pandas.to_datetime, or set such entries to missing."

@@ -94,7 +94,10 @@ def read(
     extras = {k: tidy(table.vector(v, k)) for k, v in given.items() if v is not None}
     positions = _complete_positions([*columns.items(), *extras.items()], missing)
     if positions is not None:
-        columns, extras = ({k: c.iloc[positions] for k, c in d.items()} for d in (columns, extras))
+        # Tidied again, since the text that spoilt a column may have gone with a dropped row.
+        columns, extras = (
+            {k: tidy(c.iloc[positions]) for k, c in d.items()} for d in (columns, extras)
+        )
     amounts = {name: read_amounts(column, name) for name, column in extras.items()}
 
     counted = amounts["weights"] > 0 if weights is not None else np.True_
@@ -121,9 +124,16 @@ def read(
         measure(outcome, response.name, Scale(), _RESPONSE_ADVICE).copy(),
         amounts.get("weights"),
         amounts.get("exposure"),
-        exposure if isinstance(exposure, str) else None,
+        _column_name(exposure, table),
         classes,
     )
+
+
+def _column_name(given: Any, table: Table) -> str | None:
+    """The column that an option names, or that it is."""
+    if isinstance(given, pd.Series) and given.name in table.names:
+        return str(given.name) if given.equals(table[str(given.name)]) else None
+    return given if isinstance(given, str) else None
 
 
 def read_amounts(column: pd.Series, name: str) -> Floats:

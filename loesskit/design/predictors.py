@@ -105,7 +105,7 @@ class Predictors:
                 "something else on new data. Use center() or standardize(), or make it a column."
             )
         complete = complete_rows(list(columns.values()))
-        present = columns if complete.all() else {k: c[complete] for k, c in columns.items()}
+        present = columns if complete.all() else {k: tidy(c[complete]) for k, c in columns.items()}
         x = np.full((len(self.factors), len(table)), np.nan)
         if complete.any():
             for row, factor, scale in zip(x, self.factors, self.scales):
@@ -159,8 +159,10 @@ class Predictors:
 
     def _as_frame(self, values: Any) -> Any:
         if isinstance(values, pd.Series):
+            if values.index.dtype.kind == "O" and self.inputs[0] in values.index:  # One row.
+                return values.to_frame().T
             if len(self.inputs) > 1 or values.index.name in self.inputs:
-                return values.to_frame() if values.index.name else values.to_frame().T
+                return values.to_frame()
             if isinstance(values.name, str) and values.name not in self.inputs:
                 return values.to_frame()
             return values.to_frame(self.inputs[0])

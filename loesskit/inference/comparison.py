@@ -63,7 +63,7 @@ def against_polynomials(statistics: Statistics) -> dict[str, FTest]:
     fit, freedom = statistics.fit, statistics.freedom
     linear = fit.curve.linear
     own = Residuals(linear.scores.loss, freedom.delta1, freedom.delta2)
-    tests = {}
+    tests: dict[str, FTest] = {}
     for name, null in _polynomials(linear).items():
         rounding = linear.scores.total_weight * (ROUNDING * float(np.std(linear.response))) ** 2
         null = null._replace(loss=null.loss if null.loss > rounding else 0.0)

@@ -59,7 +59,11 @@ def serial_correlation(statistics: Statistics) -> Autocorrelation | None:
     linear = statistics.fit.curve.linear
     sites = linear.surface.sites
     resid = site_residuals(linear)
-    if len(sites) < 10 or not np.abs(resid).max() > ROUNDING * np.std(linear.response):
+    if (
+        len(sites) < 10
+        or not statistics.null_deviance
+        or not np.abs(resid).max() > ROUNDING * np.std(linear.response)
+    ):
         return None
     shape = (-(-SIMULATED_NUMBERS // len(sites)), len(sites))
     root = np.sqrt(linear.surface.weights)

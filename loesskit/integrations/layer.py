@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.design.columns import days
 from loesskit.errors import GroupWarning, LoessError, warn
 from loesskit.model import Loess
 from loesskit.results.bands import BandOptions
+from loesskit.settings import CRITERIA, is_number
+
+SMALL_GROUP = 20
 
 
 def smooth_layer(
@@ -16,11 +20,19 @@ def smooth_layer(
 ) -> pd.DataFrame:
     """A group too small to fit is left out with a warning, so that the others are still drawn."""
     BandOptions(**(band or {}))
-    weights = "weight" if "weight" in data else None
-    model = Loess("y ~ x", data, **{"weights": weights, "progress": False, **options})
+    options = {"weights": "weight" if "weight" in data else None, "progress": False, **options}
+    width = options.get("bandwidth")
+    if width is not None and not is_number(width) and width not in CRITERIA:
+        options["bandwidth"] = days(width)  # Both libraries have turned dates into days.
+    model = Loess("y ~ x", data, **options)
     try:
         fit = model.fit()
     except LoessError as error:
+        if len(data) >= SMALL_GROUP and data["x"].nunique() > 2:
+            raise LoessError(
+                f"{error} Here x and y are positions on the plot's axes, "
+                "so turn booleans into integers before plotting."
+            ) from None
         warn(f"A group was not drawn. {error}", GroupWarning)
         return pd.DataFrame(columns=["x", "y", "se", "ymin", "ymax"], dtype=float)
     if band is None or np.isnan(fit.scale):

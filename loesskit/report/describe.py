@@ -129,7 +129,8 @@ def _figures(analysis: Analysis) -> Iterator[Row]:
         fixed = np.isinf(statistics.scale_df)
         yield "Null deviance", number(statistics.null_deviance, 5)
         yield "Dispersion", f"{number(statistics.scale)} ({'fixed' if fixed else 'estimated'})"
-    yield "Deviance explained" if family in LINKS else "R-squared", number(statistics.rsquared)
+    explained = "R-squared" + " (of pseudovalues)" * (family == "symmetric")
+    yield "Deviance explained" if family in LINKS else explained, number(statistics.rsquared)
     first = "Deviance + 2 edf" if family in ("binomial", "poisson") else "GCV"
     first = f"Scaled {first.lower()}" if first != "GCV" and statistics.scale != 1 else first
     yield first, number(statistics.scores.gcv, 5)

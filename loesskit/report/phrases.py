@@ -32,7 +32,8 @@ def p_value(p: float) -> str:
 
 
 def key(group: object) -> str:
-    return ", ".join(map(str, group)) if isinstance(group, tuple) else str(group)
+    parts = group if isinstance(group, tuple) else (group,)
+    return ", ".join(str(part).removesuffix(" 00:00:00") for part in parts)
 
 
 def call(analysis: Analysis) -> str:

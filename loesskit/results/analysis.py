@@ -151,10 +151,10 @@ class Analysis:
         found = self.curve.predict(at, derivative)
         if query.table is not None or len(values) == 1:  # Our own grids have empty corners.
             self._warn_of_thin(at, found.status)
-        outside = np.count_nonzero(~inside[wanted] & (found.status != EMPTY))
+        outside = int(np.count_nonzero(~inside[wanted] & (found.status != EMPTY)))
         if outside and query.table is not None and self.settings.degree:
             warn(
-                f"The curve was extrapolated to {count(int(outside), 'point')} outside the range of the "
+                f"The curve was extrapolated to {count(outside, 'point')} outside the range of the "
                 "data, where it is unreliable. predict(extrapolate=False) gives NaN there.",
                 ExtrapolationWarning,
             )

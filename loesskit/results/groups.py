@@ -124,16 +124,29 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
         >>> fits.predict({"displ": [3, 3], "year": [1999, 2008]}).round(1).tolist()
         [23.1, 25.5]
         """
-        if newdata is None:
-            parts = self._each(self._fits, lambda key: self[key].predict(**options), "prediction")
-            return _assemble(parts, self._groups.rows, self._design.index)
-        table = Table(newdata, "The new data")
-        rows = Groups(table, self._groups.names).rows
+        return self._by_group("predict", newdata, options)
 
-        def predict(key: Hashable) -> pd.Series:
-            return self._results(key).predict(table.take(rows[key]), **options)
+    def predict_proba(self, newdata: Any = None, **options: Any) -> pd.DataFrame:
+        """Give each row's class shares, from its own group's classifier.
 
-        return _assemble(self._each(rows, predict, "prediction"), rows, table.index)
+        Parameters
+        ----------
+        newdata, **options
+            As for `predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> lk.knn("drv ~ displ", lk.datasets.load("mpg"), by="year").predict_proba().shape
+        (234, 3)
+        """
+        if self._design.classes is None:
+            raise LoessError("Only a classifier has class shares. Use predict.")
+        return self._by_group("predict_proba", newdata, options)
 
     def confidence_band(
         self,
@@ -249,6 +262,7 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
         ax: Any = None,
         *,
         facets: bool = False,
+        sharey: bool = True,
         points: bool = True,
         band: bool = True,
         level: float = 0.95,
@@ -267,6 +281,8 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
             Facets take its place in the figure.
         facets : bool, default False
             Give each group a panel. Fits with two predictors always have them.
+        sharey : bool, default True
+            Whether the facets have one y axis.
         points, band, level, method, simultaneous, prediction, derivative, scatter_kws, **style
             As for `LoessResults.plot`.
 
@@ -286,7 +302,7 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
 
         options = BandOptions(level, method, simultaneous, derivative)
         look = Look(options, points, band, prediction, scatter_kws or {}, style)
-        return draw_groups(self._analyses(), ax, facets, look)
+        return draw_groups(self._analyses(), ax, facets, sharey, look)
 
     def _analyses(self, most: int | None = None) -> dict[Hashable, Analysis]:
         return {key: self[key]._analysis for key in list(self._fits)[:most]}
@@ -311,6 +327,17 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
 
     def _each(self, keys: Any, action: Callable[[Any], Any], product: str) -> dict[Hashable, Any]:
         return for_each(keys, action, product, self._settings.progress)[0]
+
+    def _by_group(self, method: str, newdata: Any, options: Mapping[str, Any]) -> Any:
+        table = None if newdata is None else Table(newdata, "The new data")
+        rows = (self._groups if table is None else Groups(table, self._groups.names)).rows
+
+        def call(key: Hashable) -> Any:
+            own = None if table is None else table.take(rows[key])
+            return getattr(self._results(key), method)(own, **options)
+
+        parts = self._each(self._fits if table is None else rows, call, "prediction")
+        return _assemble(parts, rows, self._design.index if table is None else table.index)
 
     def _fit_group(self, key: Hashable) -> Any:
         design = self._design.subset(self._groups.rows[key])

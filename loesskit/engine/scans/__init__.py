@@ -17,7 +17,7 @@ from loesskit.engine.windows import Rule, Windows
 
 # Up to here NumPy answers sooner than compiled code can be loaded.
 PLAIN_SITES = 600
-PLAIN_PAIRS = 4_000_000
+PLAIN_PAIRS = 6_000_000
 # Windows of up to this many rows are found fastest by a nearest-neighbour search.
 FEW_NEIGHBORS = 40
 # With more terms, the rows' matrix products beat the compiled sums.

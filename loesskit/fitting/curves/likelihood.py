@@ -20,6 +20,7 @@ from loesskit.fitting.linear import LinearFit
 # Each response moves this far towards the overall mean. That keeps the maximum finite in a window
 # of zeros or with complete separation, and changes no other fit visibly.
 SHRINKAGE = 1e-8
+AMPLE_COUNT = 5
 
 
 @dataclass(frozen=True)
@@ -137,14 +138,16 @@ class LikelihoodCurve(Curve):
         y, rows = self.sample.y, len(self.sample)
         if self.name == "binomial" and np.all((y == 0) | (y == 1)):
             return 1.0
-        left = rows - self.edf
-        estimate = (
-            float(self.pearson @ self.pearson) / left if left > criteria.NO_FREEDOM else np.nan
-        )
+        if (left := rows - self.edf) <= criteria.NO_FREEDOM:
+            return np.nan if self.name == "gamma" else 1.0
         if self.name == "gamma":
-            return estimate
+            return float(self.pearson @ self.pearson) / left
+        # One event where few were expected has a huge residual and says little, so it counts less.
+        expected = self.linear.unit * self.linear.weights
+        say = np.minimum(expected / AMPLE_COUNT, 1)
+        estimate = float(np.average(np.square(self.pearson), weights=say)) * rows / left
         # The variance of a squared Pearson residual is about 2 + 1 / (expected count).
-        noise = np.sqrt(np.sum(2 + 1 / (self.linear.unit * self.linear.weights))) / rows
+        noise = np.sqrt(np.sum(say**2 * (2 + 1 / expected))) / say.sum()
         return estimate if estimate > 1 + 2 * noise else 1.0
 
     def scores_at(self, dispersion: float) -> DevianceScores:

@@ -9,15 +9,19 @@ from matplotlib import cbook, dates, rcParams
 from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, Ints
 from loesskit.design.columns import Scale
 from loesskit.design.predictors import Variable
+from loesskit.design.table import Table
+from loesskit.fitting.curves import RobustCurve
 from loesskit.report.escape import latex
 from loesskit.results.analysis import Analysis
 
 # More points than this are saved as an image inside a vector file, which keeps it small.
 RASTER_POINTS = 5000
 PANEL_INCHES = 2.9
+# Points with less robustness weight than this are marked.
+DOWN_WEIGHTED = 0.25
 
 
 def new_figure(**options: Any) -> Any:
@@ -30,7 +34,7 @@ def own_axes(ax: Any) -> Any:
     return new_figure().add_subplot() if ax is None else ax
 
 
-def panels(ax: Any, rows: int, columns: int) -> np.ndarray:
+def panels(ax: Any, rows: int, columns: int, sharey: bool = True) -> np.ndarray:
     """A grid with shared axes, in a new figure or in the place of `ax`."""
     if ax is None:
         size = np.maximum(rcParams["figure.figsize"], (PANEL_INCHES * columns, 0))
@@ -39,7 +43,7 @@ def panels(ax: Any, rows: int, columns: int) -> np.ndarray:
     else:
         grid = ax.get_subplotspec().subgridspec(rows, columns)
         ax.remove()
-    return grid.subplots(sharex=True, sharey=True, squeeze=False)
+    return grid.subplots(sharex=True, sharey=sharey, squeeze=False)
 
 
 def as_text(artist: Any) -> None:
@@ -87,6 +91,50 @@ def scatter(ax: Any, x: Any, y: Any, style: Mapping[str, Any], **defaults: Any) 
     if "c" in look:
         del look["color"]
     return ax.scatter(x, y, **look)
+
+
+def scatter_rows(
+    analysis: Analysis,
+    ax: Any,
+    x: Any,
+    y: Any,
+    rows: Ints,
+    style: Mapping[str, Any],
+    **defaults: Any,
+) -> Any:
+    """Some sorted `rows` of x and y. A property with a value for each row follows its rows."""
+    design, own = analysis.design, dict(style)
+    for name, values in style.items():
+        if isinstance(values, pd.Series) or np.shape(values)[:1] == (len(design.index),):
+            values = Table(pd.DataFrame(index=design.index)).vector(values, name).to_numpy()
+            values = values if design.positions is None else values[design.positions]
+            own[name] = values[analysis.sample.order[rows]]
+    return scatter(ax, x[rows], y[rows], own, **defaults)
+
+
+def draw_data(
+    analysis: Analysis,
+    ax: Any,
+    x: Any,
+    y: Any,
+    rows: Ints,
+    style: Mapping[str, Any],
+    **defaults: Any,
+) -> list[tuple[Any, str]]:
+    """The sorted `rows`, with crosses for those that a robust fit doubts. Gives their legend."""
+    doubted = np.zeros(len(rows), dtype=bool)
+    if isinstance(analysis.curve, RobustCurve):
+        doubted = analysis.curve.robustness[rows] < DOWN_WEIGHTED
+    scatter_rows(analysis, ax, x, y, rows[~doubted], style, **defaults)
+    if not doubted.any():
+        return []
+    cross = {
+        "marker": "x",
+        "linewidth": 1,
+        "alpha": 0.8,
+        "s": 0.6 * rcParams["lines.markersize"] ** 2,
+    }
+    return [(scatter_rows(analysis, ax, x, y, rows[doubted], style, **cross), "down-weighted")]
 
 
 def palette(size: int) -> list[Any]:

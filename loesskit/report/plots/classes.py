@@ -13,7 +13,7 @@ from loesskit.report.plots.surface import Mesh
 from loesskit.results.analysis import Analysis
 from loesskit.results.grid import axes_values, default_grid
 
-SIDE = 200
+SIDE = 160
 
 
 def draw_classes(
@@ -46,8 +46,10 @@ def draw_classes(
         if len(variables) > 2:
             canvas.label(ax, title="Other predictors at their medians")
     for number, colour in enumerate(colours if points else []):
-        own = analysis.sample.y == number
-        canvas.scatter(ax, rows[0][own], rows[1][own], point_style, color=colour, alpha=0.9)
+        own = np.flatnonzero(analysis.sample.y == number)
+        canvas.scatter_rows(
+            analysis, ax, rows[0], rows[1], own, point_style, color=colour, alpha=0.9
+        )
     assert analysis.design.classes is not None
     entries = [(Patch(color=c), str(name)) for c, name in zip(colours, analysis.design.classes)]
     canvas.legend(ax, entries, analysis.design.response)

@@ -10,7 +10,7 @@ import numpy as np
 from loesskit.arrays import Index
 from loesskit.design.predictors import Query
 from loesskit.errors import LoessError, held_warnings
-from loesskit.fitting.curves import LikelihoodCurve, RobustCurve
+from loesskit.fitting.curves import LikelihoodCurve
 from loesskit.report.phrases import LINKS
 from loesskit.report.plots import canvas
 from loesskit.results.analysis import Analysis
@@ -18,8 +18,8 @@ from loesskit.results.bands import BandOptions, interval
 from loesskit.results.grid import axes_values
 from loesskit.results.prediction import Prediction
 
-# Points with less robustness weight than this are marked.
-DOWN_WEIGHTED = 0.25
+# A brief exposure gives a wild rate, so the y axis need only hold this share of the exposure.
+SHOWN_EXPOSURE = 0.995
 BAND_ALPHA = 0.22
 
 
@@ -110,15 +110,12 @@ def _near_what_is_drawn(ax: Any, share: float, least: float = 0.0) -> Iterator[N
 
 def _draw_data(analysis: Analysis, ax: Any, look: Look, rows: Index) -> list[Entry]:
     scale = analysis.design.predictors.variables[0].scale
-    x = canvas.on_axis(scale, axes_values(analysis)[0][rows])
-    y = canvas.response(analysis)[0][rows]
-    doubted = np.zeros(len(y), dtype=bool)
-    if isinstance(analysis.curve, RobustCurve):
-        doubted = analysis.curve.robustness[rows] < DOWN_WEIGHTED
-    canvas.scatter(ax, x[~doubted], y[~doubted], look.point_style)
-    if not doubted.any():
-        return []
-    cross = {"marker": "x", "linewidth": 1, "alpha": 0.8}
-    return [
-        (canvas.scatter(ax, x[doubted], y[doubted], look.point_style, **cross), "down-weighted")
-    ]
+    x, y = canvas.on_axis(scale, axes_values(analysis)[0]), canvas.response(analysis)[0]
+    top = ax.dataLim.y1
+    entries = canvas.draw_data(analysis, ax, x, y, np.arange(len(y))[rows], look.point_style)
+    if analysis.design.exposure is not None:
+        order = np.argsort(y)
+        passed = np.cumsum(analysis.sample.weights[order])
+        usual = y[order[np.searchsorted(passed, SHOWN_EXPOSURE * passed[-1])]]
+        ax.dataLim.y1 = max(top, usual, analysis.curve.mean(analysis.curve.estimates.values).max())
+    return entries

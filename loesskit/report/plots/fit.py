@@ -44,7 +44,12 @@ def _draw_panels(analysis: Analysis, ax: Any, look: Look) -> np.ndarray:
     with held_warnings() as held:
         for column, row in product(*(range(len(level)) for level in levels)):
             panel, slice_at = grid[-1 - row, column], (levels[0][column], levels[1][row])
-            canvas.label(panel, title=", ".join(map(canvas.value_text, variables[1:3], slice_at)))
+            canvas.label(
+                panel,
+                title=(", " if ax is None else "\n").join(
+                    map(canvas.value_text, variables[1:3], slice_at)
+                ),
+            )
             rows = np.flatnonzero((nearest[0] == column) & (nearest[1] == row))
             if len(rows):
                 held_at = (*slice_at, *np.median(values[3:], axis=1))

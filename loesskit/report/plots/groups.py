@@ -20,14 +20,16 @@ MOST_FACETS = 100
 MOST_IN_LEGEND = 20
 
 
-def draw_groups(analyses: Mapping[Hashable, Analysis], ax: Any, facets: bool, look: Look) -> Any:
+def draw_groups(
+    analyses: Mapping[Hashable, Analysis], ax: Any, facets: bool, sharey: bool, look: Look
+) -> Any:
     first = next(iter(analyses.values()))
     first.term(look.options.derivative)
     axes = len(first.design.predictors.variables)
     if axes > 2 or first.design.classes is not None:
         raise LoessError("Such fits are drawn one group at a time, as in fits[key].plot().")
     if facets or axes == 2:
-        return _draw_facets(analyses, ax, look, contours=axes == 2)
+        return _draw_facets(analyses, ax, look, sharey, contours=axes == 2)
     ax, colours = canvas.own_axes(ax), dict(zip(analyses, canvas.palette(len(analyses))))
 
     def draw(key: Hashable) -> Any:
@@ -42,13 +44,13 @@ def draw_groups(analyses: Mapping[Hashable, Analysis], ax: Any, facets: bool, lo
 
 
 def _draw_facets(
-    analyses: Mapping[Hashable, Analysis], ax: Any, look: Look, contours: bool
+    analyses: Mapping[Hashable, Analysis], ax: Any, look: Look, sharey: bool, contours: bool
 ) -> np.ndarray:
     if len(analyses) > MOST_FACETS:
         raise LoessError(f"There are {len(analyses):,} groups, and facets take {MOST_FACETS}.")
     first = next(iter(analyses.values()))
     columns = len(analyses) if len(analyses) <= 3 else ceil(len(analyses) ** 0.5)
-    grid = canvas.panels(ax, ceil(len(analyses) / columns), columns)
+    grid = canvas.panels(ax, ceil(len(analyses) / columns), columns, sharey)
     panels = dict(zip(analyses, grid.flat))
     if contours:
         surfaces = for_each(analyses, lambda key: heights(analyses[key], look), "plot", False)[0]

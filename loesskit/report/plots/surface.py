@@ -93,9 +93,10 @@ def draw_contours(mesh: Mesh, height: Floats, ax: Any, look: Look, levels: Any =
     if look.points:
         outline = {"edgecolor": rcParams["axes.facecolor"], "linewidth": 0.4, "alpha": 0.8}
         few = mesh.values.shape[1] <= 1000
-        canvas.scatter(
-            ax, *mesh.coordinates(mesh.values), look.point_style, **outline if few else {}
-        )
+        (x, y), rows = mesh.coordinates(mesh.values), np.arange(mesh.values.shape[1])
+        style = outline if few else {}
+        if entries := canvas.draw_data(mesh.analysis, ax, x, y, rows, look.point_style, **style):
+            canvas.legend(ax, entries)
     mesh.name_axes(ax)
     return filled
 
