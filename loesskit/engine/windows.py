@@ -106,6 +106,9 @@ def make_windows(
         if rule.neighbors is not None:
             radius /= GAUSSIAN_RADIUS**root
         np.maximum(nearest, hole, out=nearest)
+        # Far from the data only the nearest rows count, and their powers must not overflow.
+        np.maximum(unit, nearest, out=unit)
+        np.maximum(radius, 1e-50 * nearest, out=radius)
         np.hypot(nearest * (1 + TIE), GAUSSIAN_REACH * radius, out=reach)
 
     if rule.neighbors is not None:

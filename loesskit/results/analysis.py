@@ -152,6 +152,11 @@ class Analysis:
         if query.table is not None or len(values) == 1:  # Our own grids have empty corners.
             self._warn_of_thin(at, found.status)
         outside = int(np.count_nonzero(~inside[wanted] & (found.status != EMPTY)))
+        if outside and not np.isfinite(found.values[0, found.status != EMPTY]).all():
+            raise LoessError(
+                "Some points lie so far outside the data that the local polynomial overflows. "
+                "Leave them out, or use predict(extrapolate=False)."
+            )
         if outside and query.table is not None and self.settings.degree:
             warn(
                 f"The curve was extrapolated to {count(outside, 'point')} outside the range of the "
