@@ -21,8 +21,7 @@ from loesskit.results.anova import anova
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.regression import LoessResults
-
-__version__ = "0.1.0"
+from loesskit.version import __version__
 
 __all__ = [
     "ClassifierResults",
@@ -34,6 +33,7 @@ __all__ = [
     "LoessResults",
     "LoessWarning",
     "ThinWindowWarning",
+    "__version__",
     "anova",
     "datasets",
     "knn",

@@ -4,11 +4,13 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+
 from loesskit import fitting
+from loesskit.analysis.fitted import Analysis
 from loesskit.design.frame import Design, read
 from loesskit.design.groups import Groups
 from loesskit.design.table import Table
-from loesskit.results.analysis import Analysis
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.regression import LoessResults
@@ -244,8 +246,12 @@ def _options(function: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], 
     for name, default in function.__kwdefaults__.items():
         value = options[name] = values[name]
         if value is not default and not (type(value) is type(default) and value == default):
-            plain = value.item() if type(value).__name__ in ("float64", "int64") else value
-            bulky = getattr(plain, "ndim", 0) or name in ("weights", "exposure", "metric_params")
-            shown = f"<{type(plain).__name__}>" if bulky and not isinstance(plain, str) else None
-            given[name] = shown or repr(plain)
+            given[name] = _as_typed(name, value)
     return options, given
+
+
+def _as_typed(name: str, value: Any) -> str:
+    if isinstance(value, np.generic) and value.dtype.kind != "m":
+        return repr(value.item())
+    bulky = getattr(value, "ndim", 0) or name in ("weights", "exposure", "metric_params")
+    return f"<{type(value).__name__}>" if bulky and not isinstance(value, str) else repr(value)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.bands import BandOptions
 from loesskit.design.columns import days
 from loesskit.errors import GroupWarning, LoessError, warn
 from loesskit.model import Loess
-from loesskit.results.bands import BandOptions
 from loesskit.settings import CRITERIA, is_number
 
 SMALL_GROUP = 20

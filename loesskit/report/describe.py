@@ -5,13 +5,13 @@ from collections.abc import Hashable, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.fitted import Analysis
 from loesskit.errors import count, listing
 from loesskit.inference.comparison import against_polynomials
 from loesskit.inference.diagnostics import serial_correlation
 from loesskit.report import phrases
 from loesskit.report.phrases import LINKS, number, p_value
 from loesskit.report.summary import Section, Summary
-from loesskit.results.analysis import Analysis
 
 Row = tuple[str, str]
 MOST_CLASSES = 30

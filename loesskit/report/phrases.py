@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-import loesskit
+from loesskit.analysis.fitted import Analysis
 from loesskit.errors import count
-from loesskit.results.analysis import Analysis
+from loesskit.version import __version__
 
 CRITERIA = {
     "gcv": ("GCV", "generalized cross-validation"),
@@ -107,7 +107,7 @@ def methods(analyses: Sequence[Analysis]) -> str:
     return (
         f"{design.response} was {verb} {_and(design.predictors.names)}{groups} by "
         f"{_method(first)} ({'; '.join([*details, rows])}), using loesskit "
-        f"{loesskit.__version__}. {window.replace('The k', 'The number k')}."
+        f"{__version__}. {window.replace('The k', 'The number k')}."
     )
 
 

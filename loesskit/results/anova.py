@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats
 from loesskit.errors import LoessError
 from loesskit.inference.comparison import Residuals, f_test, project
 from loesskit.report import describe, phrases
-from loesskit.results.analysis import Analysis
 from loesskit.results.regression import LoessResults
 from loesskit.settings import LIKELIHOOD_FAMILIES
 
@@ -123,7 +123,9 @@ def _entry(fit: Any) -> _Entry:
             f"not {type(fit).__name__}."
         )
     weights = np.broadcast_to(model.weights, len(model.endog)).astype(float)
-    columns = dict(zip(model.exog_names, model.exog.T))
+    # Without labels statsmodels makes names up, which may be ours for other columns.
+    named = model.data.row_labels is not None
+    columns = dict(zip(model.exog_names, model.exog.T)) if named else {}
     columns |= {_Entry.RESPONSE: model.endog, _Entry.WEIGHTS: weights}
     used = weights > 0
     data = pd.DataFrame(columns, model.data.row_labels).loc[used]

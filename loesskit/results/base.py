@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.fitted import Analysis
 from loesskit.report import describe
 from loesskit.report.summary import Summary
-from loesskit.results.analysis import Analysis
 
 
 class Shown:

@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.bands import BandOptions, band, band_frame, difference, unclashed
+from loesskit.analysis.each import for_each
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import default_grid, shared_grid
 from loesskit.arrays import Floats, Ints
 from loesskit.design.frame import Design
 from loesskit.design.groups import Groups
@@ -15,11 +19,7 @@ from loesskit.errors import LoessError, count, suggest
 from loesskit.fitting.stack import fit_stacked
 from loesskit.report import describe
 from loesskit.report.summary import Summary
-from loesskit.results.analysis import Analysis
-from loesskit.results.bands import BandOptions, band, band_frame, difference, unclashed
 from loesskit.results.base import Shown
-from loesskit.results.each import for_each
-from loesskit.results.grid import default_grid, shared_grid
 from loesskit.results.regression import Derivative
 from loesskit.settings import Settings
 

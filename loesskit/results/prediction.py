@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.bands import BandOptions, interval
+from loesskit.analysis.fitted import Analysis
 from loesskit.design.columns import tidy
 from loesskit.design.frame import read_amounts
 from loesskit.design.predictors import Query
 from loesskit.design.table import Table
+from loesskit.errors import LoessError
 from loesskit.fitting.curves import LikelihoodCurve
 from loesskit.inference.diagnostics import influence
-from loesskit.inference.multipliers import multiplier
-from loesskit.results.analysis import Analysis
-from loesskit.results.bands import BandOptions, interval
 from loesskit.settings import positive, probability
 
 
@@ -70,10 +70,8 @@ class Prediction:
         table = found.table(1 - probability("alpha", alpha)) * self._exposure
         columns = dict(zip(("mean", "mean_se", "mean_ci_lower", "mean_ci_upper"), table))
         if not isinstance(analysis.curve, LikelihoodCurve):
-            with np.errstate(divide="ignore", invalid="ignore"):  # No weight, no precision.
-                noise = np.sqrt(np.divide(analysis.statistics.scale, self._weights))
-            half = multiplier(alpha, found.df) * np.hypot(table[1], noise)
-            columns |= {"obs_ci_lower": table[0] - half, "obs_ci_upper": table[0] + half}
+            limits = found.observation(1 - alpha, self._weights)
+            columns |= dict(zip(("obs_ci_lower", "obs_ci_upper"), limits))
         return pd.DataFrame(columns, index=self._index)
 
 
@@ -85,6 +83,8 @@ def predict_with_errors(analysis: Analysis, newdata: Any, weights: Any) -> Predi
         amounts = 1.0 if own is None else design.expand(own)
     elif np.ndim(weights) == 0 and not isinstance(weights, str):
         amounts = positive("weights", weights)
+    elif newdata is None and isinstance(weights, str):
+        raise LoessError(f"weights={weights!r} names a column of the new data, but none was given.")
     else:
         table = Table(query.frame) if query.table is None else query.table
         amounts = read_amounts(tidy(table.vector(weights, "weights")), "weights")

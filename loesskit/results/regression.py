@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.bands import BandOptions, band
+from loesskit.analysis.grid import default_grid
 from loesskit.fitting.curves import RobustCurve
-from loesskit.results.bands import BandOptions, band
 from loesskit.results.base import LocalResults
-from loesskit.results.grid import default_grid
 from loesskit.results.prediction import Influence, Prediction, predict_with_errors
 from loesskit.settings import flag
 

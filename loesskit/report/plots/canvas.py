@@ -9,13 +9,13 @@ from matplotlib import cbook, dates, rcParams
 from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 
+from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats, Ints
 from loesskit.design.columns import Scale
 from loesskit.design.predictors import Variable
 from loesskit.design.table import Table
 from loesskit.fitting.curves import RobustCurve
 from loesskit.report.escape import latex
-from loesskit.results.analysis import Analysis
 
 # More points than this are saved as an image inside a vector file, which keeps it small.
 RASTER_POINTS = 5000

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import axes_values, default_grid
 from loesskit.fitting.curves.votes import winner
 from loesskit.report.plots import canvas
 from loesskit.report.plots.surface import Mesh
-from loesskit.results.analysis import Analysis
-from loesskit.results.grid import axes_values, default_grid
 
 SIDE = 160
 

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from loesskit.analysis.bands import BandOptions, interval
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import axes_values
 from loesskit.arrays import Index
 from loesskit.design.predictors import Query
 from loesskit.errors import LoessError, held_warnings
 from loesskit.fitting.curves import LikelihoodCurve
 from loesskit.report.phrases import LINKS
 from loesskit.report.plots import canvas
-from loesskit.results.analysis import Analysis
-from loesskit.results.bands import BandOptions, interval
-from loesskit.results.grid import axes_values
-from loesskit.results.prediction import Prediction
 
 # A brief exposure gives a wild rate, so the y axis need only hold this share of the exposure.
 SHOWN_EXPOSURE = 0.995
@@ -69,8 +68,8 @@ def draw_curve(
         ax.axhline(0, color="0.5", lw=0.8, zorder=1)
     if look.prediction:
         with held_warnings():  # The curve itself has given them.
-            frame = Prediction(analysis, query, 1.0).summary_frame(1 - look.options.level)
-        edges = frame[["obs_ci_lower", "obs_ci_upper"]].to_numpy()
+            classical = interval(analysis, query, BandOptions(method="classical"))
+        edges = classical.observation(look.options.level).T
         edge, _ = ax.plot(x, edges, color=colour, ls="--", lw=0.6 * line.get_linewidth())
         entries.append((edge, f"{percent} prediction interval"))
     if banded:

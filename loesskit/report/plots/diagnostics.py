@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import axes_values
 from loesskit.inference.diagnostics import influence, trend
 from loesskit.report.phrases import LINKS
 from loesskit.report.plots import canvas
-from loesskit.results.analysis import Analysis
-from loesskit.results.grid import axes_values
 
 MOST_PREDICTORS = 8
 LABELLED_ROWS = 3

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import along, axes_values, default_grid, defined
 from loesskit.errors import LoessError, held_warnings, warn
 from loesskit.report.plots import canvas
 from loesskit.report.plots.curve import Look, draw_curve, value_name
 from loesskit.report.plots.surface import add_colour_bar, draw_contours, heights
-from loesskit.results.analysis import Analysis
-from loesskit.results.grid import along, axes_values, default_grid, defined
 
 # The other predictors are held at the middles of their lower, middle and upper thirds.
 SLICES = (1 / 6, 1 / 2, 5 / 6)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from loesskit.analysis.each import for_each
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import default_grid
 from loesskit.errors import LoessError
 from loesskit.report import phrases
 from loesskit.report.plots import canvas
 from loesskit.report.plots.curve import Look, draw_curve
 from loesskit.report.plots.surface import add_colour_bar, draw_contours, heights
-from loesskit.results.analysis import Analysis
-from loesskit.results.each import for_each
-from loesskit.results.grid import default_grid
 
 MOST_FACETS = 100
 MOST_IN_LEGEND = 20

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgba
 
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import along, axes_values, default_grid, defined
+from loesskit.analysis.window import Window
 from loesskit.errors import LoessError
 from loesskit.report.plots import canvas
 from loesskit.report.plots.surface import Mesh
-from loesskit.results.analysis import Analysis
-from loesskit.results.grid import along, axes_values, default_grid, defined
-from loesskit.results.window import Window
 
 # The Gaussian has no edge, so its window is drawn as far as this weight.
 FAINT = 0.01

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib import ticker
 
+from loesskit.analysis.fitted import Analysis
 from loesskit.errors import LoessError
 from loesskit.report import phrases
 from loesskit.report.plots import canvas
-from loesskit.results.analysis import Analysis
 
 
 def draw_selection(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:

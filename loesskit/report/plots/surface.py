@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib import rcParams
 
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import axes_values
 from loesskit.arrays import Floats, Mask
 from loesskit.design.predictors import Query
 from loesskit.report.plots import canvas
 from loesskit.report.plots.curve import Look, value_name
-from loesskit.results.analysis import Analysis
-from loesskit.results.grid import axes_values
 
 SIDE = 100
 # The least gap between rows that counts as a hole, as a share of the axes; more if rows are few.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
 from loesskit.errors import LoessError
-from loesskit.results.analysis import Analysis
 
 # Points along each axis, by the number of axes. With more axes a grid is nearly all empty space.
 SIDES = {1: 200, 2: 30, 3: 10}

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats
 from loesskit.engine.scans import find_windows
 from loesskit.engine.smoother import EMPTY
 from loesskit.errors import LoessError
 from loesskit.fitting.curves import RobustCurve
-from loesskit.results.analysis import Analysis
 
 
 class Window:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
 from loesskit.engine.terms import Term
 from loesskit.fitting.curves import LikelihoodCurve
 from loesskit.inference.bands import METHODS
 from loesskit.inference.multipliers import multiplier, tube_length
-from loesskit.results.analysis import Analysis
 from loesskit.settings import choice, flag, probability
 
 COLUMNS = ("fit", "se", "lower", "upper")
@@ -63,6 +63,13 @@ class Interval:
             upper = np.where(self.fit > bound, np.maximum(upper, self.fit), upper)
         fit, lower, upper = self.in_units(np.array([self.fit, lower, upper]))
         return np.array([fit, self.se_in_units, lower, upper])
+
+    def observation(self, level: float, weights: Any = 1.0) -> Floats:
+        """The lower and upper limits for a new observation, from a classical interval."""
+        with np.errstate(divide="ignore", invalid="ignore"):  # No weight, no precision.
+            noise = np.sqrt(np.divide(self.analysis.statistics.scale, weights))
+        half = multiplier(1 - level, self.df) * np.hypot(self.se, noise)
+        return self.in_units(np.array([self.fit - half, self.fit + half]))
 
     def in_units(self, values: Floats) -> Floats:
         return self.analysis.in_units(values, self.derivative)
