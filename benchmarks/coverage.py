@@ -21,7 +21,8 @@ CURVES = {
 NOISES = {"equal": lambda x: 0.3 + 0 * x, "unequal": lambda x: 0.1 + 0.5 * x}
 # The two parameters of a beta distribution.
 DESIGNS = {"uniform": (1, 1), "mildly skewed": (1.2, 2), "skewed": (1, 4)}
-ROWS = (50, 150, 500, 2000)
+# Just past 2,000 rows δ₂ is approximated, so the largest size tries that too.
+ROWS = (50, 150, 2001)
 POINTS = 41
 
 

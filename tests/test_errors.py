@@ -39,6 +39,8 @@ def spoilt(value, column="x"):
         ("y ~ C(x)", DATA, "categorical.*by="),
         ("y ~ x^2", DATA, r"degree=.*I\("),
         ("y ~ x**2", DATA, r"degree=.*I\("),
+        ("y ~ x, 2", DATA, "Join predictors with"),
+        ("y ~ I([x, 2])", DATA, "one value for each"),
         ("y ~ 1", DATA, "no predictor"),
         ("x", DATA, "needs a response"),
         ("y ~ (x", DATA, "cannot be read"),

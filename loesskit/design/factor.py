@@ -52,10 +52,13 @@ class Factor:
         factor, state, _ = self._prepare()
         state["transforms"] = self._transforms
         values = self._run(columns, factor.eval, state)
-        if np.shape(values) not in ((len(first),), (len(first), 1)):
+        if isinstance(values, tuple | set | dict):
+            raise LoessError(f"{self.name} is not one value for each row. Join predictors with +.")
+        shape = np.shape(np.array(values, dtype=object) if isinstance(values, list) else values)
+        if shape not in ((len(first),), (len(first), 1)):
             raise LoessError(
                 f"{self.name} must give one value for each of {count(len(first), 'row')}, but its "
-                f"shape is {np.shape(values)}."
+                f"shape is {shape}."
             )
         values = values.array if isinstance(values, pd.Series) else np.ravel(values)
         return tidy(pd.Series(values, index=first.index, name=self.name))

@@ -106,7 +106,7 @@ class LikelihoodStatistics(Statistics):
     @property
     def scale_df(self) -> float:
         known = self._curve.name != "gamma" and self.scale == 1
-        return np.inf if known else len(self.fit.problem.sample) - self.freedom.edf
+        return np.inf if known else max(1.0, len(self.fit.problem.sample) - self.freedom.edf)
 
     @property
     def scores(self) -> DevianceScores:
