@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 from statsmodels.nonparametric.kernel_regression import KernelReg
 
 import loesskit as lk
+from loesskit.engine.sites import sorting_order
 from tests.definition import KERNELS, SHAPES, normalised, sample, smoother_rows
 
 
@@ -28,6 +29,31 @@ def test_large_fits_are_exact(shape, span, degree):
     rows = np.argsort(data["x"].to_numpy())[np.r_[0:3, 50:6000:197, -3:0]]
     fit = lk.loess("y ~ x", data, span=span, degree=degree, weights="w")
     check(fit, data, data["x"].to_numpy(), rows, span=span, degree=degree)
+
+
+@pytest.mark.parametrize("shape", ["uniform", "heavy", "clustered"])
+def test_very_wide_windows_are_exact(shape):
+    """Here neighbouring windows share their cuts."""
+    data = sample(600_000, shape)
+    rows = np.argsort(data["x"].to_numpy())[[0, 777, 100_037, 299_900, 450_111, -60]]
+    fit = lk.loess("y ~ x", data, span=0.7, weights="w")
+    check(fit, data, data["x"].to_numpy(), rows, span=0.7)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_large_surfaces_are_exact(shape):
+    data = sample(4000, shape, predictors=2)
+    x = data[["x", "x1"]].to_numpy()
+    rows = np.argsort(x[:, 0])[np.r_[0:3, 50:4000:197, -3:0]]
+    fit = lk.loess("y ~ x + x1", data, span=0.3, weights="w")
+    check(fit, data, normalised(x - x.min(axis=0) * (shape == "offset")), rows, span=0.3)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("remote", [0, 1e18])
+def test_sorting(shape, remote):
+    x = np.r_[SHAPES[shape](np.random.default_rng(0), 5000), remote]
+    assert (sorting_order(x) == np.argsort(x, kind="stable")).all()
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
