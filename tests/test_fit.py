@@ -107,10 +107,11 @@ def test_bandwidth_for_each_predictor(engine):
     assert fit.span is None
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # statsmodels', about its random numbers
 @pytest.mark.parametrize(("degree", "kind"), [(0, "lc"), (1, "ll")])
 def test_kernel_regression(degree, kind, engine):
     data = sample(400)
-    theirs = KernelReg(data["y"], data["x"], "c", kind, bw=[0.4], rng=0).fit()[0]
+    theirs = KernelReg(data["y"], data["x"], "c", kind, bw=[0.4]).fit()[0]
     fit = lk.loess("y ~ x", data, kernel="gaussian", bandwidth=0.4, degree=degree)
     assert_allclose(fit.fittedvalues, theirs, atol=1e-8)
 

@@ -18,6 +18,8 @@ from loesskit.engine.surface.grid import BATCH, Grid, Patch
 from loesskit.engine.terms import Term
 from loesskit.engine.windows import REACH, Rule
 
+CALIBRATED_POINTS = 2000
+
 
 @dataclass(frozen=True, eq=False)
 class Interpolated:
@@ -124,14 +126,17 @@ class Refined(Interpolated):
         if len(points) <= len(vertices):
             return self.exact.variance(masses, points)
 
+        # A variance rises steeply towards the data's edge, and its logarithm blends better.
         def exact(rest: Points) -> Estimates:
-            return Estimates(self.exact.variance(masses, rest)[None], np.zeros(len(rest), np.int8))
+            logs = np.log(np.maximum(self.exact.variance(masses, rest), np.finfo(float).tiny))
+            return Estimates(logs[None], np.zeros(len(rest), np.int8))
 
         known = np.zeros((len(self.grid.carried), 1, len(vertices)))
         known[0] = exact(vertices).values
-        return np.maximum(
-            self.grid.interpolate(known, self._fits.status, points, exact).values[0], 0
-        )
+        found = np.exp(self.grid.interpolate(known, self._fits.status, points, exact).values[0])
+        # Exact values at some of the points take out what bias is left.
+        some = slice(None, None, -(-len(points) // CALIBRATED_POINTS))
+        return found * np.nansum(np.exp(exact(points[some]).values)) / np.nansum(found[some])
 
     def matrix(self, at: Points, sources: Points) -> Floats:
         return self.exact.matrix(at, sources)
