@@ -1,4 +1,4 @@
-"""Names for the array types that pass between the layers."""
+"""The array types that pass between the layers."""
 
 from typing import TypeAlias
 
@@ -9,3 +9,12 @@ Floats: TypeAlias = NDArray[np.floating]
 Ints: TypeAlias = NDArray[np.integer]
 Mask: TypeAlias = NDArray[np.bool_]
 Index: TypeAlias = Ints | slice
+
+
+def expand(values: Floats, positions: Ints | None, size: int) -> Floats:
+    """The values at their `positions` on a last axis of `size`, and NaN between. None means all."""
+    if positions is None:
+        return values
+    whole = np.full((*values.shape[:-1], size), np.nan)
+    whole[..., positions] = values
+    return whole

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.columns import Scale, tidy
 from loesskit.design.frame import Design, read_amounts
 from loesskit.design.predictors import Query
@@ -34,16 +34,11 @@ class Evaluation:
     query: Query
     rows: Ints | None
     at: Points
-    derivative: Term
     values: Floats
 
     def expand(self, values: Floats) -> Floats:
         """One value for each row of the query."""
-        if self.rows is None:
-            return values
-        whole = np.full((*values.shape[:-1], self.query.x.shape[1]), np.nan)
-        whole[..., self.rows] = values
-        return whole
+        return expand(values, self.rows, self.query.x.shape[1])
 
 
 class Analysis:
@@ -147,7 +142,7 @@ class Analysis:
         rows = None if wanted.all() else np.flatnonzero(wanted)
         at = sites.space.points(values if rows is None else select(values, rows))
         if not len(at):
-            return Evaluation(query, rows, at, derivative, np.empty((len(self.values), 0)))
+            return Evaluation(query, rows, at, np.empty((len(self.values), 0)))
         found = self.curve.predict(at, derivative)
         if query.table is not None or len(values) == 1:  # Our own grids have empty corners.
             self._warn_of_thin(at, found.status)
@@ -163,7 +158,7 @@ class Analysis:
                 "data, where it is unreliable. predict(extrapolate=False) gives NaN there.",
                 ExtrapolationWarning,
             )
-        return Evaluation(query, rows, at, derivative, found.values)
+        return Evaluation(query, rows, at, found.values)
 
     def predict(self, query: Query, derivative: Term = (), extrapolate: bool = True) -> Floats:
         """The curve at each row of the query, in the caller's units."""

@@ -1,6 +1,5 @@
 """One window of a fit, laid open: its weights and its local polynomial."""
 
-from math import factorial, prod
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats
 from loesskit.engine.scans import find_windows
 from loesskit.engine.smoother import EMPTY
+from loesskit.engine.terms import repeats
 from loesskit.errors import LoessError
 from loesskit.fitting.curves import RobustCurve
 
@@ -25,8 +25,9 @@ class Window:
         fits = [curve.predict(self._centre, term, exact=True) for term in self._terms.monomials]
         if fits[0].status[0] == EMPTY:
             raise LoessError("The window at that point holds no data. Use a wider bandwidth.")
-        repeats = [prod(factorial(t.count(j)) for j in set(t)) for t in self._terms.monomials]
-        self._coefficients = np.array([fit.values[0, 0] for fit in fits]) / repeats
+        self._coefficients = np.array([fit.values[0, 0] for fit in fits]) / list(
+            map(repeats, self._terms.monomials)
+        )
 
     def kernel(self, x: Floats) -> Floats:
         """The kernel's weight at any points."""

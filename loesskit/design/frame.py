@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.columns import Scale, is_measured, refuse_labels, tidy
 from loesskit.design.factor import Factor
 from loesskit.design.formula import parse
@@ -43,13 +43,13 @@ class Design:
     def x(self) -> Floats:
         return self.predictors.x
 
-    def expand(self, values: np.ndarray, fill: Any = np.nan) -> np.ndarray:
+    def expand(self, values: Floats) -> Floats:
         """One value for each of the caller's rows, from one for each complete row."""
-        if self.positions is None:
-            return values
-        whole = np.full((*values.shape[:-1], len(self.index)), fill, dtype=values.dtype)
-        whole[..., self.positions] = values
-        return whole
+        return expand(values, self.positions, len(self.index))
+
+    def complete(self, values: Any) -> Any:
+        """The reverse of `expand`, for an array or an index."""
+        return values if self.positions is None else values[self.positions]
 
     def subset(self, rows: Ints) -> "Design":
         """The design of some of the caller's rows, given by position."""

@@ -35,6 +35,10 @@ class Variable:
     scale: Scale
     values: Floats
 
+    def at(self, query: Query) -> Floats:
+        """The variable's numbers at the query's points."""
+        return self.scale.numbers(query.frame[self.name], self.name)
+
 
 def measure(column: pd.Series, name: str, scale: Scale, advice: str = GROUP_ADVICE) -> Floats:
     """A tidy column without missing inputs as numbers, all of them finite."""

@@ -6,7 +6,6 @@ rows and g is the *equivalent kernel*. A row's entry in the smoother matrix is w
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import factorial, prod
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from loesskit.engine.scans.plain import Scan
 from loesskit.engine.sites import Sites
 from loesskit.engine.solve import Basis, solve_moments
 from loesskit.engine.space import Points
-from loesskit.engine.terms import Term
+from loesskit.engine.terms import Term, repeats
 from loesskit.engine.windows import UNIT, Rule, Windows
 
 # What became of a window: all is well; it dropped terms or its rows shared the weight; no data.
@@ -190,8 +189,7 @@ class Smoother:
 
 def derivative_factor(derivative: Term, windows: Windows) -> Floats:
     """From a coefficient in window units to the derivative that it estimates."""
-    repeats = prod(factorial(derivative.count(predictor)) for predictor in set(derivative))
-    return repeats / windows.limits[UNIT] ** len(derivative)
+    return repeats(derivative) / windows.limits[UNIT] ** len(derivative)
 
 
 def window_status(rule: Rule, windows: Windows, kept: np.ndarray) -> Ints:

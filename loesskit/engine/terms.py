@@ -7,12 +7,18 @@ predictor's square, (0, 1) a cross-product.
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
+from math import factorial, prod
 
 import numpy as np
 
 from loesskit.arrays import Floats, Ints
 
 Term = tuple[int, ...]
+
+
+def repeats(term: Term) -> int:
+    """How many times its coefficient a term's derivative is."""
+    return prod(factorial(term.count(predictor)) for predictor in set(term))
 
 
 @dataclass(frozen=True)

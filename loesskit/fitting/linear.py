@@ -49,6 +49,10 @@ class LinearFit:
         return self.weights * self.surface.sites.spread(self.influence)
 
     @cached_property
+    def edf(self) -> float:
+        return float(self.leverage.sum())
+
+    @cached_property
     def scores(self) -> Scores:
         squares = np.square(self.resid)
         squares *= self.weights

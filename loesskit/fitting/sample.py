@@ -31,6 +31,10 @@ class Sample:
     def site_weights(self) -> Floats:
         return self.sites.total(self.weights)
 
+    def resid(self, by_site: Floats) -> Floats:
+        """Each sorted row's response, less its site's value."""
+        return self.y - self.sites.spread(by_site)
+
     @cached_property
     def deviation(self) -> float:
         return float(np.std(self.y))

@@ -44,7 +44,7 @@ def fit_stacked(
 
     group_of = np.full(len(design.index), len(groups), dtype=np.min_scalar_type(len(groups)))
     group_of[np.concatenate(groups)] = np.repeat(np.arange(len(groups)), list(map(len, groups)))
-    group_of = group_of if design.positions is None else group_of[design.positions]
+    group_of = design.complete(group_of)
     complete, rows = (
         np.bincount(g, minlength=len(groups) + 1) for g in (group_of, group_of[sample.order])
     )

@@ -27,7 +27,6 @@ class Residuals(NamedTuple):
 class FTest(NamedTuple):
     f: float
     df: float
-    denominator_df: float
     p: float
 
 
@@ -38,11 +37,11 @@ def f_test(first: Residuals, second: Residuals, scale: float, scale_df: float) -
     richer, plainer = sorted((first, second), key=lambda fit: fit.delta1)
     spent, gain = plainer.delta1 - richer.delta1, plainer.loss - richer.loss
     if spent < SAME_FREEDOM or np.isnan(scale):
-        return FTest(np.nan, np.nan, scale_df, np.nan)
+        return FTest(np.nan, np.nan, np.nan)
     df = spent**2 / max(abs(plainer.delta2 - richer.delta2), SAME_FREEDOM**2)
     f = 0.0 if gain <= 0 else gain / spent / scale if scale else np.inf
     p = chdtrc(df, f * df) if np.isinf(scale_df) else fdtrc(df, scale_df, f)
-    return FTest(f, df, scale_df, float(p))
+    return FTest(f, df, float(p))
 
 
 def project(response: Floats, weights: Floats, columns: Floats) -> Residuals:
@@ -63,9 +62,9 @@ def against_polynomials(statistics: Statistics) -> dict[str, FTest]:
     fit, freedom = statistics.fit, statistics.freedom
     linear = fit.curve.linear
     own = Residuals(linear.scores.loss, freedom.delta1, freedom.delta2)
+    rounding = linear.scores.total_weight * (ROUNDING * float(np.std(linear.response))) ** 2
     tests: dict[str, FTest] = {}
     for name, null in _polynomials(linear).items():
-        rounding = linear.scores.total_weight * (ROUNDING * float(np.std(linear.response))) ** 2
         null = null._replace(loss=null.loss if null.loss > rounding else 0.0)
         test = f_test(null, own, statistics.scale, statistics.scale_df)
         if null.delta1 > own.delta1 and not np.isnan(test.p):

@@ -32,11 +32,10 @@ def influence(statistics: Statistics) -> dict[str, Floats]:
     deviation = np.sqrt(scale * freedom.residual_shares)
     standard = 0 * left
     np.divide(statistics.pearson, deviation, out=standard, where=(deviation > 0) & (left > 0))
-    fitted = sample.sites.spread(curve.estimates.values[0])
     if isinstance(curve, LikelihoodCurve):
         loo_resid = sample.y - curve.mean(curve.left_out) + 0 * left
     else:
-        loo_resid = (sample.y - fitted) / left
+        loo_resid = sample.resid(curve.estimates.values[0]) / left
     return {
         "cooks_d": standard**2 * pull / left / freedom.edf,
         "standard_resid": standard,

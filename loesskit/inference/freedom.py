@@ -23,9 +23,9 @@ EXACT_SITES = 2000
 class Freedom:
     linear: LinearFit
 
-    @cached_property
+    @property
     def edf(self) -> float:
-        return float(self.linear.leverage.sum())
+        return self.linear.edf
 
     @cached_property
     def enp(self) -> float:

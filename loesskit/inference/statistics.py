@@ -68,7 +68,7 @@ class Statistics:
     def pearson(self) -> Floats:
         """Residuals, scaled so that their errors all have the variance `scale`."""
         sample, curve = self.fit.problem.sample, self.fit.curve
-        resid = sample.y - sample.sites.spread(curve.estimates.values[0])
+        resid = sample.resid(curve.estimates.values[0])
         return np.sqrt(sample.unit * sample.weights) * resid
 
     def require_scale(self, purpose: str) -> float:
@@ -92,7 +92,7 @@ class LikelihoodStatistics(Statistics):
     @cached_property
     def ssr(self) -> float:
         sample, curve = self.fit.problem.sample, self._curve
-        resid = sample.y - sample.sites.spread(curve.mean(curve.estimates.values[0]))
+        resid = sample.resid(curve.mean(curve.estimates.values[0]))
         return sample.unit * float(sample.weights @ np.square(resid))
 
     @property

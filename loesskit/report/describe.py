@@ -139,11 +139,9 @@ def _figures(analysis: Analysis) -> Iterator[Row]:
 
 
 def _quantiles(analysis: Analysis) -> Section:
-    kind = "Residuals" if analysis.design.weights is None else "Weighted residuals"
-    kind = "Pearson residuals" if analysis.settings.family in LINKS else kind
     quantiles = np.quantile(analysis.statistics.pearson, [0, 0.25, 0.5, 0.75, 1])
     headers = ["", "Min", "1Q", "Median", "3Q", "Max"]
-    return Section(kind, [["", *map(number, quantiles)]], headers)
+    return Section(f"{phrases.residual(analysis)}s", [["", *map(number, quantiles)]], headers)
 
 
 def _tests(analysis: Analysis) -> Iterator[Section]:

@@ -50,6 +50,13 @@ def criterion(analysis: Analysis) -> tuple[str, str]:
     return CRITERIA[settings.criterion or "gcv"]
 
 
+def residual(analysis: Analysis) -> str:
+    """What kind of residual the reports show."""
+    if analysis.settings.family in LINKS:
+        return "Pearson residual"
+    return "Residual" if analysis.design.weights is None else "Weighted residual"
+
+
 def size(analysis: Analysis) -> str:
     """The window's size, without its name."""
     if isinstance(widths := analysis.settings.size, dict):

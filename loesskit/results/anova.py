@@ -77,16 +77,16 @@ def anova(*fits: Any) -> AnovaTable:
     if len(fits) < 2:
         raise LoessError("anova compares two or more fits. For one, see its summary().")
     entries = [_entry(fit) for fit in fits]
-    largest = max(entries, key=lambda entry: entry.enp)
     entries = [_comparable(entry, number, entries) for number, entry in enumerate(entries, 1)]
+    largest = max(entries, key=lambda entry: entry.enp)
     if largest.analysis is None:
-        loss, scale_df, _ = entries[np.argmax([entry.enp for entry in entries])].residuals
+        loss, scale_df, _ = largest.residuals
         scale = loss / scale_df if scale_df else np.nan
     else:
         statistics = largest.analysis.statistics
         scale, scale_df = statistics.require_scale("A test"), statistics.scale_df
     tests = [f_test(a.residuals, b.residuals, scale, scale_df) for a, b in pairwise(entries)]
-    f, df, _, p = np.array([[np.nan] * 4, *tests]).T
+    f, df, p = np.array([[np.nan] * 3, *tests]).T
     columns = {
         "ENP": [entry.enp for entry in entries],
         "Deviance" if largest.family in LIKELIHOOD_FAMILIES else "RSS": [
@@ -111,8 +111,7 @@ def _entry(fit: Any) -> _Entry:
         columns |= {"exposure()": design.exposure} if design.exposure is not None else {}
         for name, scale, x in zip(design.predictors.names, design.predictors.scales, design.x):
             columns |= {} if scale.is_time else {name: x}
-        index = design.index if design.positions is None else design.index[design.positions]
-        data = pd.DataFrame(columns, index).iloc[np.sort(analysis.sample.order)]
+        data = pd.DataFrame(columns).iloc[np.sort(analysis.sample.order)]
         residuals = Residuals(fit.deviance, fit.delta1, fit.delta2)
         family = analysis.settings.family
         return _Entry(phrases.call(analysis), family, data, fit.enp, residuals, analysis)
@@ -128,7 +127,7 @@ def _entry(fit: Any) -> _Entry:
     columns = dict(zip(model.exog_names, model.exog.T)) if named else {}
     columns |= {_Entry.RESPONSE: model.endog, _Entry.WEIGHTS: weights}
     used = weights > 0
-    data = pd.DataFrame(columns, model.data.row_labels).loc[used]
+    data = pd.DataFrame(columns).loc[used]
     residuals = project(model.endog[used], weights[used], model.exog[used])
     formula = getattr(model, "formula", None) or f"{model.endog_names} ~ {model.exog_names}"
     call = f"{type(model).__name__.lower()}({str(formula)!r})"

@@ -110,9 +110,9 @@ class LikelihoodCurve(Curve):
             self.surface.on(sites, sites.total(weights)), weights, response, self._unit
         )
 
-    @cached_property
+    @property
     def edf(self) -> float:
-        return float(self.linear.leverage.sum())
+        return self.linear.edf
 
     @cached_property
     def deviance(self) -> float:

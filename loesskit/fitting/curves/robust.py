@@ -40,7 +40,7 @@ class RobustCurve(Curve):
     def linear(self) -> LinearFit:
         """The plain smoother, applied to pseudovalues whose scatter is the robust fit's."""
         sample = self.sample
-        resid = self._resid(self.estimates)
+        resid = sample.resid(self.estimates.values[0])
         standardised = np.sqrt(sample.weights) * np.abs(resid)
         gain = 1.0
         if self.iterations > 1 and (cutoff := self._cutoff(standardised)):
@@ -66,7 +66,7 @@ class RobustCurve(Curve):
         history: list[Floats] = [np.ones(len(self.sample))]
         estimates = self._pass(history[0]).estimates
         for _ in range(self.iterations - 1):
-            size = np.abs(self._resid(estimates))
+            size = np.abs(self.sample.resid(estimates.values[0]))
             if not (cutoff := self._cutoff(size)):
                 break
             history.append(_biweight(size / cutoff))
@@ -81,9 +81,6 @@ class RobustCurve(Curve):
     def _pass(self, robustness: Floats) -> LinearFit:
         sites, weights = self.sample.sites, self.sample.weights * robustness
         return LinearFit(self.surface.on(sites, sites.total(weights)), weights, self.sample.y)
-
-    def _resid(self, estimates: Estimates) -> Floats:
-        return self.sample.y - self.sample.sites.spread(estimates.values[0])
 
     def _cutoff(self, size: Floats) -> float:
         """Six typical residuals: the median, or failing that the mean; zero for a perfect fit."""

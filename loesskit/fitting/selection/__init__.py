@@ -106,7 +106,7 @@ def size_for_edf(problem: Problem, edf: float) -> Size:
 
     @cache
     def trace(steps: int) -> float:
-        return float(make_curve(problem, Size("span", span(steps))).linear.leverage.sum())
+        return make_curve(problem, Size("span", span(steps))).linear.edf
 
     least, most = min(terms + 1, rows + 1), rows + 140
     # The trace falls about as 1 / span, which tells where to begin.

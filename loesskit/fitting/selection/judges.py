@@ -21,7 +21,7 @@ from loesskit.fitting.curves import (
     may_interpolate,
 )
 from loesskit.fitting.curves.likelihood import DevianceScores
-from loesskit.fitting.curves.votes import held_out_winner
+from loesskit.fitting.curves.votes import held_out_winner, indicators
 from loesskit.fitting.problem import Problem, Size
 from loesskit.fitting.selection.miniature import Miniature, make_miniature
 from loesskit.fitting.selection.search import Trial
@@ -131,7 +131,7 @@ class Judge:
 
     def _scores(self, fit: Estimates) -> Scores:
         sample = self.problem.sample
-        squares = sample.weights * np.square(sample.y - sample.sites.spread(fit.values[0]))
+        squares = sample.weights * np.square(sample.resid(fit.values[0]))
         leverage = sample.weights * sample.sites.spread(fit.influence)
         return Scores(sample.unit * squares, leverage, self._total_weight)
 
@@ -164,10 +164,8 @@ class NeighborJudge(Judge):
         if self.criterion != "loocv":
             return super().all_counts(least)
         problem, sample = self.problem, self.problem.sample
-        responses = sample.y == np.arange(problem.classes)[:, None] if problem.classes else sample.y
-        fits = self._nested(
-            np.arange(1, len(sample) + 1), np.atleast_2d(responses * sample.weights)
-        )
+        responses = indicators(sample, problem.classes) if problem.classes else sample.y[None]
+        fits = self._nested(np.arange(1, len(sample) + 1), responses * sample.weights)
         return {k: self._left_out(k, fits[k + 1], fits[k]) for k in fits if k + 1 in fits}
 
     def screen(self) -> None:

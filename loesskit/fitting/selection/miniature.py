@@ -68,7 +68,7 @@ def make_miniature(
     means = bins.total(sites.total(sample.weights * sample.y)) / weights
     by_site = np.empty(len(sites))
     by_site[bins.order] = np.repeat(means, np.diff(bins.starts, append=len(sites)))
-    scatter = bins.total(sites.total(sample.weights * np.square(sample.y - sites.spread(by_site))))
+    scatter = bins.total(sites.total(sample.weights * np.square(sample.resid(by_site))))
     merged = bins.merge(sites, sample.site_weights)
     return Miniature(least, merged, weights, means, scatter, sample.unit)
 

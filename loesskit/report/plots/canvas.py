@@ -107,8 +107,7 @@ def scatter_rows(
     for name, values in style.items():
         if isinstance(values, pd.Series) or np.shape(values)[:1] == (len(design.index),):
             values = Table(pd.DataFrame(index=design.index)).vector(values, name).to_numpy()
-            values = values if design.positions is None else values[design.positions]
-            own[name] = values[analysis.sample.order[rows]]
+            own[name] = design.complete(values)[analysis.sample.order[rows]]
     return scatter(ax, x[rows], y[rows], own, **defaults)
 
 

@@ -27,7 +27,7 @@ def draw_classes(
     colours = canvas.palette(analysis.fit.problem.classes)
     if len(variables) == 1:
         query, scale = default_grid(analysis), variables[0].scale
-        x = canvas.on_axis(scale, scale.numbers(query.frame.iloc[:, 0], variables[0].name))
+        x = canvas.on_axis(scale, variables[0].at(query))
         for shares, colour in zip(analysis.evaluate(query).values, colours):
             ax.plot(x, shares, **canvas.line_style(style, color=colour))
         rows = canvas.on_axis(scale, axes_values(analysis)[0]), -0.04 * (1 + analysis.sample.y)

@@ -51,9 +51,7 @@ def draw_curve(
     variable, term = analysis.design.predictors.variables[0], analysis.term(look.options.derivative)
     if look.prediction and (term or isinstance(analysis.curve, LikelihoodCurve)):
         raise LoessError("A derivative or a likelihood fit has no prediction interval.")
-    x = canvas.on_axis(
-        variable.scale, variable.scale.numbers(query.frame.iloc[:, 0], variable.name)
-    )
+    x = canvas.on_axis(variable.scale, variable.at(query))
     banded = look.band and not np.isnan(analysis.statistics.scale)
     if banded:
         fit, _, *band = interval(analysis, query, look.options).table(look.options.level)

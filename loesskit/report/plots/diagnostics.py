@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import axes_values
 from loesskit.inference.diagnostics import influence, trend
-from loesskit.report.phrases import LINKS
+from loesskit.report import phrases
 from loesskit.report.plots import canvas
 
 MOST_PREDICTORS = 8
@@ -25,8 +25,7 @@ def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> 
     panels = (fig.add_subplot(rows, 3, number) for number in range(1, 3 * rows + 1))
     resid, standard = analysis.statistics.pearson, measures["standard_resid"]
     fitted = analysis.fitted[sample.order]
-    kind = "Residual" if analysis.design.weights is None else "Weighted residual"
-    kind = "Pearson residual" if analysis.settings.family in LINKS else kind
+    kind = phrases.residual(analysis)
 
     def cloud(x: Any, y: Any, title: str, y_name: str, scale: Any = None) -> Any:
         ax = next(panels)
@@ -55,7 +54,7 @@ def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> 
     canvas.label(
         ax, "Leverage", "Standardised residual", "Leverage (largest Cook's distances named)"
     )
-    index = design.index if design.positions is None else design.index[design.positions]
+    index = design.complete(design.index)
     for row in np.argsort(np.nan_to_num(measures["cooks_d"]))[-LABELLED_ROWS:]:
         place, name = (measures["hat_diag"][row], standard[row]), str(index[sample.order[row]])
         offset = {"xytext": (4, 0), "textcoords": "offset points", "va": "center"}
