@@ -20,8 +20,8 @@ class Window:
             raise LoessError("plot_local needs one point, with a value for every predictor.")
         sites, curve = analysis.sample.sites, analysis.curve
         self._centre = sites.space.locate(self.query.x)
-        self._window = find_windows(sites, curve.surface.rule, self._centre)
-        self._terms = curve.surface.rule.terms
+        self._window = find_windows(sites, curve.surface.model, self._centre)
+        self._terms = curve.surface.model.terms
         fits = [curve.predict(self._centre, term, exact=True) for term in self._terms.monomials]
         if fits[0].status[0] == EMPTY:
             raise LoessError("The window at that point holds no data. Use a wider bandwidth.")
@@ -33,8 +33,8 @@ class Window:
         """The kernel's weight at any points."""
         space = self.analysis.sample.sites.space
         distance = space.distance(space.locate(x).position, self._centre.position)
-        rule = self.analysis.curve.surface.rule
-        return self._window.weights(rule.kernel, distance[None], space.squared)[0]
+        model = self.analysis.curve.surface.model
+        return self._window.weights(model.kernel, distance[None], space.squared)[0]
 
     @property
     def weights(self) -> Floats:

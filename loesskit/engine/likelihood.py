@@ -40,20 +40,20 @@ class LocalLikelihood:
 
     def fit(self, at: Points, derivatives: Sequence[Term]) -> tuple[Floats, Ints]:
         """The linear predictor's derivatives, of shape (derivatives, points), and the status."""
-        sites, rule = self.smoother.sites, self.smoother.rule
+        sites, model = self.smoother.sites, self.smoother.model
         columns = np.vstack([self.smoother.weights, self.totals])
-        by_proxy, by_row = (choose_scan(sites, rule, columns, len(at)) for _ in range(2))
-        wide = sites.space.is_line and min(len(sites), rule.neighbors or len(sites)) > PROXY_ROWS
+        by_proxy, by_row = (choose_scan(sites, model, columns, len(at)) for _ in range(2))
+        wide = sites.space.is_line and min(len(sites), model.neighbors or len(sites)) > PROXY_ROWS
         by_proxy.node_width, by_row.node_width = PROXY_WIDTH, 0.0
         values, status = np.empty((len(derivatives), len(at))), np.empty(len(at), np.int8)
 
         def solve(scan: Scan, places: Ints, windows: Windows, steep: float) -> None:
             for part, rows in scan.rows(windows):
                 coefficients, kept = self._maximise(rows, steep)
-                status[places[part]] = window_status(rule, windows[part], kept)
+                status[places[part]] = window_status(model, windows[part], kept)
                 for found, term in zip(values, derivatives):
                     factor = derivative_factor(term, windows[part])
-                    found[places[part]] = coefficients[:, rule.terms.position[term]] * factor
+                    found[places[part]] = coefficients[:, model.terms.position[term]] * factor
 
         def work(which: Index, windows: Windows) -> None:
             places = np.arange(len(at))[which]
@@ -70,7 +70,7 @@ class LocalLikelihood:
 
     def _maximise(self, rows: Rows, steep: float) -> tuple[Floats, Mask]:
         """Each window's coefficients, NaN where it turned out `steep`; and the terms kept."""
-        terms, link = self.smoother.rule.terms, self.family.link
+        terms, link = self.smoother.model.terms, self.family.link
         weight, total = rows.kernel * rows.columns
         mass = weight.sum(axis=1, keepdims=True)
         mass[mass == 0] = 1

@@ -29,23 +29,23 @@ def smooth_all_sizes(smoother: Smoother, totals: Floats, sizes: Ints) -> tuple[F
         with np.errstate(all="ignore"):
             found[:, :, part] = _solve(smoother, totals, sizes, sites.points[part])
 
-    numbers = len(smoother.rule.terms.products) + len(totals) * len(smoother.rule.terms)
+    numbers = len(smoother.model.terms.products) + len(totals) * len(smoother.model.terms)
     run_chunks(work, len(sites), BATCH // (max(len(sites), len(sizes)) * min(numbers, 16)))
     return found[1:], found[0]
 
 
 def _solve(smoother: Smoother, totals: Floats, sizes: Ints, at: Points) -> Floats:
-    sites, rule, terms = smoother.sites, smoother.rule, smoother.rule.terms
+    sites, model, terms = smoother.sites, smoother.model, smoother.model.terms
     distance = sites.space.distance(sites.points.position[:, None], at.position[:, :, None])
     order = np.argsort(distance, axis=1)
     distance = np.take_along_axis(distance, order, axis=1)
     passed = sites.row_counts[order].cumsum(axis=1)
-    ranks = np.r_[max(rule.held_out, 1), sizes]
+    ranks = np.r_[max(model.held_out, 1), sizes]
     ranked = np.array([d[np.searchsorted(p, ranks)] for d, p in zip(distance, passed)])
     hole, kth = ranked[:, :1] * (1 + TIE), ranked[:, 1:].ravel()
     centres = Points(np.empty((0, len(kth))), np.empty((0, len(kth))), on_sites=True)
     limits = make_windows(
-        sites, replace(rule, neighbors=1, held_out=0), centres, lambda _: kth
+        sites, replace(model, neighbors=1, held_out=0), centres, lambda _: kth
     ).limits
     reaches = limits[REACH].reshape(len(at), -1)
     held = np.array([np.searchsorted(d, reach, "right") for d, reach in zip(distance, reaches)])
@@ -57,14 +57,14 @@ def _solve(smoother: Smoother, totals: Floats, sizes: Ints, at: Points) -> Float
     summands = np.ascontiguousarray(
         np.concatenate([monomials * smoother.weights[order], *responses])
     )
-    if rule.held_out:
+    if model.held_out:
         summands *= distance > hole
 
-    power = rule.kernel.inner * (2 if sites.space.squared else 1)
+    power = model.kernel.inner * (2 if sites.space.squared else 1)
     near, scale = (distance / sites.extent) ** power, (sites.extent / limits[RADIUS]) ** power
     moments = summands.cumsum(axis=2).reshape(len(summands), -1).take(last, axis=1)
     noise = moments[0] * LENIENCE
-    for k, coefficient in enumerate(rule.kernel.coefficients()[:: rule.kernel.inner][1:], 1):
+    for k, coefficient in enumerate(model.kernel.coefficients()[:: model.kernel.inner][1:], 1):
         summands *= near
         sums = summands.cumsum(axis=2).reshape(len(summands), -1).take(last, axis=1)
         sums *= coefficient * scale**k

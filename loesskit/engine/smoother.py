@@ -6,6 +6,7 @@ rows and g is the *equivalent kernel*. A row's entry in the smoother matrix is w
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from loesskit.arrays import Floats, Index, Ints
 from loesskit.engine.scans import choose_scan, visit
 from loesskit.engine.scans.plain import Scan
 from loesskit.engine.sites import Sites
-from loesskit.engine.solve import Basis, solve_moments
+from loesskit.engine.solve import Basis, Damping, give_way, solve_moments
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term, repeats
-from loesskit.engine.windows import UNIT, Rule, Windows
+from loesskit.engine.windows import UNIT, LocalModel, Windows, at_points
 
 # What became of a window: all is well; it dropped terms or its rows shared the weight; no data.
 SOUND, THIN, EMPTY = range(3)
@@ -45,11 +46,11 @@ class LocalFits:
 
 @dataclass(frozen=True, eq=False)
 class Smoother:
-    """The local regression `rule` on `sites` that carry total `weights`."""
+    """The local regression `model` on `sites` that carry total `weights`."""
 
     sites: Sites
     weights: Floats
-    rule: Rule
+    model: LocalModel
 
     @property
     def exact(self) -> "Smoother":
@@ -57,8 +58,8 @@ class Smoother:
         return self
 
     def on(self, sites: Sites, weights: Floats) -> "Smoother":
-        """The same rule on other data."""
-        return Smoother(sites, weights, self.rule)
+        """The same model on other data."""
+        return Smoother(sites, weights, self.model)
 
     def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
         """Estimate at `at`, or at the sites, from `totals` of shape (responses, sites)."""
@@ -94,7 +95,7 @@ class Smoother:
         """(Σ g(z, site)^power × mass)^(1/power), for each row of `masses` and its power, 2 or 4."""
         points = self.sites.points if at is None else at
         scan = self._scan(len(points))
-        summing = choose_scan(self.sites, self.rule, np.ascontiguousarray(masses), len(points))
+        summing = choose_scan(self.sites, self.model, np.ascontiguousarray(masses), len(points))
         norms = np.empty((len(masses), len(points)))
 
         def work(which: Index, windows: Windows) -> None:
@@ -131,37 +132,45 @@ class Smoother:
     def equivalent_kernels(self, windows: Windows, duals: Floats, sources: Points) -> Floats:
         """g at `sources` for windows that are already solved: (derivatives, windows, sources)."""
         numbers = np.arange(len(sources))[None]
-        scan = Scan(Sites(self.sites.space, sources), self.rule, numbers)  # type: ignore[arg-type]
+        scan = Scan(Sites(self.sites.space, sources), self.model, numbers)  # type: ignore[arg-type]
         kernels = np.zeros((len(duals), len(windows), len(sources)))
         for part, rows in scan.rows(windows):
-            values = duals[:, :, part].transpose(2, 0, 1) @ self.rule.terms.evaluate(rows.offsets)
+            values = duals[:, :, part].transpose(2, 0, 1) @ self.model.terms.evaluate(rows.offsets)
             kernels[:, part, rows.columns[0, 0]] = values.transpose(1, 0, 2) * rows.kernel
         return kernels
 
     def _scan(self, queries: int, totals: Floats | None = None) -> Scan:
         columns = self.weights[None] if totals is None else np.vstack([self.weights, totals])
-        return choose_scan(self.sites, self.rule, np.ascontiguousarray(columns), queries)
+        return choose_scan(self.sites, self.model, np.ascontiguousarray(columns), queries)
+
+    def _damping(self, windows: Windows, derivatives: Sequence[Term]) -> Damping | None:
+        model = self.model
+        if model.tolerance is None:
+            return None
+        bend, order = at_points(model.bend, windows.at), min(map(len, derivatives))
+        return partial(give_way, model.terms, model.tolerance, bend, order)
 
     def _blank(self, scan: Scan, windows: Windows, derivatives: int) -> LocalFits:
         return LocalFits(
             windows,
-            np.empty((derivatives, len(self.rule.terms), len(windows))),
+            np.empty((derivatives, len(self.model.terms), len(windows))),
             np.empty((derivatives, len(scan.columns) - 1, len(windows))),
             np.empty(len(windows), np.int8),
         )
 
     def solve(self, scan: Scan, windows: Windows, derivatives: Sequence[Term]) -> LocalFits:
         """Solve each window by the quickest means that can be trusted for it."""
-        terms = self.rule.terms
+        terms = self.model.terms
         wanted = [terms.position[derivative] for derivative in derivatives]
         fits: LocalFits | None = None
         left, rest = np.arange(len(windows)), windows
         for shortcut in scan.shortcuts(windows):
             moments, noise = shortcut(rest)
-            duals, kept, trusted = solve_moments(terms, moments, noise, wanted)
+            damping = self._damping(rest, derivatives)
+            duals, kept, trusted = solve_moments(terms, moments, noise, wanted, damping)
             totals = moments[len(terms.products) :].reshape(-1, len(terms), len(rest))
             values = np.einsum("dtq,ctq->dcq", duals, totals)
-            found = LocalFits(rest, duals, values, window_status(self.rule, rest, kept))
+            found = LocalFits(rest, duals, values, window_status(self.model, rest, kept))
             fits = found if fits is None else _fill(fits, left, found)
             if trusted.all():
                 break
@@ -171,11 +180,13 @@ class Smoother:
             fits = fits or self._blank(scan, windows, len(wanted))
             for part, rows in scan.rows(rest):
                 basis = Basis(terms, terms.evaluate(rows.offsets), rows.kernel * rows.columns[0])
+                if damping := self._damping(rest[part], derivatives):
+                    basis.damp(damping)
                 which = left[part]
                 fits.duals[:, :, which] = basis.duals(wanted)
                 for k, column in enumerate(rows.columns[1:]):
                     fits.values[:, k, which] = basis.coefficients(rows.kernel * column).T[wanted]
-                fits.status[which] = window_status(self.rule, rest[part], basis.kept)
+                fits.status[which] = window_status(self.model, rest[part], basis.kept)
 
         for k, derivative in enumerate(derivatives):
             if derivative:
@@ -192,9 +203,10 @@ def derivative_factor(derivative: Term, windows: Windows) -> Floats:
     return repeats(derivative) / windows.limits[UNIT] ** len(derivative)
 
 
-def window_status(rule: Rule, windows: Windows, kept: np.ndarray) -> Ints:
-    thin = ~kept.all(axis=0)
-    if not rule.kernel.flat:
+def window_status(model: LocalModel, windows: Windows, kept: np.ndarray) -> Ints:
+    # A polynomial that is meant to give way has lost nothing when it drops a term.
+    thin = ~kept.all(axis=0) & (model.tolerance is None)
+    if not model.kernel.flat:
         thin |= windows.shared
     status = np.asarray(thin).view(np.int8)
     status[~kept[0]] = EMPTY

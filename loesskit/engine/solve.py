@@ -7,7 +7,7 @@ With terms t(u) and weights k·w, a window's normal matrix is G = Σ k w t tᵀ.
 `solve_moments` needs only the sums in G, and says where those cannot be trusted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,6 +19,33 @@ NEGLIGIBLE = 1e-14
 # Sums lose about eps / share of their accuracy, so below these shares the rows must decide.
 TRUSTED_SHARE = 1e-6
 TRUSTED_SHARE_OF_NOISE = 1e-5
+
+
+# From each orthogonal term's variance at the window's centre, (terms, windows), to the share of
+# that term which the fit keeps.
+Damping = Callable[[Floats], Floats]
+
+# A slope is given up only when it is this many times as unstable as a curvature may be.
+SLOPE_TOLERANCE = 12.0
+
+
+def give_way(
+    terms: Terms, tolerance: float, bend: Floats | float, order: int, variances: Floats
+) -> Floats:
+    """The `Damping` that lets a polynomial fade smoothly into one of lower degree.
+
+    The terms of one degree are kept whole while the variance that they add is within `tolerance`.
+    Beyond that their share falls fast enough to keep that variance bounded. Curvature is further
+    multiplied by `bend`. Degrees up to `order`, that of a derivative being estimated, stay whole.
+    """
+    degrees = np.array([len(term) for term in terms.monomials])
+    shares, share = np.ones_like(variances), np.ones(variances.shape[1])
+    for degree in range(order + 1, terms.degree + 1):
+        allowed = tolerance * (SLOPE_TOLERANCE if degree == 1 else 1)
+        excess = np.maximum(variances[degrees == degree].sum(axis=0) / allowed - 1, 0)
+        share = share / (1 + excess * excess / (1 + excess)) * (bend if degree == 2 else 1)
+        shares[degrees == degree] = share
+    return shares
 
 
 def _keeps(terms: Terms, k: int, remaining: Floats, whole: Floats, kept: Mask) -> Mask:
@@ -58,6 +85,11 @@ class Basis:
             self.kept[k] = _keeps(terms, k, remaining, whole, self.kept)
             np.divide(1, remaining, out=self.inverse_norm[:, k, 0], where=self.kept[k])
 
+    def damp(self, damping: Damping) -> None:
+        """Keep only a share of each orthogonal polynomial in all later answers."""
+        variances = np.square(self.expansion[:, :, 0]) * self.inverse_norm[:, :, 0]
+        self.inverse_norm[:, :, 0] *= damping(variances.T).T
+
     def coefficients(self, totals: Floats) -> Floats:
         """G⁻¹ Σ totals · t, of shape (windows, terms), for `totals` = weight × response."""
         shares = (self.polynomials @ totals[:, :, None]) * self.inverse_norm
@@ -70,7 +102,11 @@ class Basis:
 
 
 def solve_moments(
-    terms: Terms, moments: Floats, noise: Floats | None, wanted: Sequence[int]
+    terms: Terms,
+    moments: Floats,
+    noise: Floats | None,
+    wanted: Sequence[int],
+    damping: Damping | None = None,
 ) -> tuple[Floats, Mask, Mask]:
     """The duals from the sums of `terms.products`, by G = L D Lᵀ; what was kept; and the trust.
 
@@ -99,11 +135,18 @@ def solve_moments(
         columns.append(column)
         ratios.append(column[1:] * inverse[k])
 
+    def orthogonal(term: int, out: Floats) -> Floats:
+        """The coefficient of `term` in each orthogonal polynomial: a column of L⁻¹."""
+        out[term] = 1
+        for k in range(term, size - 1):
+            out[k + 1 :] -= ratios[k] * out[k]
+        return out
+
+    if damping:
+        inverse *= damping(np.square(orthogonal(0, np.zeros((size, windows)))) * inverse)
     duals = np.zeros((len(wanted), size, windows))
     for dual, term in zip(duals, wanted):
-        dual[term] = 1
-        for k in range(term, size - 1):
-            dual[k + 1 :] -= ratios[k] * dual[k]
+        orthogonal(term, dual)
         dual *= inverse
         for k in reversed(range(size - 1)):
             dual[k] -= np.einsum("kq,kq->q", ratios[k], dual[k + 1 :])

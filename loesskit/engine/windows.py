@@ -24,21 +24,30 @@ GAUSSIAN_REACH = 10.0
 
 RADIUS, REACH, HOLE, NEAREST, UNIT = range(5)
 
+# A number for each of the points, of shape (points,).
+ByPoint = Callable[[Points], Floats]
+
 
 @dataclass(frozen=True)
-class Rule:
-    """A local regression: a kernel, a polynomial, and a window of fixed count or fixed radius.
+class LocalModel:
+    """A local regression: a kernel, a polynomial, and a window given by a count or a radius.
 
-    A window by count reaches the `neighbors`-th nearest row, and is widened by `stretch`.
-    The `held_out` nearest rows get no weight, for cross-validation.
+    A window by count reaches the `neighbors`-th nearest row, and is widened by `stretch`. A
+    `radius` is one number, or a function that gives each point its own. The `held_out` nearest
+    rows get no weight, for cross-validation.
+
+    With a `tolerance` the polynomial gives way to a lower degree where it would be unstable, and
+    `bend` is the share of its curvature that it may keep at each point: see `solve.give_way`.
     """
 
     kernel: Kernel
     terms: Terms
     neighbors: int | None = None
     stretch: float = 1.0
-    radius: float | None = None
+    radius: float | ByPoint | None = None
     held_out: int = 0
+    tolerance: float | None = None
+    bend: float | ByPoint = 1.0
 
 
 @dataclass(frozen=True)
@@ -85,25 +94,31 @@ class Windows:
         return np.exp(np.minimum(bell(u, least), 0)) * self.holds(distance)
 
 
+def at_points(setting: float | ByPoint | None, at: Points) -> Floats | float:
+    """A setting's value at each point, or the one value that they share."""
+    assert setting is not None
+    return setting(at) if callable(setting) else setting
+
+
 def make_windows(
-    sites: Sites, rule: Rule, at: Points, kth_distance: Callable[[int], Floats]
+    sites: Sites, model: LocalModel, at: Points, kth_distance: Callable[[int], Floats]
 ) -> Windows:
     """The windows at `at`, given the distance from each point to its k-th nearest row."""
     limits = np.empty((5, len(at)))
     radius, reach, hole, nearest, unit = limits
     nearest[:] = 0.0 if at.on_sites else kth_distance(1)
-    hole[:] = kth_distance(rule.held_out) * (1 + TIE) if rule.held_out else -1.0
+    hole[:] = kth_distance(model.held_out) * (1 + TIE) if model.held_out else -1.0
     root = 0.5 if sites.space.squared else 1.0
-    if rule.neighbors is None:
-        radius[:] = rule.radius
+    if model.neighbors is None:
+        radius[:] = at_points(model.radius, at)
     else:
-        np.multiply(kth_distance(rule.neighbors), rule.stretch**root, out=radius)
+        np.multiply(kth_distance(model.neighbors), model.stretch**root, out=radius)
     np.minimum(radius, sites.extent, out=unit)
 
-    if rule.kernel.compact:
-        np.multiply(radius, 1 + TIE if rule.kernel.flat else 1 - TIE, out=reach)
+    if model.kernel.compact:
+        np.multiply(radius, 1 + TIE if model.kernel.flat else 1 - TIE, out=reach)
     else:
-        if rule.neighbors is not None:
+        if model.neighbors is not None:
             radius /= GAUSSIAN_RADIUS**root
         np.maximum(nearest, hole, out=nearest)
         # Far from the data only the nearest rows count, and their powers must not overflow.
@@ -111,7 +126,7 @@ def make_windows(
         np.maximum(radius, 1e-50 * nearest, out=radius)
         np.hypot(nearest * (1 + TIE), GAUSSIAN_REACH * radius, out=reach)
 
-    if rule.neighbors is not None:
+    if model.neighbors is not None:
         # With radius zero, or with every row at the radius, those rows share the weight.
         shared = np.flatnonzero(nearest >= reach)
         if len(shared):
@@ -121,15 +136,16 @@ def make_windows(
     return Windows(at, limits)
 
 
-def typical_share(sites: Sites, rule: Rule) -> float:
+def typical_share(sites: Sites, model: LocalModel) -> float:
     """The share of the rows that a typical window holds: its span, or the like for a radius."""
-    if rule.radius is None:
-        return (rule.neighbors or 0) / sites.rows
+    if model.radius is None:
+        return (model.neighbors or 0) / sites.rows
     rows = sites.spread(np.arange(len(sites)))
     centres, others = (
         sites.points[rows[np.linspace(0, len(rows) - 1, min(len(rows), size)).astype(int)]]
         for size in (31, 4000)
     )
     distance = sites.space.distance(others.position[:, None], centres.position[:, :, None])
-    reach = rule.radius * (1 if rule.kernel.compact else GAUSSIAN_RADIUS)
+    radius = np.reshape(at_points(model.radius, centres), (-1, 1))
+    reach = radius * (1 if model.kernel.compact else GAUSSIAN_RADIUS)
     return float(np.mean(distance <= reach))

@@ -56,15 +56,15 @@ def given_size(design: Design, problem: Problem) -> Size:
     size, option = Size(settings.measure, settings.size), settings.size_option
     if size.measure == "neighbors" and size.value > rows:
         raise LoessError(f"{option}={size.value} is more than the {count(rows, 'row')} in the fit.")
-    rule, terms = problem.rule(size), len(problem.terms)
+    model, terms = problem.model(size), len(problem.terms)
     # The row at the radius has no weight under a tapering kernel.
-    needed = terms if rule.kernel.flat or rule.stretch > 1 else terms + 1
-    if (rule.neighbors or 0) < needed:
+    needed = terms if model.kernel.flat or model.stretch > 1 else terms + 1
+    if (model.neighbors or 0) < needed:
         works = f"span >= {round_up(needed / rows):g}" if needed <= rows else "span=2"
         if size.measure == "neighbors" and needed <= rows:
             works = f"{option} >= {needed}"
         raise LoessError(
-            f"{option}={size.value:g} puts {rule.neighbors} of {rows:,} rows in each "
+            f"{option}={size.value:g} puts {model.neighbors} of {rows:,} rows in each "
             f"neighbourhood, but {_model(problem.terms, design)} needs at least {needed}. "
             f"Use {works}{' or a lower degree' if settings.degree else ''}."
         )

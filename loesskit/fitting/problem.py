@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from loesskit.engine.kernels import KERNELS, Kernel
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.terms import Terms
-from loesskit.engine.windows import Rule, typical_share
+from loesskit.engine.windows import LocalModel, typical_share
 from loesskit.fitting.sample import Sample
 from loesskit.settings import Settings
 
@@ -42,22 +42,22 @@ class Problem:
     def kernel(self) -> Kernel:
         return KERNELS[self.settings.kernel]
 
-    def rule(self, size: Size, held_out: int = 0) -> Rule:
+    def model(self, size: Size, held_out: int = 0) -> LocalModel:
         sites, rows = self.sample.sites, len(self.sample)
         if size.measure == "bandwidth":
             radius = min(max(sites.space.to_radius(size.value), 1e-290), WIDEST * sites.extent)
-            return Rule(self.kernel, self.terms, radius=radius, held_out=held_out)
+            return LocalModel(self.kernel, self.terms, radius=radius, held_out=held_out)
         if size.measure == "neighbors":
-            return Rule(self.kernel, self.terms, int(size.value), held_out=held_out)
+            return LocalModel(self.kernel, self.terms, int(size.value), held_out=held_out)
         neighbors = neighbors_for(size.value, rows)
         stretch = min(max(1.0, size.value) ** 0.5, WIDEST)
-        return Rule(self.kernel, self.terms, neighbors, stretch, held_out=held_out)
+        return LocalModel(self.kernel, self.terms, neighbors, stretch, held_out=held_out)
 
     def share(self, size: Size) -> float:
         """The span, or for another measure the share of the rows in a typical window."""
         if size.measure == "span":
             return size.value
-        return typical_share(self.sample.sites, self.rule(size))
+        return typical_share(self.sample.sites, self.model(size))
 
     def smoother(self, size: Size, held_out: int = 0) -> Smoother:
-        return Smoother(self.sample.sites, self.sample.site_weights, self.rule(size, held_out))
+        return Smoother(self.sample.sites, self.sample.site_weights, self.model(size, held_out))

@@ -40,7 +40,7 @@ def fit_stacked(
         size = given_size(design, problem)
     except LoessError:  # It may be the fault of one group, and each will speak for itself.
         return nothing
-    sample, rule = problem.sample, problem.rule(size)
+    sample, model = problem.sample, problem.model(size)
 
     group_of = np.full(len(design.index), len(groups), dtype=np.min_scalar_type(len(groups)))
     group_of[np.concatenate(groups)] = np.repeat(np.arange(len(groups)), list(map(len, groups)))
@@ -48,11 +48,11 @@ def fit_stacked(
     complete, rows = (
         np.bincount(g, minlength=len(groups) + 1) for g in (group_of, group_of[sample.order])
     )
-    neighbors = np.full(len(rows), rule.neighbors or 1)
+    neighbors = np.full(len(rows), model.neighbors or 1)
     if size.measure == "span":
         neighbors[:] = [neighbors_for(size.value, number) for number in rows.tolist()]
-    settled = (rows == complete) & (len(rule.terms) < rows) & (rows <= MOST_ROWS)
-    settled &= (neighbors > len(rule.terms) * (rule.radius is None)) & (neighbors <= rows)
+    settled = (rows == complete) & (len(model.terms) < rows) & (rows <= MOST_ROWS)
+    settled &= (neighbors > len(model.terms) * (model.radius is None)) & (neighbors <= rows)
     settled[-1] = False
     if not settled.any():
         return nothing
@@ -65,7 +65,7 @@ def fit_stacked(
     level = np.repeat(y[bounds[:-1]], rows[settled])
     space = sample.sites.space
     stack = Stack(space, space.points(x, on_sites=True))
-    smoother = Smoother(stack, sample.weights[kept], rule)
+    smoother = Smoother(stack, sample.weights[kept], model)
     values, status = _smooth(smoother, y - level, bounds, neighbors[settled])
 
     varies = x[0, bounds[1:] - 1] - x[0, bounds[:-1]] > 1e-100
@@ -79,7 +79,7 @@ def _smooth(smoother: Smoother, y: Floats, bounds: Ints, neighbors: Ints) -> tup
     from loesskit.engine.scans.stack import StackScan
 
     scan = StackScan(
-        smoother.sites, smoother.rule, np.array([smoother.weights, smoother.weights * y])
+        smoother.sites, smoother.model, np.array([smoother.weights, smoother.weights * y])
     )
     values, status = np.empty(len(y)), np.empty(len(y), np.int8)
 

@@ -53,7 +53,7 @@ def corrected(statistics: Statistics, at: Points, derivative: Term, fit: Floats)
     curve, scale = statistics.fit.curve, statistics.require_scale("A band")
     linear = curve.linear
     plain, sites = linear.surface.exact, linear.surface.sites
-    richer = replace(plain, rule=replace(plain.rule, terms=_richer_terms(plain)))
+    richer = replace(plain, model=replace(plain.model, terms=_richer_terms(plain)))
     centre = richer.smooth(linear.totals, at, derivative).values[0]
     if isinstance(curve, LikelihoodCurve):
         # The family already says how the variance changes with the mean.
@@ -77,12 +77,12 @@ METHODS = {"corrected": corrected, "classical": classical}
 
 def _richer_terms(smoother: Smoother) -> Terms:
     """The polynomial two degrees higher, or in several dimensions the highest that fits."""
-    sites, terms = smoother.sites, smoother.rule.terms
+    sites, terms = smoother.sites, smoother.model.terms
     multipliers = sites.space.multipliers
     if len(multipliers) == 1:
         return polynomial((0,), terms.degree + EXTRA_DEGREE)
     local = tuple(np.flatnonzero(multipliers).tolist())
-    most = min(COMPILED_TERMS, typical_share(sites, smoother.rule) * sites.rows / 2)
+    most = min(COMPILED_TERMS, typical_share(sites, smoother.model) * sites.rows / 2)
     for _ in range(EXTRA_DEGREE):
         # A parametric predictor is global by the caller's choice, so it needs no correction.
         raised = {tuple(sorted((*term, j))) for term in terms.monomials for j in local}

@@ -76,6 +76,8 @@ def against_polynomials(statistics: Statistics) -> dict[str, FTest]:
 def _polynomials(linear: LinearFit) -> dict[str, Residuals]:
     values = linear.surface.sites.row_values
     columns = np.vstack([np.ones(values.shape[1]), values - values.mean(axis=1, keepdims=True)]).T
-    sizes = {"constant": 1, "linear": None} if linear.surface.rule.terms.degree else {"constant": 1}
+    sizes = (
+        {"constant": 1, "linear": None} if linear.surface.model.terms.degree else {"constant": 1}
+    )
     weights = linear.unit * linear.weights
     return {name: project(linear.response, weights, columns[:, :k]) for name, k in sizes.items()}

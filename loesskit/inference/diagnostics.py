@@ -10,7 +10,7 @@ from loesskit.engine.sites import collapse
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import make_space
 from loesskit.engine.terms import polynomial
-from loesskit.engine.windows import Rule
+from loesskit.engine.windows import LocalModel
 from loesskit.fitting.curves import LikelihoodCurve, RobustCurve
 from loesskit.fitting.selection.judges import ROUNDING
 from loesskit.fitting.serial import autocorrelation, site_residuals
@@ -79,7 +79,7 @@ def trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     if len(known) < 2 or not np.ptp(x[known]):
         return x[:0], y[:0]
     sites, order = collapse(make_space(x[None], "euclidean", None, np.ones(1)), x[None, known])
-    rule = Rule(KERNELS["tricube"], polynomial((0,), 1), max(2, len(known) * 2 // 3))
+    model = LocalModel(KERNELS["tricube"], polynomial((0,), 1), max(2, len(known) * 2 // 3))
     at = sites.points[:: -(-len(sites) // 100)]
     totals = sites.total(y[known[order]])[None]
-    return at.values[0], Smoother(sites, sites.row_counts, rule).smooth(totals, at).values[0]
+    return at.values[0], Smoother(sites, sites.row_counts, model).smooth(totals, at).values[0]

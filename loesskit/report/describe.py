@@ -164,7 +164,7 @@ def _confusion(analysis: Analysis) -> Iterator[Section]:
 
 
 def _size(analysis: Analysis) -> str:
-    by_span, neighbors = analysis.size_name == "span", analysis.curve.surface.rule.neighbors
+    by_span, neighbors = analysis.size_name == "span", analysis.curve.surface.model.neighbors
     details = [count(neighbors or 0, "row") if by_span else "", phrases.origin(analysis)]
     listed = "; ".join(filter(None, details))
     return phrases.size(analysis) + (f" ({listed})" if listed else "")

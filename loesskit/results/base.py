@@ -11,7 +11,7 @@ from loesskit.report import describe
 from loesskit.report.summary import Summary
 
 
-class Shown:
+class Displayed:
     """Results that cannot be changed, and that show themselves in a terminal or a notebook."""
 
     def _brief(self) -> Summary:
@@ -29,7 +29,7 @@ class Shown:
     __delattr__ = __setattr__
 
 
-class LocalResults(Shown):
+class LocalResults(Displayed):
     _analysis: Analysis
 
     def __init__(self, analysis: Analysis) -> None:
@@ -49,7 +49,7 @@ class LocalResults(Shown):
     @property
     def neighbors(self) -> int | None:
         """The number of rows in each neighbourhood; None with a bandwidth."""
-        return self._analysis.curve.surface.rule.neighbors
+        return self._analysis.curve.surface.model.neighbors
 
     @property
     def bandwidth(self) -> Any:

@@ -19,14 +19,14 @@ from loesskit.errors import LoessError, count, suggest
 from loesskit.fitting.stack import fit_stacked
 from loesskit.report import describe
 from loesskit.report.summary import Summary
-from loesskit.results.base import Shown
+from loesskit.results.base import Displayed
 from loesskit.results.regression import Derivative
 from loesskit.settings import Settings
 
 BRIEF_GROUPS = 20
 
 
-class GroupResults(Shown, Mapping[Hashable, Any]):
+class GroupResults(Displayed, Mapping[Hashable, Any]):
     """One fit for each group, as ``by=`` gives them: a read-only mapping from key to results.
 
     A group that could not be fitted is not among the keys, and its rows have NaN.
@@ -297,11 +297,11 @@ class GroupResults(Shown, Mapping[Hashable, Any]):
         >>> [text.get_text() for text in fits.plot().get_legend().get_texts()]
         ['1999', '2008']
         """
-        from loesskit.report.plots.curve import Look
+        from loesskit.report.plots.curve import PlotOptions
         from loesskit.report.plots.groups import draw_groups
 
         options = BandOptions(level, method, simultaneous, derivative)
-        look = Look(options, points, band, prediction, scatter_kws or {}, style)
+        look = PlotOptions(options, points, band, prediction, scatter_kws or {}, style)
         return draw_groups(self._analyses(), ax, facets, sharey, look)
 
     def _analyses(self, most: int | None = None) -> dict[Hashable, Analysis]:

@@ -288,11 +288,11 @@ class LoessResults(LocalResults):
         >>> ax.get_xlabel(), ax.get_ylabel()
         ('times', 'accel')
         """
-        from loesskit.report.plots.curve import Look
+        from loesskit.report.plots.curve import PlotOptions
         from loesskit.report.plots.fit import draw_fit
 
         options = BandOptions(level, method, simultaneous, derivative)
-        look = Look(options, points, band, prediction, scatter_kws or {}, style)
+        look = PlotOptions(options, points, band, prediction, scatter_kws or {}, style)
         return draw_fit(self._analysis, ax, look)
 
     def plot_diagnostics(self, fig: Any = None, **style: Any) -> Any:

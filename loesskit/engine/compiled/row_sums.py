@@ -8,7 +8,7 @@ import numpy as np
 from loesskit.arrays import Floats, Ints
 from loesskit.engine import kernels
 from loesskit.engine.compiled import compiled
-from loesskit.engine.windows import HOLE, NEAREST, RADIUS, REACH, Rule, Windows
+from loesskit.engine.windows import HOLE, NEAREST, RADIUS, REACH, LocalModel, Windows
 
 BLOCK = 384
 
@@ -35,14 +35,14 @@ class Job(NamedTuple):
 
 
 def make_job(
-    rule: Rule,
+    model: LocalModel,
     columns: int,
     windows: Windows,
     dual: Floats | None,
     powers: Sequence[int],
     squared: bool = False,
 ) -> Job:
-    kernel, terms = rule.kernel, rule.terms
+    kernel, terms = model.kernel, model.terms
     outputs = len(powers) or len(terms.products) + (columns - 1) * len(terms)
     return Job(
         windows.limits,

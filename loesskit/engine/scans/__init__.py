@@ -13,7 +13,7 @@ from loesskit.engine.parallel import run_chunks
 from loesskit.engine.scans.plain import Scan
 from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
-from loesskit.engine.windows import Rule, Windows
+from loesskit.engine.windows import LocalModel, Windows
 
 # Up to here NumPy answers sooner than compiled code can be loaded.
 PLAIN_SITES = 600
@@ -24,24 +24,24 @@ FEW_NEIGHBORS = 40
 COMPILED_TERMS = 130
 
 
-def choose_scan(sites: Sites, rule: Rule, columns: Floats, queries: int) -> Scan:
+def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) -> Scan:
     """The fastest scan for this job. The choice depends on the input alone."""
     if len(sites) <= PLAIN_SITES and len(sites) * queries <= PLAIN_PAIRS:
-        return Scan(sites, rule, columns)
+        return Scan(sites, model, columns)
     if sites.space.is_line:
         from loesskit.engine.scans.line import LineScan
 
-        return LineScan(sites, rule, columns)
-    by_count = rule.neighbors is not None and rule.kernel.compact and rule.stretch == 1
-    if by_count and max(rule.neighbors or 0, rule.held_out) <= FEW_NEIGHBORS:
+        return LineScan(sites, model, columns)
+    by_count = model.neighbors is not None and model.kernel.compact and model.stretch == 1
+    if by_count and max(model.neighbors or 0, model.held_out) <= FEW_NEIGHBORS:
         from loesskit.engine.scans.nearest import NearestScan
 
-        return NearestScan(sites, rule, columns)
-    if len(rule.terms) > COMPILED_TERMS:
-        return Scan(sites, rule, columns)
+        return NearestScan(sites, model, columns)
+    if len(model.terms) > COMPILED_TERMS:
+        return Scan(sites, model, columns)
     from loesskit.engine.scans.cloud import CloudScan
 
-    return CloudScan(sites, rule, columns, queries)
+    return CloudScan(sites, model, columns, queries)
 
 
 def visit(
@@ -59,12 +59,12 @@ def visit(
     run_chunks(chunk, len(at), min(most, scan.chunk_size(len(at))))
 
 
-def find_windows(sites: Sites, rule: Rule, at: Points) -> Windows:
+def find_windows(sites: Sites, model: LocalModel, at: Points) -> Windows:
     """The windows at `at`, without their sums."""
     limits = np.empty((5, len(at)))
 
     def work(which: Index, windows: Windows) -> None:
         limits[:, which] = windows.limits
 
-    visit(choose_scan(sites, rule, sites.row_counts[None], len(at)), at, work)
+    visit(choose_scan(sites, model, sites.row_counts[None], len(at)), at, work)
     return Windows(at, limits)

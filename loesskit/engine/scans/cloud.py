@@ -10,7 +10,7 @@ from loesskit.engine.compiled.row_sums import make_job
 from loesskit.engine.scans.plain import Moments, Scan
 from loesskit.engine.sites import Sites, kd_tree
 from loesskit.engine.space import Points
-from loesskit.engine.windows import UNIT, Rule, Windows, typical_share
+from loesskit.engine.windows import UNIT, LocalModel, Windows, typical_share
 
 # Fewer windows than this do not repay sorting the sites into a tree.
 MANY_QUERIES = 256
@@ -18,17 +18,17 @@ MANY_CENTRES = 300
 
 
 class CloudScan(Scan):
-    def __init__(self, sites: Sites, rule: Rule, columns: Floats, queries: int) -> None:
-        super().__init__(sites, rule, columns)
+    def __init__(self, sites: Sites, model: LocalModel, columns: Floats, queries: int) -> None:
+        super().__init__(sites, model, columns)
         order = sites.tree.indices if queries >= MANY_QUERIES else slice(None)
         self._boxes = boxes.make_boxes(sites, order, columns)
         # Tiles pay where a window holds many other windows' centres.
         self._tiled = (
-            queries >= MANY_QUERIES and queries * typical_share(sites, rule) >= MANY_CENTRES
+            queries >= MANY_QUERIES and queries * typical_share(sites, model) >= MANY_CENTRES
         )
 
     def chunk_size(self, queries: int) -> int:
-        work = len(self.sites) * len(self.rule.terms.products)
+        work = len(self.sites) * len(self.model.terms.products)
         return max(4, min(1024, (queries + 3) // 4, 2**30 // work))
 
     def order(self, at: Points) -> Ints | None:
@@ -46,8 +46,8 @@ class CloudScan(Scan):
         return [self._by_tile, directly] if self._tiled else [directly]
 
     def _by_tile(self, windows: Windows) -> Moments:
-        terms, at, unit = self.rule.terms, windows.at, windows.limits[UNIT]
-        job = make_job(self.rule, len(self.columns), windows, None, (), self.sites.space.squared)
+        terms, at, unit = self.model.terms, windows.at, windows.limits[UNIT]
+        job = make_job(self.model, len(self.columns), windows, None, (), self.sites.space.squared)
         firsts = np.arange(len(at)) // tiles.TILE * tiles.TILE
         anchors = np.minimum(firsts + tiles.TILE // 2, len(at) - 1)
         tiles.add_tiles(self._boxes, at.position, at.values, anchors, job)
@@ -64,7 +64,7 @@ class CloudScan(Scan):
         self, windows: Windows, dual: Floats | None = None, powers: Sequence[int] = ()
     ) -> Floats:
         job = make_job(
-            self.rule, len(self.columns), windows, dual, powers, self.sites.space.squared
+            self.model, len(self.columns), windows, dual, powers, self.sites.space.squared
         )
         boxes.add_windows(self._boxes, windows.at.position, windows.at.values, job)
         return np.asarray(job.sums)

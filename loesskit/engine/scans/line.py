@@ -58,7 +58,7 @@ class LineScan(Scan):
         sums, rest = np.empty((len(powers), len(windows))), np.arange(len(windows))
         if list(powers) == [2] and self._can_run(windows):
             moments, noise = self._running(windows, power=2)
-            table = self.rule.terms.product_table
+            table = self.model.terms.product_table
             sums[0] = sum(d * np.einsum("kq,kq->q", moments[k], dual) for d, k in zip(dual, table))
             rest = np.flatnonzero(~(sums[0] > 1e-5 * noise * np.abs(dual).sum(axis=0) ** 2))
         if len(rest):
@@ -66,10 +66,10 @@ class LineScan(Scan):
         return sums
 
     def _can_run(self, windows: Windows) -> bool:
-        if not self.rule.kernel.compact:
+        if not self.model.kernel.compact:
             return False
-        if self.rule.neighbors and self.sites.counts is None:
-            return self.rule.neighbors > NARROW
+        if self.model.neighbors and self.sites.counts is None:
+            return self.model.neighbors > NARROW
         cuts = self._cuts(windows[:: max(1, len(windows) // 16)])
         return bool((cuts[3] - cuts[0]).max() > NARROW)
 
@@ -77,9 +77,9 @@ class LineScan(Scan):
         return line_windows.cuts(self._x, windows.at.values[0], windows.limits)
 
     def _running(self, windows: Windows, power: int = 1) -> tuple[Floats, Floats]:
-        terms = self.rule.terms
+        terms = self.model.terms
         counts = np.array([len(terms.products)] + [len(terms)] * (len(self.columns) - 1))
-        kernel = self.rule.kernel.coefficients(power)
+        kernel = self.model.kernel.coefficients(power)
         z, cuts = windows.at.values[0], self._cuts(windows)
         return running_sums(self._x, self.columns, counts, kernel, z, windows.limits, cuts)
 
@@ -90,25 +90,25 @@ class LineScan(Scan):
         self, windows: Windows, dual: Floats | None = None, powers: Sequence[int] = ()
     ) -> Floats:
         tree, cuts, widths = self._proxies(windows, self._kernel_degree(2 if powers else 1))
-        job = make_job(self.rule, len(self.columns), windows, dual, powers)
+        job = make_job(self.model, len(self.columns), windows, dual, powers)
         proxies.add_windows(tree, cuts, widths, windows.at.values[0], job)
         return job.sums
 
     def _kernel_degree(self, power: int) -> int:
-        kernel = self.rule.kernel
+        kernel = self.model.kernel
         return kernel.inner * kernel.outer * power if kernel.compact else proxies.MOST_POINTS
 
     def _proxies(self, windows: Windows, kernel_degree: int) -> tuple[proxies.Tree, Ints, Floats]:
         """The tree for these windows, their cuts, and the widest node that each may use."""
         cuts = self._cuts(windows)
         widths = self.node_width * windows.limits[UNIT]
-        if not self.rule.kernel.compact:
+        if not self.model.kernel.compact:
             # The Gaussian falls faster the further a window's centre is from the data.
             radius, nearest = windows.limits[RADIUS], windows.limits[NEAREST]
             widths = np.minimum(widths, 3 * radius / np.maximum(1, nearest / radius))
         if not self.node_width or (cuts[3] - cuts[0]).max() <= NARROW_FOR_PROXIES:
             return proxies.no_tree(self._x, self.columns), cuts, widths
-        degree = kernel_degree + 2 * self.rule.terms.degree
+        degree = kernel_degree + 2 * self.model.terms.degree
         low_degree = degree < proxies.FEWEST_POINTS and self.node_width == np.inf
         return (self._small_tree if low_degree else self._large_tree), cuts, widths
 

@@ -17,8 +17,8 @@ class NearestScan(Scan):
 
     def windows(self, at: Points) -> Windows:
         sites = self.sites
-        # One more than the rule asks shows whether ties carry the window further.
-        wanted = max(self.rule.neighbors or 0, self.rule.held_out) + 1
+        # One more than the model asks shows whether ties carry the window further.
+        wanted = max(self.model.neighbors or 0, self.model.held_out) + 1
         while True:
             members = self._nearest(at, min(wanted, len(sites)))
             distance = self._distance(at, members)

@@ -10,7 +10,7 @@ from loesskit.arrays import Floats, Index, Ints
 from loesskit.engine.parallel import chunks
 from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
-from loesskit.engine.windows import UNIT, Rule, Windows, make_windows
+from loesskit.engine.windows import UNIT, LocalModel, Windows, make_windows
 
 # Numbers in one batch of rows: small enough to stay in the processor's cache.
 BATCH = 2**17
@@ -30,14 +30,14 @@ class Rows:
 
 
 class Scan:
-    """Access to the windows of `rule` over `sites`, which carry `columns` of numbers."""
+    """Access to the windows of `model` over `sites`, which carry `columns` of numbers."""
 
     # The widest run of rows that proxy points may stand in for, in window units. Polynomial sums
     # allow any width; a caller that sums other functions of x lowers it.
     node_width = np.inf
 
-    def __init__(self, sites: Sites, rule: Rule, columns: Floats) -> None:
-        self.sites, self.rule, self.columns = sites, rule, columns
+    def __init__(self, sites: Sites, model: LocalModel, columns: Floats) -> None:
+        self.sites, self.model, self.columns = sites, model, columns
 
     def chunk_size(self, queries: int) -> int:
         """How many windows one thread takes at a time."""
@@ -78,21 +78,21 @@ class Scan:
         """Σ column × (kernel × dual · terms)^power, for each column and its even power."""
         sums = np.empty((len(powers), len(windows)))
         for part, rows in self.rows(windows):
-            polynomial = dual.T[part, None] @ self.rule.terms.evaluate(rows.offsets)
+            polynomial = dual.T[part, None] @ self.model.terms.evaluate(rows.offsets)
             square = np.square(rows.kernel * polynomial[:, 0])
             for total, column, power in zip(sums, rows.columns, powers):
                 total[part] = (square ** (power // 2) * column).sum(axis=1)
         return sums
 
     def _windows(self, at: Points, kth_distance: Callable[[int], Floats]) -> Windows:
-        return make_windows(self.sites, self.rule, at, kth_distance)
+        return make_windows(self.sites, self.model, at, kth_distance)
 
     def _batches(self, windows: int, width: int) -> list[slice]:
-        numbers = max(len(self.rule.terms), len(self.columns), len(self.sites.points.values))
+        numbers = max(len(self.model.terms), len(self.columns), len(self.sites.points.values))
         return chunks(windows, BATCH // (max(width, 1) * numbers))
 
     def _rows(self, windows: Windows, steps: Floats, distance: Floats, columns: Floats) -> Rows:
-        kernel = windows.weights(self.rule.kernel, distance, self.sites.space.squared)
+        kernel = windows.weights(self.model.kernel, distance, self.sites.space.squared)
         # Rows outside the window are put at its centre, where their powers cannot overflow.
         steps *= kernel > 0
         steps /= windows.limits[UNIT, :, None]

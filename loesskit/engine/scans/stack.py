@@ -26,7 +26,7 @@ class StackScan(LineScan):
             each = zip(parts, neighbors.tolist())
             return np.concatenate([line_windows.kth_distance(x[p], x[p], k) for p, k in each])
 
-        limits = make_windows(self.sites, self.rule, at, kth_distance).limits
+        limits = make_windows(self.sites, self.model, at, kth_distance).limits
         cuts = np.hstack([line_windows.cuts(x[p], x[p], limits[:, p].copy()) for p in parts])
         return Windows(at, limits, (cuts + np.repeat(bounds[:-1], np.diff(bounds))).T)
 

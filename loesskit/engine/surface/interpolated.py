@@ -16,7 +16,7 @@ from loesskit.engine.smoother import Estimates, LocalFits, Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.surface.grid import BATCH, Grid, Patch
 from loesskit.engine.terms import Term
-from loesskit.engine.windows import REACH, Rule
+from loesskit.engine.windows import REACH, LocalModel
 
 CALIBRATED_POINTS = 2000
 
@@ -37,8 +37,8 @@ class Interpolated:
         return self.exact.weights
 
     @property
-    def rule(self) -> Rule:
-        return self.exact.rule
+    def model(self) -> LocalModel:
+        return self.exact.model
 
     def on(self, sites: Sites, weights: Floats) -> "Interpolated":
         return replace(self, exact=self.exact.on(sites, weights))

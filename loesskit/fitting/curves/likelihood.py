@@ -74,7 +74,7 @@ class LikelihoodCurve(Curve):
 
     def predict(self, at: Points, derivative: Term = (), exact: bool = False) -> Estimates:
         if exact or derivative or not isinstance(self.surface, Interpolated):
-            return Estimates(*self.model.fit(at, [derivative]))
+            return Estimates(*self.local.fit(at, [derivative]))
         return self.surface.grid.interpolate(
             *self._vertices, at, lambda rest: self.predict(rest, exact=True)
         )
@@ -93,7 +93,7 @@ class LikelihoodCurve(Curve):
         """
         if self.name == "gamma":
             return values
-        share = min(1.0, typical_share(self.sample.sites, self.surface.rule))
+        share = min(1.0, typical_share(self.sample.sites, self.surface.model))
         least = min(0.5, 0.5 / (1 + share * self._total_weight))
         bound = max(float(self.family.link(least)), -LINK_LIMIT)
         return np.clip(values, bound, -bound if self.name == "binomial" else LINK_LIMIT)
@@ -170,7 +170,7 @@ class LikelihoodCurve(Curve):
         return self.deviance_of(link) / (self.sample.unit * float(self.sample.weights.sum()))
 
     @cached_property
-    def model(self) -> LocalLikelihood:
+    def local(self) -> LocalLikelihood:
         sample, y = self.sample, self._y
         if self.name != "gamma":
             total = self._total_weight
@@ -182,7 +182,7 @@ class LikelihoodCurve(Curve):
     @cached_property
     def _vertices(self) -> tuple[Floats, Ints]:
         assert isinstance(self.surface, Interpolated)
-        values, status = self.model.fit(self.surface.grid.vertices, self.surface.grid.carried)
+        values, status = self.local.fit(self.surface.grid.vertices, self.surface.grid.carried)
         return values[:, None], status
 
     @property

@@ -15,7 +15,7 @@ from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.terms import polynomial
-from loesskit.engine.windows import GAUSSIAN_RADIUS, NEAREST, REACH, Rule
+from loesskit.engine.windows import GAUSSIAN_RADIUS, NEAREST, REACH, LocalModel
 from loesskit.errors import round_up
 from loesskit.fitting.problem import Problem, Size
 from loesskit.fitting.selection.search import least_passing
@@ -46,8 +46,10 @@ def least_size(problem: Problem, by_count: bool, held_out: int) -> float | None:
     rows, needed = len(problem.sample), limits[REACH] * (1 - 1.5e-10)
 
     def holds(neighbors: int) -> bool:
-        rule = Rule(KERNELS["tricube" if kernel.compact else "uniform"], problem.terms, neighbors)
-        reach = find_windows(sites, replace(rule, kernel=kernel) if kernel.flat else rule, at)
+        model = LocalModel(
+            KERNELS["tricube" if kernel.compact else "uniform"], problem.terms, neighbors
+        )
+        reach = find_windows(sites, replace(model, kernel=kernel) if kernel.flat else model, at)
         scale = 1 if kernel.compact else GAUSSIAN_HOLD / GAUSSIAN_RADIUS
         return bool(np.all(reach.limits[REACH] * scale >= needed))
 
@@ -70,7 +72,7 @@ def is_steady(problem: Problem, size: Size) -> bool:
     widest = np.argpartition(gaps, -min(len(gaps), PROBED_GAPS))[-PROBED_GAPS:]
     # Within a wide gap the norm can peak anywhere, as rows on the far side enter the window.
     inside = np.r_[x[widest] + gaps[widest] / 2, np.linspace(x[0], x[-1], PROBES)]
-    smoother = Smoother(sites, sites.row_counts, problem.rule(size))
+    smoother = Smoother(sites, sites.row_counts, problem.model(size))
     squares = smoother.variance(sites.row_counts, sites.space.points(np.sort(inside)[None]))
     return bool(np.all(squares <= LARGEST_NORM**2))
 
@@ -99,8 +101,8 @@ def size_that_works(problem: Problem, size: Size, at: Points) -> Size | None:
 
 
 def _nearest_limits(sites: Sites, at: Points, neighbors: int) -> Floats:
-    rule = Rule(KERNELS["uniform"], polynomial((), 0), neighbors)
-    return find_windows(sites, rule, at).limits
+    model = LocalModel(KERNELS["uniform"], polynomial((), 0), neighbors)
+    return find_windows(sites, model, at).limits
 
 
 def _check_points(sites: Sites, wanted: int, by_count: bool) -> Points:

@@ -103,11 +103,11 @@ class Judge:
         return Screen(miniature.least, lambda size: self._screen(miniature, size))
 
     def _screen(self, miniature: Miniature, value: float) -> Trial:
-        rule = self.problem.rule(self.size(value))
+        model = self.problem.model(self.size(value))
         left_out = (
-            miniature.scores(replace(rule, held_out=self.held_out)) if self.held_out else None
+            miniature.scores(replace(model, held_out=self.held_out)) if self.held_out else None
         )
-        return self._rate(miniature.scores(rule), left_out)
+        return self._rate(miniature.scores(model), left_out)
 
     def _rate(self, scores: Scores, left_out: Scores | None = None) -> Trial:
         judged = left_out or scores

@@ -10,7 +10,7 @@ from loesskit.engine.bins import Bins, boxes, run_starts
 from loesskit.engine.scans import find_windows
 from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Smoother
-from loesskit.engine.windows import UNIT, Rule
+from loesskit.engine.windows import UNIT, LocalModel
 from loesskit.fitting.criteria import Scores
 from loesskit.fitting.problem import Problem, Size
 
@@ -34,8 +34,8 @@ class Miniature:
     scatter: Floats
     unit: float
 
-    def scores(self, rule: Rule) -> Scores:
-        fit = Smoother(self.sites, self.weights, rule).smooth((self.weights * self.means)[None])
+    def scores(self, model: LocalModel) -> Scores:
+        fit = Smoother(self.sites, self.weights, model).smooth((self.weights * self.means)[None])
         assert fit.influence is not None
         squares = self.scatter + self.weights * np.square(self.means - fit.values[0])
         leverage = self.weights * fit.influence / self.sites.row_counts
@@ -57,7 +57,7 @@ def make_miniature(
         share = max(WINDOW_BINS / wanted, 8 * held_out / len(sample))
         least = round(share * len(sample)) if by_count else share * sites.extent / 2
         least = least if by_count else space.to_bandwidth(least)
-        bins = _line_bins(sites, problem.rule(size(least)), wanted)
+        bins = _line_bins(sites, problem.model(size(least)), wanted)
     else:
         bins = boxes(sites, int(np.ceil(len(sites) / min(wanted, MOST_BOXES))))
         share = min(1.0, BINS_PER_TERM * len(problem.terms) / len(bins.starts))
@@ -73,7 +73,7 @@ def make_miniature(
     return Miniature(least, merged, weights, means, scatter, sample.unit)
 
 
-def _line_bins(sites: Sites, narrowest: Rule, wanted: float) -> Bins:
+def _line_bins(sites: Sites, narrowest: LocalModel, wanted: float) -> Bins:
     """Bins of few rows that are also narrow beside their windows, as sparse tails need."""
     x = sites.points.values[0]
     radius = find_windows(sites, narrowest, sites.points).limits[UNIT]

@@ -23,7 +23,7 @@ BAND_ALPHA = 0.22
 
 
 @dataclass(frozen=True)
-class Look:
+class PlotOptions:
     """What to draw, and in what style."""
 
     options: BandOptions
@@ -33,7 +33,7 @@ class Look:
     point_style: Mapping[str, Any]
     style: Mapping[str, Any]
 
-    def coloured(self, colour: Any, name: str) -> "Look":
+    def coloured(self, colour: Any, name: str) -> "PlotOptions":
         style = canvas.line_style(self.style, color=colour, label=name)
         return replace(self, style=style, point_style={"color": style["color"], **self.point_style})
 
@@ -42,7 +42,7 @@ Entry = tuple[Any, str]
 
 
 def draw_curve(
-    analysis: Analysis, ax: Any, query: Query, look: Look, rows: Index = slice(None)
+    analysis: Analysis, ax: Any, query: Query, look: PlotOptions, rows: Index = slice(None)
 ) -> tuple[Any, list[Entry]]:
     """Draw the data `rows`, and the curve at `query`, along which only the first axis varies.
 
@@ -83,7 +83,7 @@ def draw_curve(
     return line, entries
 
 
-def value_name(analysis: Analysis, look: Look) -> str:
+def value_name(analysis: Analysis, look: PlotOptions) -> str:
     name, term = canvas.response(analysis)[1], analysis.term(look.options.derivative)
     if not term:
         return name
@@ -105,7 +105,7 @@ def _near_what_is_drawn(ax: Any, share: float, least: float = 0.0) -> Iterator[N
         ax.autoscale_view()
 
 
-def _draw_data(analysis: Analysis, ax: Any, look: Look, rows: Index) -> list[Entry]:
+def _draw_data(analysis: Analysis, ax: Any, look: PlotOptions, rows: Index) -> list[Entry]:
     scale = analysis.design.predictors.variables[0].scale
     x, y = canvas.on_axis(scale, axes_values(analysis)[0]), canvas.response(analysis)[0]
     top = ax.dataLim.y1

@@ -9,14 +9,14 @@ from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import along, axes_values, default_grid, defined
 from loesskit.errors import LoessError, held_warnings, warn
 from loesskit.report.plots import canvas
-from loesskit.report.plots.curve import Look, draw_curve, value_name
+from loesskit.report.plots.curve import PlotOptions, draw_curve, value_name
 from loesskit.report.plots.surface import add_colour_bar, draw_contours, heights
 
 # The other predictors are held at the middles of their lower, middle and upper thirds.
 SLICES = (1 / 6, 1 / 2, 5 / 6)
 
 
-def draw_fit(analysis: Analysis, ax: Any, look: Look) -> Any:
+def draw_fit(analysis: Analysis, ax: Any, look: PlotOptions) -> Any:
     analysis.term(look.options.derivative)  # Bad options must not leave an empty figure behind.
     axes = len(analysis.design.predictors.variables)
     if axes > 2:
@@ -35,7 +35,7 @@ def draw_fit(analysis: Analysis, ax: Any, look: Look) -> Any:
     return ax
 
 
-def _draw_panels(analysis: Analysis, ax: Any, look: Look) -> np.ndarray:
+def _draw_panels(analysis: Analysis, ax: Any, look: PlotOptions) -> np.ndarray:
     """Each panel has the rows nearest to its slice, and the curve over their range."""
     values, variables = axes_values(analysis), analysis.design.predictors.variables
     levels = [np.unique(np.quantile(axis, SLICES, method="nearest")) for axis in values[1:3]]

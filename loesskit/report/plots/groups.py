@@ -13,7 +13,7 @@ from loesskit.analysis.grid import default_grid
 from loesskit.errors import LoessError
 from loesskit.report import phrases
 from loesskit.report.plots import canvas
-from loesskit.report.plots.curve import Look, draw_curve
+from loesskit.report.plots.curve import PlotOptions, draw_curve
 from loesskit.report.plots.surface import add_colour_bar, draw_contours, heights
 
 MOST_FACETS = 100
@@ -21,7 +21,7 @@ MOST_IN_LEGEND = 20
 
 
 def draw_groups(
-    analyses: Mapping[Hashable, Analysis], ax: Any, facets: bool, sharey: bool, look: Look
+    analyses: Mapping[Hashable, Analysis], ax: Any, facets: bool, sharey: bool, look: PlotOptions
 ) -> Any:
     first = next(iter(analyses.values()))
     first.term(look.options.derivative)
@@ -44,7 +44,7 @@ def draw_groups(
 
 
 def _draw_facets(
-    analyses: Mapping[Hashable, Analysis], ax: Any, look: Look, sharey: bool, contours: bool
+    analyses: Mapping[Hashable, Analysis], ax: Any, look: PlotOptions, sharey: bool, contours: bool
 ) -> np.ndarray:
     if len(analyses) > MOST_FACETS:
         raise LoessError(f"There are {len(analyses):,} groups, and facets take {MOST_FACETS}.")

@@ -11,7 +11,7 @@ from loesskit.analysis.grid import axes_values
 from loesskit.arrays import Floats, Mask
 from loesskit.design.predictors import Query
 from loesskit.report.plots import canvas
-from loesskit.report.plots.curve import Look, value_name
+from loesskit.report.plots.curve import PlotOptions, value_name
 
 SIDE = 100
 # The least gap between rows that counts as a hole, as a share of the axes; more if rows are few.
@@ -73,7 +73,7 @@ class Mesh:
             canvas.name_axis(ax, variable, which)
 
 
-def heights(analysis: Analysis, look: Look) -> tuple[Mesh, Floats]:
+def heights(analysis: Analysis, look: PlotOptions) -> tuple[Mesh, Floats]:
     mesh = Mesh.over(analysis)
     near = mesh.near_data
     height = np.full(near.shape, np.nan)
@@ -81,7 +81,7 @@ def heights(analysis: Analysis, look: Look) -> tuple[Mesh, Floats]:
     return mesh, height
 
 
-def draw_contours(mesh: Mesh, height: Floats, ax: Any, look: Look, levels: Any = 12) -> Any:
+def draw_contours(mesh: Mesh, height: Floats, ax: Any, look: PlotOptions, levels: Any = 12) -> Any:
     style = {"levels": levels, **look.style}
     colour = style.pop("color", None)
     grid = mesh.coordinates(mesh.numbers)
@@ -101,6 +101,6 @@ def draw_contours(mesh: Mesh, height: Floats, ax: Any, look: Look, levels: Any =
     return filled
 
 
-def add_colour_bar(analysis: Analysis, filled: Any, axes: Any, look: Look) -> None:
+def add_colour_bar(analysis: Analysis, filled: Any, axes: Any, look: PlotOptions) -> None:
     bar = filled.axes.figure.colorbar(filled, ax=axes)
     canvas.label(bar.ax, y=value_name(analysis, look))
