@@ -25,6 +25,10 @@ class LoessError(ValueError):
     """
 
 
+class KeywordError(LoessError, TypeError):
+    """A call has a keyword that is not one of its options. Python makes that a TypeError."""
+
+
 class LoessWarning(UserWarning):
     """The base class of every loesskit warning.
 
@@ -107,6 +111,48 @@ def suggest(name: object, choices: Iterable[object]) -> str:
     if closest := difflib.get_close_matches(str(name).lower(), known, n=1):
         return f"Did you mean {known[closest[0]]!r}?"
     return f"Choose from {listing(known.values(), 12)}."
+
+
+# What R, statsmodels, scikit-learn and scikit-misc call our options.
+_PEER_KEYWORDS = {
+    "span": ("frac", "f", "fraction", "alpha", "nn"),
+    "iterations": ("it", "iter", "maxit", "max_iter", "n_iter"),
+    "bandwidth": ("bw", "h", "bwidth", "radius"),
+    "surface": ("delta",),
+    "edf": ("enp_target", "enp.target", "enp", "df"),
+    "missing": ("na_action", "na.action", "na_rm", "na.rm", "nan_policy", "dropna"),
+    "k": ("n_neighbors", "neighbors", "neighbours"),
+    "neighbors": ("n_neighbors", "neighbours", "k"),
+    "degree": ("deg", "order", "reg_type", "polyorder"),
+    "weights": ("w", "weight", "sample_weight", "var_weights"),
+    "family": ("robust",),
+    "kernel": ("kern", "ckertype"),
+    "quantile": ("tau", "q"),
+    "exposure": ("offset",),
+    "cluster": ("groups", "id"),
+    "by": ("groupby", "group", "hue"),
+}
+_KEYWORD_NOTES = {
+    "iterations": " It counts the first fit too, and needs family='symmetric'.",
+    "surface": " The default is exact, and interpolates only where that would be slow.",
+    "family": " family='symmetric' resists outliers.",
+    "exposure": " It takes the exposure itself, not its logarithm.",
+}
+
+
+def check_keywords(given: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse the first keyword that is not known, and name the option that was probably meant."""
+    known = list(known)
+    for name in given:
+        if name in known:
+            continue
+        ours = [option for option in known if name in _PEER_KEYWORDS.get(option, ())]
+        advice = (
+            f"Here that is {ours[0]}=.{_KEYWORD_NOTES.get(ours[0], '')}"
+            if ours
+            else suggest(name, known)
+        )
+        raise KeywordError(f"There is no option {name!r}. {advice}")
 
 
 def count(number: int, noun: str) -> str:

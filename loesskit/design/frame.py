@@ -11,6 +11,7 @@ from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.columns import Scale, is_measured, refuse_labels, tidy
 from loesskit.design.factor import Factor
 from loesskit.design.formula import parse
+from loesskit.design.labels import encode
 from loesskit.design.predictors import Predictors, complete_rows, measure
 from loesskit.design.table import Table, label
 from loesskit.errors import LoessError, count
@@ -25,7 +26,8 @@ _RESPONSE_ADVICE = (
 class Design:
     """The complete rows of the data. They stand at `positions` in `index`; None means all do.
 
-    If the response is made of `classes`, `y` holds their numbers.
+    If the response is made of `classes`, `y` holds their numbers. `clusters` holds a code for each
+    complete row, in the order of the sorted labels. A subset keeps its rows' codes.
     """
 
     formula: str
@@ -38,6 +40,9 @@ class Design:
     exposure: Floats | None = None
     exposure_column: str | None = None
     classes: pd.Index | None = None
+    weights_name: str | None = None
+    clusters: Ints | None = None
+    cluster_name: str | None = None
 
     @property
     def x(self) -> Floats:
@@ -66,6 +71,7 @@ class Design:
             y=self.y[kept],
             weights=None if self.weights is None else self.weights[kept],
             exposure=None if self.exposure is None else self.exposure[kept],
+            clusters=None if self.clusters is None else self.clusters[kept],
         )
 
 
@@ -75,6 +81,7 @@ def read(
     *,
     weights: Any = None,
     exposure: Any = None,
+    cluster: Any = None,
     by: Sequence[str] = (),
     missing: str = "drop",
     task: str | None = "regression",
@@ -83,6 +90,7 @@ def read(
     if not isinstance(formula, str):
         raise LoessError(f"The formula must be text such as 'y ~ x', not {type(formula).__name__}.")
     reserved = {*by, *(name for name in (weights, exposure) if isinstance(name, str))}
+    reserved.add(_column_name(cluster, table) or "")
     dot = tuple(name for name in table.columns if name not in reserved)
     response, *factors = (Factor(e, table.names) for e in parse(formula, table.names, dot))
     if not len(table):
@@ -126,7 +134,27 @@ def read(
         amounts.get("exposure"),
         _column_name(exposure, table),
         classes,
+        _given_name(weights),
+        None if cluster is None else _read_clusters(table.vector(cluster, "cluster"), positions),
+        _given_name(cluster),
     )
+
+
+def _given_name(given: Any) -> str | None:
+    """What to call an option's values: the column's or the Series' name, if there is one."""
+    name = given if isinstance(given, str) else getattr(given, "name", None)
+    return None if name is None else str(name) or None
+
+
+def _read_clusters(column: pd.Series, positions: Ints | None) -> Ints:
+    column = column if positions is None else column.iloc[positions]
+    codes, _ = encode(column, "cluster")
+    if len(absent := np.flatnonzero(codes < 0)):
+        raise LoessError(
+            f"cluster is missing in {count(len(absent), 'row')}, the first of them row "
+            f"{label(column, absent[0])!r}. Give every row a cluster, or leave those rows out."
+        )
+    return codes
 
 
 def _column_name(given: Any, table: Table) -> str | None:

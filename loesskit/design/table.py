@@ -19,7 +19,9 @@ class Table:
             data = data.to_frame()
         elif isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
             try:
-                data = pd.DataFrame(dict(data) if isinstance(data, Mapping) else data, copy=False)
+                if isinstance(data, Mapping):
+                    data = {name: _exact(values) for name, values in data.items()}
+                data = pd.DataFrame(data, copy=False)
             except (ValueError, TypeError) as error:
                 raise LoessError(f"{title} does not form a table: {error}.") from None
         self._polars = type(data).__module__.startswith("polars.dataframe")
@@ -68,7 +70,7 @@ class Table:
                 f"{option} must be a column's name or hold one value for each of the "
                 f"{len(self):,} rows, but its shape is {np.shape(given)}."
             )
-        return pd.Series(given).set_axis(self.index).rename(option)
+        return pd.Series(_exact(given)).set_axis(self.index).rename(option)
 
 
 def is_table(data: Any) -> bool:
@@ -80,8 +82,20 @@ def label(column: pd.Series, position: int) -> Hashable:
     return column.index[position : position + 1].tolist()[0]
 
 
+def _exact(values: Any) -> Any:
+    """Values that pandas can take without turning integers into floats to make room for a null."""
+    if type(values).__module__.startswith("polars.series"):
+        return _from_polars(values).array
+    if isinstance(values, list | tuple) and pd.api.types.infer_dtype(values) == "integer":
+        return pd.array(values) if pd.isna(list(values)).any() else values
+    return values
+
+
 def _from_polars(column: Any) -> pd.Series:
     # Through NumPy, since Polars' own conversion needs pyarrow.
+    if column.null_count() and (column.dtype.is_integer() or column.dtype.to_python() is bool):
+        filled = pd.array(column.fill_null(strategy="zero").to_numpy())
+        return pd.Series(filled, name=column.name).mask(column.is_null().to_numpy())
     series = pd.Series(column.to_numpy(), name=column.name)
     if zone := getattr(column.dtype, "time_zone", None):
         return series.dt.tz_localize("UTC").dt.tz_convert(zone)
