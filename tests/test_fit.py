@@ -1,5 +1,7 @@
 """The fitted curve against its definition, on every engine."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy.stats import rankdata
 from statsmodels.nonparametric.kernel_regression import KernelReg
 
 import loesskit as lk
+from loesskit.engine import parallel
 from loesskit.engine.sites import sorting_order
 from tests.definition import KERNELS, SHAPES, normalised, sample, smoother_rows
 
@@ -187,9 +190,26 @@ def test_interpolated_errors_need_no_square_matrix():
     assert_allclose(ours, exact, rtol=0.05)
 
 
-def test_threads_do_not_change_results(monkeypatch):
-    data, found = sample(20_000), []
-    for threads in "13":
-        monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        found.append(lk.loess("y ~ x", data, span=0.2).fittedvalues)
+@pytest.mark.parametrize(("formula", "rows"), [("y ~ x", 40_000), ("y ~ x + x1", 2000)])
+def test_threads_do_not_change_results(formula, rows, monkeypatch):
+    data, found, pools = sample(rows, predictors=2), [], []
+
+    def pool(threads):
+        pools.append(threads)
+        return ThreadPoolExecutor(threads)
+
+    monkeypatch.setattr(parallel, "ThreadPoolExecutor", pool)
+    for threads in (1, 3):
+        # Not through the environment: numba objects when its variable changes under it.
+        monkeypatch.setattr(parallel, "thread_count", lambda threads=threads: threads)
+        found.append(lk.loess(formula, data, span=0.2).fittedvalues)
+        assert max(pools, default=1) == threads
     assert found[0].equals(found[1])
+
+
+def test_numbas_variable_outranks_openmps(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "5,2")
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "7")
+    assert parallel.thread_count() == 7
+    monkeypatch.delenv("NUMBA_NUM_THREADS")
+    assert parallel.thread_count() == 5

@@ -132,3 +132,30 @@ def test_compiling_needs_no_writable_folder(source, tmp_path):
     code = "import numpy as np, loesskit as lk; x = np.arange(900.0)\n"
     code += "print(lk.loess('y ~ x', {'x': x, 'y': 2 * x}, span=0.5).predict(7).round(6).item())"
     assert python(code, cwd=tmp_path, env=environment) == "14.0\n"
+
+
+def test_compiled_code_follows_the_sources_and_survives_damage(source, tmp_path):
+    shutil.copytree(source / "loesskit", tmp_path / "loesskit")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    # `weigh` is compiled from one file, and takes in the kernel's formula from another.
+    code = (
+        "import numpy as np\n"
+        "from loesskit.engine import kernels, terms, windows\n"
+        "from loesskit.engine.compiled.row_sums import make_job, weigh\n"
+        "model = windows.LocalModel(kernels.KERNELS['triangular'], terms.polynomial((0,), 0))\n"
+        "window = windows.Windows([0], np.array([[1.0], [1], [-1], [0], [1]]))\n"
+        "weigh(make_job(model, 1, window, None, ()), 0, 1, distance := np.array([0.25]))\n"
+        "print(distance[0], 'loaded' if weigh.stats.cache_hits else 'compiled')"
+    )
+
+    def run():
+        return python(code, cwd=tmp_path, env=environment).strip()
+
+    assert run() == "0.75 compiled"
+    kernels = tmp_path / "loesskit/engine/kernels.py"
+    kernels.write_text(kernels.read_text().replace("base = 1.0 - (", "base = 2.00 - ("))
+    assert run() == "1.75 compiled"
+    for index in tmp_path.glob("cache/**/*.nbi"):
+        index.write_bytes(b"")
+    assert run() == "1.75 compiled"
+    assert run() == "1.75 loaded"

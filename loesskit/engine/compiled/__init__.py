@@ -4,9 +4,42 @@ The loops index arrays directly and avoid array expressions, which are slow to c
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+
+# Compiled code takes in functions and constants from all over the engine, but numba notices a
+# change only in the file that it compiles. So the cache's files are named after all the sources.
+SOURCES_DIGEST = sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+).hexdigest()[:12]
+
+
+class _NamedAfterSources(CompileResultCacheImpl):
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        return str(super().get_filename_base(f"{fullname}-{SOURCES_DIGEST}", abiflags))
+
+
+class _DiskCache(FunctionCache):
+    """numba's cache, except that a damaged file or a full disk only means compiling again."""
+
+    _impl_class = _NamedAfterSources
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
 
 
 def compiled(function: Callable[..., Any], *, exact: bool = False) -> Callable[..., Any]:
@@ -15,11 +48,10 @@ def compiled(function: Callable[..., Any], *, exact: bool = False) -> Callable[.
     Sums may be reordered so that they vectorise, unless the order of operations must be `exact`.
     """
     flags = set() if exact else {"reassoc", "contract", "nsz"}
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": flags}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # Neither the package nor the user's cache folder is writable.
-        return numba.njit(function, **options)
+    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=flags)
+    with suppress(RuntimeError):  # Neither the package nor the user's cache folder is writable.
+        dispatcher._cache = _DiskCache(function)
+    return dispatcher
 
 
 def compiled_exactly(function: Callable[..., Any]) -> Callable[..., Any]:
