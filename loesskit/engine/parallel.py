@@ -8,6 +8,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from loesskit.progress import counting
+
 
 def thread_count() -> int:
     """The cores that this process may use, capped by numba's or OpenMP's variable."""
@@ -23,17 +25,20 @@ def chunks(total: int, size: int) -> list[slice]:
     return [slice(total * k // count, total * (k + 1) // count) for k in range(count)]
 
 
-def run_chunks(work: Callable[[slice], None], total: int, size: int) -> None:
-    """Call `work` on each chunk of range(total)."""
+def run_chunks(work: Callable[[slice], None], total: int, size: int, unit: str = "points") -> None:
+    """Call `work` on each chunk of range(total), and count them on the current job's bar."""
     parts = chunks(total, size)
     threads = min(len(parts), thread_count()) if len(parts) > 1 else 1
-    if threads == 1:
-        for part in parts:
-            work(part)
-        return
-    # A pool per job costs little, and leaves no threads behind to trouble a fork.
-    pool = ThreadPoolExecutor(threads)
-    try:
-        list(pool.map(work, parts))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with counting(unit, total) as advance:
+        if threads == 1:
+            for part in parts:
+                work(part)
+                advance(part.stop - part.start)
+            return
+        # A pool per job costs little, and leaves no threads behind to trouble a fork.
+        pool = ThreadPoolExecutor(threads)
+        try:
+            for part, _ in zip(parts, pool.map(work, parts)):
+                advance(part.stop - part.start)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -24,6 +24,11 @@ FEW_NEIGHBORS = 40
 COMPILED_TERMS = 130
 
 
+def has_few_neighbors(model: LocalModel) -> bool:
+    by_count = model.neighbors is not None and model.kernel.compact and model.stretch == 1
+    return by_count and max(model.neighbors or 0, model.held_out) <= FEW_NEIGHBORS
+
+
 def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) -> Scan:
     """The fastest scan for this job. The choice depends on the input alone."""
     if len(sites) <= PLAIN_SITES and len(sites) * queries <= PLAIN_PAIRS:
@@ -32,8 +37,7 @@ def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) 
         from loesskit.engine.scans.line import LineScan
 
         return LineScan(sites, model, columns)
-    by_count = model.neighbors is not None and model.kernel.compact and model.stretch == 1
-    if by_count and max(model.neighbors or 0, model.held_out) <= FEW_NEIGHBORS:
+    if has_few_neighbors(model):
         from loesskit.engine.scans.nearest import NearestScan
 
         return NearestScan(sites, model, columns)

@@ -75,7 +75,7 @@ class Interpolated:
                 for which, basis in self.grid.bases(patch, points):
                     found[which] = np.einsum("kq,kq->q", covariance @ basis, basis)
 
-        run_chunks(work, len(patches), max(1, 2**17 // len(self.sites)))
+        run_chunks(work, len(patches), max(1, 2**17 // len(self.sites)), "cells")
         if len(rest := np.flatnonzero(np.isnan(found))):
             found[rest] = self.exact.variance(masses, points[rest])
         return np.maximum(found, 0)
