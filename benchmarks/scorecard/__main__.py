@@ -1,0 +1,51 @@
+"""The command line."""
+
+import argparse
+import warnings
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import loesskit as lk
+from benchmarks import scorecard
+from benchmarks.scorecard import mgcv, pairs
+from benchmarks.scorecard.sections import sections
+
+
+def _run(name: str, options: argparse.Namespace) -> str:
+    if name == "pairs":
+        chosen = list(islice(pairs.real_pairs(options.curves), options.runs or pairs.PAIRS))
+        if options.warm:
+            return f"{len(mgcv.bands([sample for _, sample in chosen]))} answers are kept"
+        return f"{pairs.TARGET}\n{pairs.report(chosen, options.detail, options.sheets)}"
+    section = sections(options.curves)[name]
+    settings = [s for s in section.settings if not options.rows or s.rows in options.rows]
+    section = replace(section, settings=settings, runs=options.runs or section.runs)
+    if options.warm:
+        samples = [sample for batch in section.samples() for sample in batch]
+        return f"{len(mgcv.bands(samples))} answers are kept"
+    return f"{section.target}\n{section.report(options.detail)}" if settings else "no such sizes"
+
+
+def main() -> None:
+    names = [*sections("tuning"), "pairs"]
+    parser = argparse.ArgumentParser(
+        description=scorecard.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sections", nargs="*", default=names)
+    parser.add_argument("--runs", type=int, help="runs of each setting, or the number of pairs")
+    parser.add_argument("--curves", choices=list(pairs.SEEDS), default="held-out")
+    parser.add_argument("--rows", type=int, nargs="+")
+    parser.add_argument("--detail", action="store_true")
+    parser.add_argument("--sheets", type=Path)
+    parser.add_argument("--warm", action="store_true")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(names):
+        parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(names)}")
+    warnings.simplefilter("ignore", lk.LoessWarning)
+    for name in options.sections:
+        print(f"## {name}, {options.curves}: {_run(name, options)}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
