@@ -11,6 +11,8 @@ from pathlib import Path
 from types import FrameType
 
 _PACKAGE = str(Path(__file__).parent / "_")[:-1]
+# Libraries that call us on the user's behalf, as in df.pipe or a plot's layer.
+_GO_BETWEENS = ("pandas", "polars", "sklearn", "seaborn", "plotnine")
 
 
 class LoessError(ValueError):
@@ -72,9 +74,12 @@ class GroupWarning(LoessWarning):
 
 
 def caller() -> tuple[FrameType, int]:
-    """The innermost frame outside this package, and its stack level from the function asking."""
+    """The innermost frame of the user's code, and its stack level from the function asking."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_PACKAGE)
+        or str(frame.f_globals.get("__name__")).partition(".")[0] in _GO_BETWEENS
+    ):
         frame, level = frame.f_back, level + 1
     return frame, level
 

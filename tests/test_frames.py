@@ -57,8 +57,6 @@ COLUMNS = {
 
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_column_kinds(kind, method):
-    if kind == "year 1200" and pd.__version__ < "3":
-        pytest.skip("Before pandas 3, dates in an object column must fit in nanoseconds.")
     same(method, "y ~ x", CLEAN.assign(x=COLUMNS[kind]))
 
 
@@ -197,3 +195,135 @@ def test_text_in_a_dropped_row_does_no_harm(method):
     units = pd.DataFrame({"x": ["(cm)"], "y": [None]})
     fit = method("y ~ x", pd.concat([units, CLEAN.astype(object)]))
     assert_allclose(fit.fittedvalues[1:], method("y ~ x", CLEAN).fittedvalues)
+
+
+def values_of(term, data):
+    """A term's values, as the response of a fit."""
+    fit = lk.loess(f"{term} ~ x", data, span=0.9)
+    return fit.fittedvalues + fit.resid
+
+
+HELD = pd.DataFrame({"x": X, "a": X % 2, "n": X + 60, "p": X > 20, "q": X % 3 == 0, "day": DATES})
+HOLDERS = {
+    "plain": lambda d: d,
+    "narrow": lambda d: d.astype({"a": "uint8", "n": "int8"}),
+    "text": lambda d: d.astype({"a": str, "n": str, "day": str}),
+    "object": lambda d: d.astype(object),
+    "nullable": lambda d: d.astype({"n": "Int8"}).convert_dtypes(),
+    "arrow": lambda d: d.convert_dtypes(dtype_backend="pyarrow"),
+    "polars": lambda d: pl.from_pandas(d).cast({"n": pl.Int8}),
+}
+
+
+def doubled(x):
+    x *= 2
+    return x
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_an_expression_means_the_same_however_its_columns_are_held(holder):
+    data, (_, a, n, p, q, _) = HOLDERS[holder](HELD), (HELD[name] for name in HELD)
+    for term, expected in {
+        "I(a == '1')": a,
+        "I(a == 1)": a,
+        "I(n * (a != '0'))": n * a,
+        "I(n > 99)": n > 99,
+        "I(p & q)": p & q,
+        "I(p | ~q)": p | ~q,
+        "I(p + q - -p)": 2 * p + q,
+        "I(n * 2 + a)": 2 * n + a,
+        "I(a - 1)": a - 1,
+        "I(n**2)": n**2,
+        "I(n**12 / 1e20)": (1.0 * n) ** 12 / 1e20,
+        "I(n**-1)": 1 / n,
+        "np.square(n)": n**2,
+        "np.where(p, n, 0)": p * n,
+        "I(n / n.max())": n / 120,
+        "doubled(n)": 2 * n,
+        "logit(n / 200)": np.log(n / (200 - n)),
+        "scale(n)": (n - n.mean()) / n.std(ddof=1),
+        "day.dt.day": DATES.day,
+        "I(day > '2021-02-01')": X > 31,
+    }.items():
+        assert_allclose(values_of(term, data), 1.0 * expected, atol=1e-9, err_msg=term)
+
+
+def test_text_and_large_integers_stay_what_they_are():
+    data = HELD.assign(code=[f"{v:03}" for v in X], big=2**60 + X, pay=[" low", " high"] * 30)
+    for term, expected in {
+        "I(code.str[1] == '2')": X // 10 == 2,
+        "code.isin(['007'])": X == 7,
+        "code.map(lambda y: y.count('0'))": data["code"].str.count("0"),
+        "I(code + pay == '007 low')": (X == 7) & (data["pay"] == " low"),
+        "I((pay == 'low') & (pay == ' low'))": data["pay"] == " low",
+        "I(big - 2**60)": X,
+        "I(big % 2)": X % 2,
+    }.items():
+        assert_allclose(values_of(term, data), 1.0 * expected, atol=1e-9, err_msg=term)
+
+
+@pytest.mark.parametrize("term", ["I(n * 2)", "I(n == 70)", "I(n + n)", "log(n)", "center(n)"])
+def test_stray_text_in_an_expression_is_named(term):
+    with pytest.raises(lk.LoessError, match=r"n/a.* in row 4"):
+        values_of(term, HELD.assign(n=HELD["n"].astype(str).mask(HELD.index == 4, "n/a")))
+
+
+def test_a_term_that_needs_whole_numbers_has_a_band():
+    table = np.sqrt(np.arange(61))
+    band = lk.loess("y ~ I(table[x])", CLEAN.assign(x=X), span=0.5).confidence_band()
+    assert_allclose(band.iloc[[0, -1], 0], table[[1, 60]])
+
+
+def test_results_own_the_variables_that_they_use():
+    listed, keyed, array = [2.0], {"k": [1.0]}, np.array([3.0])
+    fit = lk.loess("y ~ I(x * listed[0] + keyed['k'][0] * array[0])", CLEAN, span=0.5)
+    listed[0] = keyed["k"][0] = array[0] = 9.0
+    assert_allclose(fit.predict(CLEAN), fit.fittedvalues)
+
+
+def test_the_callers_functions_are_found():
+    def root(x):
+        return np.sqrt(x)
+
+    expected = lk.loess("y ~ sqrt(x)", CLEAN, span=0.5).fittedvalues
+    for fit in (
+        CLEAN.pipe((lk.loess, "data"), "y ~ root(x)", span=0.5),
+        CLEAN.pipe(lambda data: lk.loess("y ~ root(x)", data, span=0.5)),
+        *[lk.loess("y ~ root(x)", CLEAN, span=span) for span in [0.5]],
+        lk.loess("y ~ x.apply(lambda y: root(y))", CLEAN, span=0.5),
+        lk.loess("y ~ I([root(v) for v in x])", CLEAN, span=0.5),
+    ):
+        assert_allclose(fit.predict(CLEAN[["x"]]), expected)
+
+
+@pytest.mark.parametrize("year", [1500, 2500])
+def test_a_few_days_in_a_distant_year(year):
+    hours = np.datetime64(f"{year}-01-01", "s") + X * 3600
+    for column in (hours, hours.astype(str), pd.Series(hours.tolist(), dtype=object)):
+        fit = lk.loess("y ~ x", CLEAN.assign(x=column), span=0.5)
+        band = fit.confidence_band()
+        assert band["x"].iloc[[0, -1]].tolist() == [hours.min(), hours.max()]
+        assert_allclose(band["fit"], lk.loess("y ~ x", CLEAN, span=0.5).confidence_band()["fit"])
+
+
+def test_a_width_in_months():
+    data = CLEAN.assign(x=DATES)
+    assert_allclose(
+        lk.loess("y ~ x", data, bandwidth="1M").fittedvalues,
+        lk.loess("y ~ x", CLEAN, bandwidth=365.2425 / 12).fittedvalues,
+    )
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, dict])
+def test_a_null_leaves_booleans_as_classes(container):
+    flags = [None, *(X[1:] > 30).tolist()]
+    fit = lk.knn("p ~ x", container({"x": X, "p": flags}), k=3)
+    assert list(map(repr, fit.classes.tolist())) == ["False", "True"]
+    assert fit.predict([5, 55]).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("container", [pl.DataFrame, dict])
+def test_a_null_leaves_large_ids_apart(container):
+    ids = [None, *(2**60 + 1 + X[1:] % 2).tolist()]
+    fits = lk.loess("y ~ x", container(CLEAN.to_dict("list") | {"id": ids}), by="id", span=0.9)
+    assert list(fits) == [2**60 + 1, 2**60 + 2]

@@ -5,18 +5,29 @@ Every dtype is brought to one of a few plain ones here, so that nothing later ca
 
 import datetime as dt
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, Mask
 from loesskit.design.table import label
-from loesskit.errors import LoessError
+from loesskit.design.times import Scale, days
+from loesskit.errors import LoessError, count
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d.*?(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?)?")
-_DAY = 86400.0
+__all__ = ["Scale", "days"]
+
+# Beyond this, squares overflow.
+LARGEST = 1e150
+GROUP_ADVICE = (
+    "A local fit needs numbers or dates. For one curve per category use by=, and to adjust for "
+    "the categories put C() around the name."
+)
+
+ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d.*?(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?)?")
+_WRITTEN_NUMBER = re.compile(r"\W{0,2}\d[\d.,'/:\s]*[%€$£]?|\d\d?-\d\d?-\d{4}")
+_MANY_LEVELS = 20
 
 
 def tidy(column: pd.Series) -> pd.Series:
@@ -30,15 +41,65 @@ def tidy(column: pd.Series) -> pd.Series:
         return _like(column, column.to_numpy(dtype=float, na_value=np.nan))
     if dtype.kind in "mM" and not isinstance(dtype, pd.ArrowDtype):
         return column
-    values = np.array(column.to_numpy(dtype=object))
+    codes, distinct = _read_distinct(column)
+    return _like(column, distinct.take(codes))
+
+
+def _read_distinct(column: pd.Series) -> tuple[Any, Any]:
+    """Each row's code, and what the distinct values mean. The last, for code -1, is missing."""
+    try:
+        codes, found = pd.factorize(column)
+    except (TypeError, NotImplementedError):  # Lists and the like cannot be hashed.
+        codes, found = np.where(column.isna(), -1, np.arange(len(column))), column
+    cleaned = ((v.strip() or None) if isinstance(v, str) else v for v in [*found.tolist(), None])
+    values = np.fromiter(cleaned, object)
     values[pd.isna(values)] = None
-    values[:] = [(v.strip() or None) if isinstance(v, str) else v for v in values]
     for convert in (_as_times, _as_numbers):
         try:
-            return _like(column, convert(values))
+            return codes, convert(values)
         except (ValueError, TypeError, OverflowError):
             continue
-    return _like(column, values)
+    return codes, values
+
+
+def as_held(column: pd.Series) -> pd.Series:
+    """A copy of a complete column with its kind of value, in NumPy's widest dtype for that kind.
+
+    So booleans stay booleans, integers stay exact and text stays text, whatever stored them.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype):
+        return column.copy()
+    if column.dtype == object:
+        kinds = {"boolean": "b", "integer": "i", "string": "O", "mixed": "O", "mixed-integer": "O"}
+        kind = kinds.get(pd.api.types.infer_dtype(column), "f")
+    else:
+        kind = column.dtype.kind
+    if kind == "b":
+        return _like(column, column.to_numpy(dtype=bool, copy=True))
+    if kind in "iu" and not column.hasnans:
+        values = column.to_numpy()
+        if values.max(initial=0) < 2**63 and values.min(initial=0) >= -(2**63):
+            return _like(column, values.astype(np.int64))
+    return (tidy(column) if kind in "fmM" and not _are_dates(column) else column).copy()
+
+
+def _are_dates(column: pd.Series) -> bool:
+    """Whether the column holds Python's dates, which compare with no other kind of time."""
+    return column.dtype == object and pd.api.types.infer_dtype(column) == "date"
+
+
+def complete_rows(columns: Iterable[pd.Series]) -> Mask:
+    """The rows where no column is missing. Blank text is missing too."""
+    return ~np.logical_or.reduce([_missing(column) for column in columns])
+
+
+def _missing(column: pd.Series) -> Mask:
+    if column.dtype.kind in "biumM" or isinstance(column.dtype, pd.CategoricalDtype):
+        return np.asarray(pd.isna(column.array))
+    if column.dtype.kind == "f":
+        return np.isnan(tidy(column).to_numpy())
+    codes, distinct = _read_distinct(column)
+    return pd.isna(distinct)[codes]
 
 
 def _like(column: pd.Series, values: Any) -> pd.Series:
@@ -63,14 +124,20 @@ def _as_times(values: np.ndarray) -> Any:
     zones = set(map(_zone, present))
     if None in zones and len(zones) > 1:
         raise ValueError
-    return pd.to_datetime(values, format="ISO8601", utc=len(zones) > 1)
+    try:
+        return pd.to_datetime(values, format="ISO8601", utc=len(zones) > 1)
+    except pd.errors.OutOfBoundsDatetime:
+        # Before version 3, pandas reads dates as nanoseconds, which span only 1678 to 2261.
+        if zones != {None}:
+            raise
+        return pd.DatetimeIndex(values.astype("datetime64[us]"))
 
 
 def _zone(value: Any) -> Any:
     """A date's time zone. Of text, only year-month-day is read: 01/02/2024 has two meanings."""
     if not isinstance(value, str):
         return getattr(value, "tzinfo", None)
-    if match := _ISO_DATE.fullmatch(value):
+    if match := ISO_DATE.fullmatch(value):
         return match["zone"]
     raise ValueError
 
@@ -80,8 +147,38 @@ def is_measured(column: pd.Series) -> bool:
     return column.dtype.kind in "fmM"
 
 
-def refuse_labels(column: pd.Series, name: str, advice: str) -> NoReturn:
-    """Say why a tidy column of labels cannot be measured, with a row that shows it."""
+def measure(column: pd.Series, name: str, scale: Scale, advice: str = GROUP_ADVICE) -> Floats:
+    """A tidy column without missing inputs as numbers, all of them finite."""
+    if not is_measured(column):
+        refuse_labels(column, name, advice)
+    values = scale.numbers(column, name)
+    if len(values) and not (values.min() >= -LARGEST and values.max() <= LARGEST):
+        bad = np.flatnonzero(~(np.abs(values) <= LARGEST))
+        fault = "beyond ±1e150" if np.isfinite(values[bad]).all() else "infinite or undefined"
+        raise LoessError(
+            f"{name} is {fault} in {count(len(bad), 'row')}, the first of them row "
+            f"{label(column, bad[0])!r}. Leave those rows out, or change the term."
+        )
+    return values
+
+
+def look_measured(labels: Sequence[Any]) -> bool:
+    """Whether distinct labels are likely numbers or dates, if only some or in a local spelling.
+
+    "12" beside "n/a" is, and so are "1,5" and "$12". Age bands such as "18-24" are not.
+    """
+    texts = [str(value).strip() for value in labels]
+    if any(_kind(text) != "text" and re.search(r"\d", text) for text in texts):
+        return True
+    is_number = _WRITTEN_NUMBER.match if len(texts) > _MANY_LEVELS else _WRITTEN_NUMBER.fullmatch
+    return sum(bool(is_number(text)) for text in texts) > len(texts) / 2
+
+
+def refuse_labels(column: pd.Series, name: str, advice: str, otherwise: str = "") -> NoReturn:
+    """Say why a tidy column of labels cannot be measured, with a row that shows it.
+
+    `advice` is for true labels, and `otherwise` ends the message for spoilt measurements.
+    """
     if isinstance(column.dtype, pd.CategoricalDtype):
         raise LoessError(f"{name!r} is categorical. {advice}")
     values = column.to_numpy(dtype=object)
@@ -100,7 +197,7 @@ def refuse_labels(column: pd.Series, name: str, advice: str) -> NoReturn:
         expected = expected if np.any(found == expected) else "a number or a year-month-day date"
         raise LoessError(
             f"{name!r} holds {where}, which is not {expected}. Convert the column with "
-            "pandas.to_numeric or pandas.to_datetime, or set such entries to missing."
+            f"pandas.to_numeric or pandas.to_datetime, or set such entries to missing.{otherwise}"
         )
     raise LoessError(f"{name!r} is categorical: it holds {where}. {advice}")
 
@@ -109,70 +206,5 @@ def _kind(text: str) -> str:
     try:
         float(text)
     except ValueError:
-        return "a date" if _ISO_DATE.fullmatch(text) else "text"
+        return "a date" if ISO_DATE.fullmatch(text) else "text"
     return "a number"
-
-
-@dataclass(frozen=True)
-class Scale:
-    """How a variable becomes numbers: as it is, or as the days since `origin`."""
-
-    origin: pd.Timestamp | pd.Timedelta | None = None
-
-    @classmethod
-    def of(cls, column: pd.Series) -> "Scale":
-        if column.dtype.kind == "M":
-            return cls(column.min())
-        return cls(pd.Timedelta(0) if column.dtype.kind == "m" else None)
-
-    @property
-    def is_time(self) -> bool:
-        return self.origin is not None
-
-    def numbers(self, column: pd.Series, name: str) -> Floats:
-        """A measured column as floats, with NaN where it is missing."""
-        held = Scale.of(column) if column.dtype.kind != "f" else Scale()
-        if held._holds != self._holds and not column.isna().all():
-            raise LoessError(
-                f"{name!r} holds {held._holds} here, but the fit was made on {self._holds}."
-            )
-        if self.origin is None or column.dtype.kind == "f":
-            return column.to_numpy(dtype=float)
-        # Whole seconds and the rest apart, so that no resolution overflows or loses digits.
-        times = column.dt.tz_convert(None) if getattr(column.dtype, "tz", None) else column
-        (seconds, rest), (start, lead) = map(_split, (times.to_numpy(), self.origin.to_numpy()))
-        return ((seconds - start) / np.timedelta64(1, "s") + (rest - lead)) / _DAY
-
-    def restore(self, numbers: Floats) -> Any:
-        """The values that these numbers stand for."""
-        if self.origin is None:
-            return numbers
-        unit, per_second = (
-            ("ns", 1e9) if np.nanmax(np.abs(numbers), initial=0) < 10 else ("us", 1e6)
-        )
-        ticks = np.round(numbers * _DAY * per_second).astype(f"timedelta64[{unit}]")
-        return pd.TimedeltaIndex(ticks) + self.origin.as_unit(unit)
-
-    @property
-    def _holds(self) -> str:
-        if self.origin is None or isinstance(self.origin, pd.Timedelta):
-            return "numbers" if self.origin is None else "durations"
-        return "dates with a time zone" if self.origin.tz else "dates without a time zone"
-
-
-def _split(times: Any) -> tuple[Any, Floats]:
-    seconds = times.astype(f"{times.dtype.kind}8[s]")
-    return seconds, (times - seconds) / np.timedelta64(1, "s")
-
-
-def days(duration: Any) -> float:
-    """A duration such as "30D", a Timedelta or a timedelta64, in days."""
-    try:
-        if isinstance(duration, str) and _kind(duration) == "a number":
-            raise ValueError("it has no unit")
-        return float(pd.Timedelta(duration) / pd.Timedelta(days=1))
-    except (ValueError, TypeError) as error:
-        raise LoessError(
-            f"bandwidth={duration!r} is neither a criterion nor a fixed length of time such as "
-            f"'30D' or '12h' ({error})."
-        ) from None

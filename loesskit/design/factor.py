@@ -1,28 +1,21 @@
 """Evaluating a formula's factor, on the fitted rows and later on new ones."""
 
-import builtins
-import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import patsy
-from patsy.eval import ast_names
 
-from loesskit.design.columns import is_measured, refuse_labels, tidy
+from loesskit.design import arithmetic
+from loesskit.design.columns import GROUP_ADVICE, as_held, is_measured, refuse_labels, tidy
 from loesskit.design.formula import Expression
-from loesskit.errors import LoessError, caller, count, suggest
+from loesskit.design.portable import Portable
+from loesskit.design.scope import SUPPLIED, Categories, capture
+from loesskit.errors import LoessError, count
 
+# Rows without a missing input, as the caller holds them.
 Columns = Mapping[str, pd.Series]
-
-GROUP_ADVICE = "A local fit needs numbers or dates; for one curve per category, use by=."
-
-_FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "sin", "cos", "tan", "tanh")
-_SUPPLIED = {name: getattr(np, name) for name in (*_FUNCTIONS, "floor", "sign", "pi")}
-_SUPPLIED |= {"np": np, "pd": pd, "I": lambda x: x, "C": lambda x, *_: x.astype("category")}
-_SUPPLIED |= {"factor": _SUPPLIED["C"], "center": patsy.center}
-_SUPPLIED |= {"standardize": patsy.standardize, "scale": patsy.scale}
 
 
 class Factor:
@@ -31,92 +24,103 @@ class Factor:
     def __init__(self, expression: Expression, known: tuple[str, ...]) -> None:
         self.expression, self.name = expression, expression.name
         self.columns = tuple(column for _, column in expression.columns)
-        self._variables = {} if expression.is_column else self._capture(known)
-        self._transforms: dict[str, Any] = {}
+        self._variables = Portable({} if expression.is_column else capture(expression, known))
+        self._transforms = Portable({})
 
     def memorise(self, columns: Columns) -> None:
-        """Let transforms such as `center` learn their constants from these rows."""
-        if self.expression.is_column:
-            return
-        factor, state, passes = self._prepare()
-        for number in range(passes):
-            self._run(columns, factor.memorize_chunk, state, number)
-            factor.memorize_finish(state, number)
-        self._transforms = state["transforms"]
+        """Let transforms such as `center` learn their constants from these rows.
+
+        Without this, they learn from the first rows that they meet.
+        """
+        if not self.expression.is_column:
+            self.evaluate(columns)
 
     def __call__(self, columns: Columns) -> pd.Series:
-        """The factor's tidy values on rows that have no missing input."""
+        """The factor's tidy values."""
+        values = self.held(columns)
+        return values.data.astype("category") if isinstance(values, Categories) else tidy(values)
+
+    def held(self, columns: Columns, wide: bool = False) -> Any:
+        """The values as the expression gives them: a Series, by itself or in `Categories`.
+
+        If `wide`, a result with several columns is allowed, and comes as a DataFrame.
+        """
         first = columns[self.columns[0]]
         if self.expression.is_column:
             return first
-        factor, state, _ = self._prepare()
-        state["transforms"] = self._transforms
-        values = self._run(columns, factor.eval, state)
+        values = self.evaluate(columns)
+        if isinstance(values, Categories):
+            return replace(values, data=self._by_row(values.data, first.index, wide=False))
+        return self._by_row(values, first.index, wide)
+
+    def evaluate(self, columns: Columns) -> Any:
+        """Whatever the expression gives, unchecked."""
+        names = {alias: as_held(columns[column]) for alias, column in self.expression.columns}
+        names |= SUPPLIED | self._variables.value | arithmetic.HOOKS | {"_call_": self._call}
+        try:
+            with np.errstate(all="ignore"):
+                return eval(arithmetic.compiled(self.expression.code), names)
+        except Exception as error:
+            for name in self.columns if isinstance(error, TypeError | ValueError) else ():
+                if not is_measured(column := tidy(columns[name])):
+                    refuse_labels(column, name, f"{GROUP_ADVICE} ({self.name} failed: {error})")
+            raise LoessError(f"{self.name} cannot be evaluated: {error}") from error
+
+    def is_row_wise(
+        self, columns: Columns, values: np.ndarray, read: Callable[[Columns], np.ndarray]
+    ) -> bool:
+        """Whether some rows by themselves get the `values` that `read` gave them among all.
+
+        x − x.mean() does not. `values` has the shape (rows,) or (rows, k).
+        """
+        if self.expression.is_column:
+            return True
+        rows, key = len(values), values.reshape(len(values), -1)[:, 0]
+        spread = np.arange(rows // 3, rows, max(2, rows // 500))
+        low, high = np.flatnonzero(key < key.max())[:9], np.flatnonzero(key > key.min())[-9:]
+        for subset in filter(len, (spread, low, high)):
+            try:
+                again = read({name: columns[name].iloc[subset] for name in self.columns})
+            except LoessError:
+                return False
+            if not np.allclose(again, values[subset], rtol=1e-12, atol=1e-12 * np.ptp(key)):
+                return False
+        return True
+
+    def _by_row(self, values: Any, index: pd.Index, wide: bool) -> Any:
         if isinstance(values, tuple | set | dict):
             raise LoessError(f"{self.name} is not one value for each row. Join predictors with +.")
         shape = np.shape(np.array(values, dtype=object) if isinstance(values, list) else values)
-        if shape not in ((len(first),), (len(first), 1)):
+        if wide and len(shape) == 2 and shape[0] == len(index) and shape[1] > 1:
+            return pd.DataFrame(np.asarray(values), index=index)
+        if shape not in ((len(index),), (len(index), 1)):
             raise LoessError(
-                f"{self.name} must give one value for each of {count(len(first), 'row')}, but its "
+                f"{self.name} must give one value for each of {count(len(index), 'row')}, but its "
                 f"shape is {shape}."
             )
-        values = values.array if isinstance(values, pd.Series) else np.ravel(values)
-        return tidy(pd.Series(values, index=first.index, name=self.name))
+        if isinstance(values, pd.Series | pd.Index):
+            values = values.array
+        elif not isinstance(values, pd.api.extensions.ExtensionArray):
+            values = np.ravel(values)
+        return pd.Series(values, index=index, name=self.name, copy=False)
 
-    def _capture(self, known: tuple[str, ...]) -> dict[str, Any]:
-        frame, found = caller()[0], {}
-        visible = {**frame.f_globals, **frame.f_locals}
-        code = self.expression.code
-        for name in set(ast_names(code)) - dict(self.expression.columns).keys():
-            # A variable that happens to be called `log` or `scale` must not hide the function.
-            if name in visible and (f"{name}(" not in code or _is_function(visible[name], name)):
-                found[name] = visible[name]
-            elif name not in _SUPPLIED and not hasattr(builtins, name):
-                kind = "function" if f"{name}(" in code else "column or variable"
-                raise LoessError(
-                    f"{self.name} uses {name!r}, but there is no such {kind}. "
-                    f"{suggest(name, _SUPPLIED if kind == 'function' else known)}"
-                )
-        return found
-
-    def _prepare(self) -> tuple[Any, dict[str, Any], int]:
-        factor, state = patsy.EvalFactor(self.expression.code), dict[str, Any]()
-        environment = patsy.EvalEnvironment([self._variables, _SUPPLIED])
-        return factor, state, factor.memorize_passes_needed(state, environment)
-
-    def _run(self, columns: Columns, action: Any, *arguments: Any) -> Any:
-        # Copies, in case the caller's function writes to its argument.
-        data = {alias: columns[column].copy() for alias, column in self.expression.columns}
-        try:
-            with np.errstate(all="ignore"):
-                return action(*arguments, data)
-        except patsy.PatsyError as error:
-            for name in self.columns:
-                if not is_measured(columns[name]):
-                    refuse_labels(columns[name], name, GROUP_ADVICE)
-            cause = error.__cause__ or error
-            raise LoessError(f"{self.name} cannot be evaluated: {cause}") from cause
-
-    def __getstate__(self) -> dict[str, Any]:
-        # Plain pickle refuses modules, lambdas and functions that were defined in a notebook.
-        import cloudpickle
-
-        # patsy's transforms refuse to be pickled, but all that they hold is their constants.
-        transforms = {name: (type(kept), vars(kept)) for name, kept in self._transforms.items()}
-        return vars(self) | {
-            "_variables": cloudpickle.dumps((self._variables, transforms)),
-            "_transforms": {},
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._variables, transforms = pickle.loads(state["_variables"])
-        for name, (kind, constants) in transforms.items():
-            self._transforms[name] = kind()
-            vars(self._transforms[name]).update(constants)
+    def _call(self, site: int, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        """A call in the expression. `site` tells it from the others."""
+        if not hasattr(function, "__patsy_stateful_transform__"):
+            return arithmetic.call(function, *arguments, **keywords)
+        numbers = [arithmetic.measurements(value) for value in arguments]
+        if site not in (transforms := self._transforms.value):
+            transform = function.__patsy_stateful_transform__()
+            transform.memorize_chunk(*numbers, **keywords)
+            transform.memorize_finish()
+            transforms[site] = transform
+        return transforms[site].transform(*numbers, **keywords)
 
 
-def _is_function(value: Any, name: str) -> bool:
-    """Whether the caller's `name` should be called in place of ours. `math.log` takes no arrays."""
-    replaced = name in _SUPPLIED and getattr(value, "__module__", "") == "math"
-    return callable(value) and not replaced
+def refuse_replay(name: str | None) -> None:
+    """Refuse new data if there is the `name` of a term that is not row-wise."""
+    if name:
+        raise LoessError(
+            f"{name} depends on other rows than its own, so it would mean something else on new "
+            "data. Use center() or standardize(), or make it a column."
+        )

@@ -6,8 +6,13 @@ dots or spaces, Python's keywords and patsy's own `C` all work.
 
 import ast
 import re
+import symtable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
+from tokenize import TokenError
+from typing import Any
 
 import patsy
 
@@ -23,6 +28,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ALIAS = re.compile(r"\b_column(\d+)_\b")
+_FACTOR_MARKS = ("C", "factor")
 # patsy recurses once for each +, so long sums of columns are put in brackets, forty at a time.
 _LONG_SUM = re.compile(r"(?<=\+)((?:\s*_column\d+_\s*\+){39}\s*_column\d+_\s*)(?=\+)")
 
@@ -43,32 +49,132 @@ class Expression:
         return len(self.columns) == 1 and self.code == self.columns[0][0]
 
 
+@dataclass(frozen=True)
+class SmoothTerm:
+    """A surface over `predictors`. `options` is the code of a dict of `lo`'s keywords, if any."""
+
+    name: str
+    predictors: tuple[Expression, ...]
+    options: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The response, the smooth terms, and the factors of each linear term."""
+
+    response: Expression
+    smooths: tuple[SmoothTerm, ...]
+    linear: tuple[tuple[Expression, ...], ...]
+
+
 @lru_cache(maxsize=128)
-def parse(formula: str, names: tuple[str, ...], dot: tuple[str, ...]) -> tuple[Expression, ...]:
-    """The response, then the predictors. `dot` lists the columns for which `.` may stand."""
+def parse(formula: str, names: tuple[str, ...], dot: tuple[str, ...]) -> Formula:
+    """Read a formula over the columns `names`. `dot` lists those for which `.` may stand."""
     tokens = list(_TOKEN.finditer(formula.replace("\n", " ")))
-    tildes = [k for k, token in enumerate(tokens) if token[0] == "~"]
+    # Inside brackets, ~ is Python's "not".
+    depths = accumulate((token[0][-1] in "([") - (token[0] in ")]") for token in tokens)
+    tildes = [k for k, depth in enumerate(depths) if tokens[k][0] == "~" and depth <= 0]
     left = _rewrite(tokens[: tildes[0]], names, None).strip() if tildes else ""
     if not left:
         raise LoessError(f"The formula {formula!r} needs a response and a ~, as in 'y ~ x'.")
-    response = _expression(left, names)
+    response, right = _expression(left, names), tokens[tildes[0] + 1 :]
     others = [name for name in dot if name not in dict(response.columns).values()]
-    right = _rewrite(tokens[tildes[0] + 1 :], names, others)
+    terms = _terms(formula, right, names, others)
+    called = {code: _called(code) for term in terms for code in term}
+    if marked := [code for code, name in called.items() if name in ("lo", *_FACTOR_MARKS)]:
+        # A column in lo() or C() has its place, so `.` does not stand for it again.
+        placed = {names[int(number)] for code in marked for number in _ALIAS.findall(code)}
+        terms = _terms(formula, right, names, [name for name in others if name not in placed])
+    if "lo" in called.values():
+        linear = _apart(terms, {code for code in marked if called[code] == "lo"}, names)
+        smooths = [_smooth(term[0], names) for term in terms if term not in linear]
+    else:
+        linear = [term for term in terms if set(term) & set(marked)]
+        smooths = [_surface(formula, terms, marked, names)]
+    factors = tuple(tuple(_expression(code, names) for code in term) for term in linear)
+    return Formula(response, tuple(smooths), factors)
+
+
+def _terms(
+    formula: str, tokens: list[re.Match[str]], names: tuple[str, ...], dot: list[str]
+) -> list[tuple[str, ...]]:
+    """The code of each term's factors."""
+    right = _rewrite(tokens, names, dot)
     try:
         described = patsy.ModelDesc.from_formula("~" + _LONG_SUM.sub(r" (\1) ", right))
-    except (patsy.PatsyError, SyntaxError, AssertionError) as error:
+    except (patsy.PatsyError, SyntaxError, AssertionError, TokenError) as error:
         reason = getattr(error, "message", "its brackets or quotes do not match")
         raise LoessError(
             f"The formula {formula!r} cannot be read: {_display(reason, names)}. Arithmetic on "
             "predictors goes inside I(), and an unusual name between backticks."
         ) from None
-    terms = described.rhs_termlist
-    codes = dict.fromkeys(factor.code for term in terms for factor in term.factors)
-    if not codes:
+    terms = [tuple(factor.code for factor in term.factors) for term in described.rhs_termlist]
+    if not any(terms):
         raise LoessError(f"The formula {formula!r} has no predictor.")
-    if patsy.INTERCEPT not in terms:
+    if () not in terms:
         raise LoessError("A local fit always has an intercept: leave out the formula's -1 or + 0.")
-    return (response, *(_expression(code, names) for code in codes))
+    return [term for term in terms if term]
+
+
+def _called(code: str) -> str | None:
+    """The function's name, if the whole of the code is one call."""
+    with suppress(SyntaxError, ValueError):
+        match ast.parse(code, mode="eval").body:
+            case ast.Call(ast.Name(name)):
+                return name
+    return None
+
+
+def _apart(
+    terms: list[tuple[str, ...]], smooth: set[str], names: tuple[str, ...]
+) -> list[tuple[str, ...]]:
+    """The terms that are not smooth."""
+    for term in terms:
+        if len(term) > 1 and smooth & set(term):
+            raise LoessError(
+                f"A smooth cannot be part of an interaction, as in "
+                f"{_display(':'.join(term), names)}. For one curve per category use by=, and for "
+                "a surface write lo(a, b)."
+            )
+    return [term for term in terms if term[0] not in smooth]
+
+
+def _surface(
+    formula: str, terms: list[tuple[str, ...]], factors: list[str], names: tuple[str, ...]
+) -> SmoothTerm:
+    """The one smooth of a formula without `lo`: all that is not marked as a factor."""
+    for term in terms:
+        if set(term) & set(factors) and set(term) - set(factors):
+            raise LoessError(
+                f"{_display(':'.join(term), names)} crosses a smooth with a factor. For one curve "
+                "per category use by=. For linear interactions, mark the smooth with lo()."
+            )
+    codes = dict.fromkeys(code for term in terms for code in term if code not in factors)
+    if not codes:
+        raise LoessError(
+            f"The formula {formula!r} has only categorical terms, so there is nothing to smooth. "
+            "Add a predictor of numbers or dates; for one curve per category, use by=."
+        )
+    predictors = tuple(_expression(code, names) for code in codes)
+    return SmoothTerm(f"lo({', '.join(p.name for p in predictors)})", predictors)
+
+
+def _smooth(code: str, names: tuple[str, ...]) -> SmoothTerm:
+    call: Any = ast.parse(code, mode="eval").body
+    name = _display(code, names)
+    if not call.args or any(isinstance(node, ast.Constant) for node in call.args):
+        raise LoessError(
+            f"{name} must list its predictors and then name its options, as in lo(x, span=0.5)."
+        )
+    codes = dict.fromkeys(str(ast.get_source_segment(code, node)) for node in call.args)
+    keywords = f"dict({', '.join(map(ast.unparse, call.keywords))})"
+    if column := _ALIAS.search(keywords):
+        raise LoessError(
+            f"The options of {name} cannot use the column {_display(column[0], names)!r}. Give "
+            "a value, or a variable with another name."
+        )
+    options = Expression(name, keywords, ()) if call.keywords else None
+    return SmoothTerm(name, tuple(_expression(code, names) for code in codes), options)
 
 
 def _rewrite(tokens: list[re.Match[str]], names: tuple[str, ...], dot: list[str] | None) -> str:
@@ -124,13 +230,25 @@ def _expression(code: str, names: tuple[str, ...]) -> Expression:
         words = [t["name"] for t in _TOKEN.finditer(code) if t["name"] and not t["called"]]
         _alias(words[0] if words else code, tuple(name for name in names if name != code))
     try:
-        ast.parse(code, mode="eval")
+        free = free_names(code)
     except (SyntaxError, ValueError):
         raise LoessError(
             f"{_display(code, names)!r} in the formula cannot be read. Put a column's name "
             "between backticks if it holds spaces or signs, as in `body mass`."
         ) from None
-    return Expression(_display(code, names), code, tuple(columns.items()))
+    if not (used := tuple(pair for pair in columns.items() if pair[0] in free)):
+        raise LoessError(f"{_display(code, names)} in the formula uses no column.")
+    return Expression(_display(code, names), code, used)
+
+
+@lru_cache(maxsize=256)
+def free_names(code: str) -> frozenset[str]:
+    """The names that the code looks up, which a lambda's own arguments are not."""
+    tables, found = [symtable.symtable(code, "<formula>", "eval")], set[str]()
+    for table in tables:
+        found.update(symbol.get_name() for symbol in table.get_symbols() if symbol.is_global())
+        tables += table.get_children()
+    return frozenset(found)
 
 
 def _display(code: str, names: tuple[str, ...]) -> str:

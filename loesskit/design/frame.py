@@ -1,20 +1,26 @@
 """The design: everything that a fit takes from the caller's data, as arrays that it owns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from loesskit.arrays import Floats, Ints, expand
-from loesskit.design.columns import Scale, is_measured, refuse_labels, tidy
-from loesskit.design.factor import Factor
+from loesskit.design.columns import complete_rows, is_measured, measure, refuse_labels, tidy
+from loesskit.design.factor import Columns, Factor
 from loesskit.design.formula import parse
-from loesskit.design.labels import encode
-from loesskit.design.predictors import Predictors, complete_rows, measure
+from loesskit.design.labels import encode, holds_booleans
+from loesskit.design.predictors import Predictors
+from loesskit.design.scope import Categories
 from loesskit.design.table import Table, label
+from loesskit.design.terms import Smooth, Terms, position
+from loesskit.design.times import Scale
 from loesskit.errors import LoessError, count
+
+if TYPE_CHECKING:
+    from loesskit.design.linear import Linear
 
 _RESPONSE_ADVICE = (
     "The response must be numbers. For an outcome with two values write, say, "
@@ -27,12 +33,13 @@ class Design:
     """The complete rows of the data. They stand at `positions` in `index`; None means all do.
 
     If the response is made of `classes`, `y` holds their numbers. `clusters` holds a code for each
-    complete row, in the order of the sorted labels. A subset keeps its rows' codes.
+    complete row, in the order of the sorted labels. A subset keeps its rows' codes. A response of
+    dates or durations is in days, and `response_scale` restores it.
     """
 
     formula: str
     response: str
-    predictors: Predictors
+    smooths: tuple[Smooth, ...]
     index: pd.Index
     positions: Ints | None
     y: Floats
@@ -43,6 +50,17 @@ class Design:
     weights_name: str | None = None
     clusters: Ints | None = None
     cluster_name: str | None = None
+    linear: "Linear | None" = None
+    response_scale: Scale = field(default_factory=Scale)
+
+    @property
+    def predictors(self) -> Predictors:
+        """Those of the first smooth, which in an ordinary design is the only term."""
+        return self.smooths[0].predictors
+
+    @property
+    def is_additive(self) -> bool:
+        return len(self.smooths) > 1 or self.linear is not None
 
     @property
     def x(self) -> Floats:
@@ -56,6 +74,10 @@ class Design:
         """The reverse of `expand`, for an array or an index."""
         return values if self.positions is None else values[self.positions]
 
+    def alone(self, smooth: int | str) -> "Design":
+        """The ordinary design of one smooth, given by position or by name, on the same rows."""
+        return replace(self, smooths=(self.smooths[position(self.smooths, smooth)],), linear=None)
+
     def subset(self, rows: Ints) -> "Design":
         """The design of some of the caller's rows, given by position."""
         kept = rows
@@ -65,7 +87,8 @@ class Design:
             kept = places[complete]
         return replace(
             self,
-            predictors=self.predictors.subset(kept),
+            smooths=tuple(smooth.subset(kept) for smooth in self.smooths),
+            linear=None if self.linear is None else self.linear.subset(kept),
             index=self.index[rows],
             positions=None if len(kept) == len(rows) else np.flatnonzero(complete),
             y=self.y[kept],
@@ -85,51 +108,59 @@ def read(
     by: Sequence[str] = (),
     missing: str = "drop",
     task: str | None = "regression",
+    additive: bool = False,
+    timed: bool = False,
 ) -> Design:
-    """Evaluate the formula. With `task=None`, a response of labels is taken as classes."""
+    """Evaluate the formula. With `task=None`, a response of labels is taken as classes.
+
+    The caller says what it can fit: `additive` allows linear terms, several smooths and options
+    in `lo()`, and `timed` allows a response of dates or durations.
+    """
     if not isinstance(formula, str):
         raise LoessError(f"The formula must be text such as 'y ~ x', not {type(formula).__name__}.")
     reserved = {*by, *(name for name in (weights, exposure) if isinstance(name, str))}
     reserved.add(_column_name(cluster, table) or "")
-    dot = tuple(name for name in table.columns if name not in reserved)
-    response, *factors = (Factor(e, table.names) for e in parse(formula, table.names, dot))
+    parsed = parse(formula, table.names, tuple(n for n in table.columns if n not in reserved))
+    if not additive and (parsed.linear or parsed.smooths[1:] or parsed.smooths[0].options):
+        raise LoessError(
+            f"This fit takes one surface, but {formula!r} has linear terms, several smooths or "
+            "options in lo(). For categorical terms, use by=."
+        )
+    response, terms = Factor(parsed.response, table.names), Terms(parsed, table.names)
     if not len(table):
         raise LoessError("The data has no rows.")
 
-    names = dict.fromkeys(name for factor in (response, *factors) for name in factor.columns)
-    columns = {name: tidy(table[name]) for name in names}
+    factors = [response, *terms.factors]
+    columns = {name: table[name] for name in dict.fromkeys(n for f in factors for n in f.columns)}
     given = {"weights": weights, "exposure": exposure}
-    extras = {k: tidy(table.vector(v, k)) for k, v in given.items() if v is not None}
+    extras = {k: table.vector(v, k) for k, v in given.items() if v is not None}
     positions = _complete_positions([*columns.items(), *extras.items()], missing)
     if positions is not None:
-        # Tidied again, since the text that spoilt a column may have gone with a dropped row.
-        columns, extras = (
-            {k: tidy(c.iloc[positions]) for k, c in d.items()} for d in (columns, extras)
-        )
-    amounts = {name: read_amounts(column, name) for name, column in extras.items()}
+        columns, extras = ({k: c.iloc[positions] for k, c in d.items()} for d in (columns, extras))
+    amounts = {name: read_amounts(tidy(column), name) for name, column in extras.items()}
 
-    counted = amounts["weights"] > 0 if weights is not None else np.True_
-    if not counted.any():
-        raise LoessError("All the weights are zero, which leaves no rows to fit.")
-    for factor in (response, *factors):
-        factor.memorise(columns if counted.all() else {k: c[counted] for k, c in columns.items()})
+    if weights is not None and not (counted := amounts["weights"] > 0).all():
+        if not counted.any():
+            raise LoessError("All the weights are zero, which leaves no rows to fit.")
+        weighed = {name: column[counted] for name, column in columns.items()}
+        for factor in factors:
+            factor.memorise(weighed)
 
-    outcome, classes = response(columns), None
-    if task != "regression":
-        raw = table[response.columns[0]] if response.expression.is_column else None
-        outcome, classes = _classes(outcome, raw, positions, task)
-    if outcome.dtype.kind in "mM":
+    outcome, classes = _read_response(response, columns, task)
+    scale = Scale.of(outcome)
+    if scale.is_time and not timed:
         raise LoessError(
             f"The response {response.name!r} holds dates or durations. Turn it into numbers in "
             "the unit that you want, as in wait.dt.total_seconds()."
         )
+    smooths = terms.smooths(columns)
     return Design(
         formula,
         response.name,
-        Predictors(factors, columns),
+        smooths,
         table.index.copy(),
         positions,
-        measure(outcome, response.name, Scale(), _RESPONSE_ADVICE).copy(),
+        measure(outcome, response.name, scale, _RESPONSE_ADVICE).copy(),
         amounts.get("weights"),
         amounts.get("exposure"),
         _column_name(exposure, table),
@@ -137,6 +168,8 @@ def read(
         _given_name(weights),
         None if cluster is None else _read_clusters(table.vector(cluster, "cluster"), positions),
         _given_name(cluster),
+        terms.linear(columns, smooths),
+        scale,
     )
 
 
@@ -181,33 +214,33 @@ def read_amounts(column: pd.Series, name: str) -> Floats:
 
 
 def _complete_positions(columns: list[tuple[str, pd.Series]], missing: str) -> Ints | None:
-    complete = complete_rows([column for _, column in columns])
+    complete = complete_rows(column for _, column in columns)
     if complete.all():
         return None
     if missing == "raise" or not complete.any():
-        gaps = ", ".join(f"{c.isna().sum():,} in {name!r}" for name, c in columns if c.hasnans)
+        counts = {name: np.sum(~complete_rows([column])) for name, column in columns}
+        gaps = ", ".join(f"{number:,} in {name!r}" for name, number in counts.items() if number)
         if complete.any():
             raise LoessError(f"The data has missing values ({gaps}), and missing='raise'.")
         raise LoessError(f"Every row has a missing value ({gaps}), which leaves no rows to fit.")
     return np.flatnonzero(complete)
 
 
-def _classes(
-    outcome: pd.Series, raw: pd.Series | None, positions: Ints | None, task: str | None
+def _read_response(
+    response: Factor, columns: Columns, task: str | None
 ) -> tuple[pd.Series, pd.Index | None]:
-    """The response as class numbers and the classes, if it is to be classified."""
-    if raw is not None and positions is not None:
-        raw = raw.iloc[positions]
-    if task is None and is_measured(outcome) and (raw is None or raw.dtype.kind != "b"):
+    """The tidy response; or if it is to be classified, its class numbers and the classes."""
+    if task == "regression":
+        return response(columns), None
+    held = response.held(columns)
+    held = held.data.astype("category") if isinstance(held, Categories) else held
+    outcome = tidy(held)
+    if task is None and is_measured(outcome) and not holds_booleans(held):
         return outcome, None
     if task is None and outcome.dtype.kind == "O" and not hasattr(outcome, "cat"):
         # Mostly numbers with some text is a spoilt measurement, not a set of classes.
         numbers = pd.to_numeric(outcome.astype(str), errors="coerce").dropna()
         if len(numbers) > len(outcome) / 2:
-            refuse_labels(outcome, str(outcome.name), "")
-    labels = outcome if raw is None or not is_measured(outcome) else raw
-    try:
-        codes, classes = pd.factorize(labels, sort=True)
-    except TypeError:
-        raise LoessError("The response's classes are of kinds that cannot be sorted.") from None
-    return pd.Series(codes.astype(float), index=outcome.index), pd.Index(list(classes))
+            refuse_labels(outcome, response.name, "")
+    codes, classes = encode(held if is_measured(outcome) else outcome, response.name)
+    return pd.Series(np.where(codes < 0, np.nan, codes), index=outcome.index), pd.Index(classes)

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from loesskit.arrays import Floats, Index, Ints, Mask
-from loesskit.design.columns import Scale, is_measured, refuse_labels, tidy
-from loesskit.design.factor import GROUP_ADVICE, Columns, Factor
-from loesskit.design.table import Table, is_table, label
-from loesskit.errors import LoessError, count, suggest
-
-# Beyond this, squares overflow.
-LARGEST = 1e150
+from loesskit.arrays import Floats, Ints
+from loesskit.design.columns import LARGEST, complete_rows, is_measured, measure, tidy
+from loesskit.design.factor import Columns, Factor, refuse_replay
+from loesskit.design.table import Table, is_table
+from loesskit.design.times import Scale
+from loesskit.errors import LoessError, suggest
 
 
 @dataclass(frozen=True)
@@ -38,25 +36,6 @@ class Variable:
     def at(self, query: Query) -> Floats:
         """The variable's numbers at the query's points."""
         return self.scale.numbers(query.frame[self.name], self.name)
-
-
-def measure(column: pd.Series, name: str, scale: Scale, advice: str = GROUP_ADVICE) -> Floats:
-    """A tidy column without missing inputs as numbers, all of them finite."""
-    if not is_measured(column):
-        refuse_labels(column, name, advice)
-    values = scale.numbers(column, name)
-    if len(values) and not (values.min() >= -LARGEST and values.max() <= LARGEST):
-        bad = np.flatnonzero(~(np.abs(values) <= LARGEST))
-        fault = "beyond ±1e150" if np.isfinite(values[bad]).all() else "infinite or undefined"
-        raise LoessError(
-            f"{name} is {fault} in {count(len(bad), 'row')}, the first of them row "
-            f"{label(column, bad[0])!r}. Leave those rows out, or change the term."
-        )
-    return values
-
-
-def complete_rows(columns: Sequence[pd.Series]) -> Mask:
-    return ~np.logical_or.reduce([pd.isna(column.array) for column in columns])
 
 
 class Predictors:
@@ -85,7 +64,7 @@ class Predictors:
         """Which predictor an option means: by its name, or by the one column that it reads."""
         spellings = [
             [k for k, known in enumerate(self.names) if known == name],
-            [k for k, known in enumerate(self.names) if _squeeze(known) == _squeeze(str(name))],
+            [k for k, known in enumerate(self.names) if squeeze(known) == squeeze(str(name))],
             [k for k, factor in enumerate(self.factors) if factor.columns == (name,)],
         ]
         for found in spellings:
@@ -102,27 +81,24 @@ class Predictors:
         elif isinstance(newdata, dict) and not any(map(np.ndim, newdata.values())):
             newdata = {name: [value] for name, value in newdata.items()}
         table = Table(newdata, "The new data")
-        columns = {name: tidy(table[name]) for name in self.inputs}
-        if self._not_row_wise:
-            raise LoessError(
-                f"{self._not_row_wise} depends on other rows than its own, so it would mean "
-                "something else on new data. Use center() or standardize(), or make it a column."
-            )
-        complete = complete_rows(list(columns.values()))
-        present = columns if complete.all() else {k: tidy(c[complete]) for k, c in columns.items()}
+        columns = {name: table[name] for name in self.inputs}
+        refuse_replay(self._not_row_wise)
+        complete = complete_rows(columns.values())
+        present = columns if complete.all() else {k: c[complete] for k, c in columns.items()}
         x = np.full((len(self.factors), len(table)), np.nan)
         if complete.any():
             for row, factor, scale in zip(x, self.factors, self.scales):
-                row[complete] = measure(factor(present), factor.name, scale)
-        frame = pd.DataFrame({k: c.array for k, c in columns.items()}, index=table.index)
+                row[complete] = _measure(factor, scale, present)
+        frame = pd.DataFrame({k: tidy(c).array for k, c in columns.items()}, index=table.index)
         return Query(x, frame, table)
 
     @cached_property
     def variables(self) -> list[Variable]:
         if not self._reads_columns:
             return list(map(Variable, self.names, self.scales, self.x))
-        scales = {name: Scale.of(column) for name, column in self._columns.items()}
-        return [Variable(k, s, s.numbers(self._columns[k], k)) for k, s in scales.items()]
+        columns = {name: tidy(column) for name, column in self._columns.items()}
+        scales = {name: Scale.of(column) for name, column in columns.items()}
+        return [Variable(k, s, s.numbers(columns[k], k)) for k, s in scales.items()]
 
     def place(self, numbers: Floats) -> Query:
         """The points at which `variables` have these numbers, of shape (variables, points)."""
@@ -136,29 +112,24 @@ class Predictors:
     @cached_property
     def _reads_columns(self) -> bool:
         """Whether the predictors can be computed at any values of the columns, one column each."""
-        return (
-            not self._plain
-            and all(len(factor.columns) == 1 for factor in self.factors)
-            and all(map(is_measured, self._columns.values()))
-            and not self._not_row_wise
-        )
+        if self._plain or self._not_row_wise or any(len(f.columns) > 1 for f in self.factors):
+            return False
+        # A term such as table[i] or ~flag has no meaning between the values that its column holds.
+        ends = np.append(self.x.argmin(axis=1), self.x.argmax(axis=1))
+        some = {name: tidy(column.iloc[ends]) for name, column in self._columns.items()}
+        try:
+            return all(map(is_measured, some.values())) and np.allclose(
+                self._evaluate(some), self.x[:, ends]
+            )
+        except LoessError:
+            return False
 
     @cached_property
     def _not_row_wise(self) -> str | None:
         """The first term, such as x − x.mean(), whose value changes when other rows are absent."""
-        if self._plain:
-            return None
-        rows = self.x.shape[1]
         for factor, scale, x in zip(self.factors, self.scales, self.x):
-            subsets: list[Index] = [slice(rows // 3, None, 2), np.argsort(x)[rows // 3 :: 2][:9]]
-            for subset in () if factor.expression.is_column else subsets:
-                try:
-                    some = factor({k: self._columns[k].iloc[subset] for k in factor.columns})
-                    again = measure(some, factor.name, scale)
-                except LoessError:
-                    return factor.name
-                if not np.allclose(again, x[subset], rtol=1e-12, atol=1e-12 * np.ptp(x)):
-                    return factor.name
+            if not factor.is_row_wise(self._columns, x, partial(_measure, factor, scale)):
+                return factor.name
         return None
 
     def _as_frame(self, values: Any) -> Any:
@@ -177,5 +148,10 @@ class Predictors:
         raise LoessError(f"The new data must be a DataFrame with the columns {self.inputs}.")
 
 
-def _squeeze(name: str) -> str:
-    return name.replace(" ", "").replace("`", "").replace("^", "**")
+def _measure(factor: Factor, scale: Scale, columns: Columns) -> Floats:
+    return measure(factor(columns), factor.name, scale)
+
+
+def squeeze(name: str) -> str:
+    """A term's name without what two spellings of it may differ in."""
+    return name.replace(" ", "").replace("`", "").replace("^", "**").replace("'", '"')

@@ -99,4 +99,6 @@ def _from_polars(column: Any) -> pd.Series:
     series = pd.Series(column.to_numpy(), name=column.name)
     if zone := getattr(column.dtype, "time_zone", None):
         return series.dt.tz_localize("UTC").dt.tz_convert(zone)
+    if type(column.dtype).__name__ == "Enum":  # Its levels have an order.
+        return series.astype(pd.CategoricalDtype(column.dtype.categories.to_list()))
     return series.astype("category") if hasattr(column.dtype, "categories") else series
