@@ -59,6 +59,18 @@ def with_errors(data: pd.DataFrame, model: str = "y ~ x", **options: Any) -> Run
     return clock(band)
 
 
+def default_call(data: pd.DataFrame, response: str = "y", family: str = "gaussian") -> Run:
+    """The fitted values, after the default band at 200 of the rows."""
+    model, new = response + formula(data).removeprefix("y"), data.iloc[np.arange(200) % len(data)]
+
+    def call() -> np.ndarray:
+        found = lk.loess(model, data, family=family, progress=False)
+        assert found.confidence_band(new)["se"].gt(0).all()
+        return found.fittedvalues.to_numpy()
+
+    return clock(call)
+
+
 def new_points(data: pd.DataFrame) -> np.ndarray:
     return np.random.default_rng(0).uniform(data["x"].min(), data["x"].max(), 10**6)
 
@@ -86,9 +98,9 @@ def size(power: int) -> str:
 
 def single_fits() -> Iterator[Job]:
     interpolating = given(INTERPOLATING, span=SPAN)
-    yield Job(
-        "fit by formula, 10²", rows(2), checked, given({"R loess": peers.r_loess}, span=SPAN), 1 / 3
-    )
+    r_loess = given({"R loess": peers.r_loess}, span=SPAN)
+    yield Job("fit by formula, 10²", rows(2), checked, r_loess, 1)
+    yield Job("fit by formula, 500", partial(make_data, 500), checked, r_loess, 1)
     yield Job("fit against exact peers, 10³", rows(3), checked, given(EXACT, span=SPAN))
     exact = given(EXACT | {"R loess": peers.r_loess_direct}, span=SPAN)
     yield Job("fit against exact peers, 10⁴", rows(4), checked, exact, 100)
@@ -102,6 +114,26 @@ def single_fits() -> Iterator[Job]:
         yield Job(f"fit, span {span}, 10⁵", rows(5), ours, given(INTERPOLATING, span=span), 3)
     weighted = given({"scikit-misc": peers.scikit_misc}, span=SPAN, weights="w")
     yield Job("fit with weights, 10⁵", rows(5), partial(checked, weights="w"), weighted, 3)
+
+
+def default_calls() -> Iterator[Job]:
+    binomial = {"response": "b", "family": "binomial"}
+    kinds = [
+        ("", 1, {}, {100: 1, 550: 1, 10**4: 1.5, 10**5: 2, 10**6: 3}),
+        ("binomial, ", 1, binomial, {100: 0.5, 10**5: 1, 10**6: 2}),
+        ("two predictors, ", 2, {}, {500: 0.5, 5000: 1}),
+    ]
+    for kind, predictors, options, targets in kinds:
+        for number, target in targets.items():
+            # On many rows gam takes minutes, and bam is by far the quicker.
+            fitters = ("gam", "bam") if number <= 10**4 else ("bam",)
+            yield Job(
+                f"default call and band, {kind}{number:,} rows",
+                partial(make_data, number, predictors=predictors),
+                partial(default_call, **options),
+                {f"mgcv {name}": partial(peers.mgcv, fitter=name, **options) for name in fitters},
+                target,
+            )
 
 
 def other_jobs() -> Iterator[Job]:
@@ -162,4 +194,4 @@ def other_jobs() -> Iterator[Job]:
     yield Job("binomial fit and band, 10⁵", rows(5), binomial, theirs, 1)
 
 
-JOBS = [*single_fits(), *other_jobs()]
+JOBS = [*default_calls(), *single_fits(), *other_jobs()]

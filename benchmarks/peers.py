@@ -110,6 +110,15 @@ def loess_as(data: pd.DataFrame) -> Run:
     return clock_r(data, "fitted(loess.as(x, d$y, degree = 2, criterion = 'gcv'))", setup)
 
 
+def mgcv(data: pd.DataFrame, fitter: str, response: str = "y", family: str = "gaussian") -> Run:
+    """The fitted values, after standard errors at 200 of the rows."""
+    smooth = "te(x, x1, k = 7)" if "x1" in data else "s(x, bs = 'cr', k = 20)"
+    method = {"gam": "method = 'REML'", "bam": "discrete = TRUE"}[fitter]
+    fit = f"{fitter}({response} ~ {smooth}, family = {family}(), data = d, {method})"
+    setup = "library(mgcv); new <- d[rep_len(seq_len(nrow(d)), 200), ]"
+    return clock_r(data, f"m <- {fit}; predict(m, new, se.fit = TRUE); fitted(m)", setup)
+
+
 def kernel_reg(data: pd.DataFrame, bandwidth: float | str) -> Run:
     x, y = arrays(data)
     bw = "cv_ls" if isinstance(bandwidth, str) else [bandwidth]
