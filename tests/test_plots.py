@@ -1,6 +1,7 @@
 """The figures show the fit's own numbers."""
 
 import io
+from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
@@ -26,6 +27,12 @@ def saved(ax, format="png"):
     file = io.BytesIO()
     np.ravel(ax)[0].figure.savefig(file, format=format)
     return file.getvalue()
+
+
+def words(ax):
+    """The figure's text, as a reader sees it."""
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        return [part.text for part in ElementTree.fromstring(saved(ax, "svg")).iter()]
 
 
 @pytest.mark.parametrize("options", [{}, {"simultaneous": True}, {"derivative": 1, "level": 0.8}])
@@ -57,8 +64,8 @@ def test_prediction_interval(cars):
 
 
 def test_a_transformed_predictor_is_drawn_in_its_own_units(cars):
-    ax = lk.loess("log(dist) ~ log(speed)", cars).plot()
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("speed", "log(dist)")
+    ax = lk.loess("sqrt(dist) ~ sqrt(speed)", cars).plot()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("speed", "sqrt(dist)")
     assert ax.lines[0].get_xdata()[[0, -1]].tolist() == [4, 25]
 
 
@@ -147,10 +154,18 @@ def test_names_stay_text(mpg):
     data = mpg.rename(columns={"displ": name}).assign(drv="_$\\" + mpg["drv"] + "{$")
     fit = lk.loess(f"hwy ~ `{name}`", data)
     fits = lk.loess(f"`{name}` ~ hwy", data, by="drv")
-    assert fit.plot().get_xlabel() == name
-    assert legend(fits.plot())[0] == "_$\\4{$"
+    assert "_$\\4{$" in words(fits.plot())
     for ax in (fit.plot(), fits.plot(), fits.plot(facets=True), fit.plot_diagnostics().axes):
-        assert saved(ax)
+        assert name in words(ax)
+
+
+def test_the_callers_own_labels_are_kept_and_may_be_mathematics(cars):
+    given = pyplot.subplots()[1]
+    given.set_xlabel("Speed, mph")
+    ax = lk.loess("dist ~ speed", cars).plot(given)
+    ax.set_ylabel("CO$_2$")
+    assert "Speed, mph" in words(ax)
+    assert "CO$_2$" not in words(ax)
 
 
 def test_many_points_make_a_small_pdf():

@@ -106,6 +106,7 @@ class ClassifierResults(LocalResults):
         ax: Any = None,
         *,
         points: bool = True,
+        palette: Any = None,
         scatter_kws: Mapping[str, Any] | None = None,
         **style: Any,
     ) -> Any:
@@ -118,6 +119,8 @@ class ClassifierResults(LocalResults):
         ax : matplotlib.axes.Axes, optional
         points : bool, default True
             Whether to draw the data.
+        palette : str, list or mapping, optional
+            The classes' colours: the name of a matplotlib colour map, a list, or a mapping.
         scatter_kws : mapping, optional
             Properties of the points.
         **style
@@ -134,4 +137,4 @@ class ClassifierResults(LocalResults):
         """
         from loesskit.report.plots.classes import draw_classes
 
-        return draw_classes(self._analysis, ax, points, scatter_kws or {}, style)
+        return draw_classes(self._analysis, ax, points, palette, scatter_kws or {}, style)

@@ -263,6 +263,7 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
         *,
         facets: bool = False,
         sharey: bool = True,
+        palette: Any = None,
         points: bool = True,
         band: bool = True,
         level: float = 0.95,
@@ -270,7 +271,10 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
         simultaneous: bool = False,
         prediction: bool = False,
         derivative: Derivative = 0,
+        bins: int | bool | None = None,
+        paths: bool = False,
         scatter_kws: Mapping[str, Any] | None = None,
+        band_kws: Mapping[str, Any] | None = None,
         **style: Any,
     ) -> Any:
         """Draw the groups in their own colours, or each in a panel.
@@ -283,7 +287,12 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
             Give each group a panel. Fits with two predictors always have them.
         sharey : bool, default True
             Whether the facets have one y axis.
-        points, band, level, method, simultaneous, prediction, derivative, scatter_kws, **style
+        palette : str, list or mapping, optional
+            The groups' colours: the name of a matplotlib colour map, a list in the groups' order,
+            or a mapping from their keys. `color` takes the same.
+        points, band, level, method, simultaneous, prediction, derivative, bins, paths
+            As for `LoessResults.plot`.
+        scatter_kws, band_kws, **style
             As for `LoessResults.plot`.
 
         Returns
@@ -297,12 +306,14 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
         >>> [text.get_text() for text in fits.plot().get_legend().get_texts()]
         ['1999', '2008']
         """
-        from loesskit.report.plots.curve import PlotOptions
         from loesskit.report.plots.groups import draw_groups
+        from loesskit.report.plots.options import PlotOptions
 
         options = BandOptions(level, method, simultaneous, derivative)
-        look = PlotOptions(options, points, band, prediction, scatter_kws or {}, style)
-        return draw_groups(self._analyses(), ax, facets, sharey, look)
+        look = PlotOptions(
+            options, points, band, prediction, bins, paths, scatter_kws or {}, band_kws or {}, style
+        )
+        return draw_groups(self._analyses(), ax, facets, sharey, palette, look)
 
     def _analyses(self, most: int | None = None) -> dict[Hashable, Analysis]:
         return {key: self[key]._analysis for key in list(self._fits)[:most]}

@@ -254,13 +254,20 @@ class LoessResults(LocalResults):
         simultaneous: bool = False,
         prediction: bool = False,
         derivative: Derivative = 0,
+        bins: int | bool | None = None,
+        paths: bool = False,
         scatter_kws: Mapping[str, Any] | None = None,
+        band_kws: Mapping[str, Any] | None = None,
         **style: Any,
     ) -> Any:
         """Draw the data, the curve and its band.
 
         Two predictors give contours, masked away from the data. More give panels along the first
         predictor, at low and high values of the next two and the median of the rest.
+
+        A term such as `log(x)` or `log10(y)` gets a log axis in the column's own units, and the
+        area of a point shows its weight. Axes that already show something keep their scales, ticks
+        and labels.
 
         Parameters
         ----------
@@ -272,8 +279,15 @@ class LoessResults(LocalResults):
             As for `confidence_band`.
         prediction : bool, default False
             Also draw the interval for a new observation of weight 1.
-        scatter_kws : mapping, optional
-            Properties of the points.
+        bins : int or bool, optional
+            In place of the points, draw the weighted means of this many bins of about equal counts,
+            with intervals at `level`. An outcome of 0 and 1 gets up to 20 by default. `False` draws
+            the points.
+        paths : bool, default False
+            Join the rows of each cluster with a faint line.
+        scatter_kws, band_kws : mapping, optional
+            Properties of the points, and of the band. `band_kws={"label": "95% CI"}` names the band
+            in a legend.
         **style
             Properties of the curve, such as `color` and `label`, or of the contours.
 
@@ -288,11 +302,13 @@ class LoessResults(LocalResults):
         >>> ax.get_xlabel(), ax.get_ylabel()
         ('times', 'accel')
         """
-        from loesskit.report.plots.curve import PlotOptions
         from loesskit.report.plots.fit import draw_fit
+        from loesskit.report.plots.options import PlotOptions
 
         options = BandOptions(level, method, simultaneous, derivative)
-        look = PlotOptions(options, points, band, prediction, scatter_kws or {}, style)
+        look = PlotOptions(
+            options, points, band, prediction, bins, paths, scatter_kws or {}, band_kws or {}, style
+        )
         return draw_fit(self._analysis, ax, look)
 
     def plot_diagnostics(self, fig: Any = None, **style: Any) -> Any:

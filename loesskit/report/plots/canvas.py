@@ -1,27 +1,21 @@
-"""What every figure needs: axes, labels that stay text, and points in any number."""
+"""What every figure needs: axes, panels, and labels that stay text."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from matplotlib import cbook, dates, rcParams
-from matplotlib.collections import PathCollection
+from matplotlib import cbook, rcParams
 from matplotlib.lines import Line2D
 
-from loesskit.analysis.fitted import Analysis
-from loesskit.arrays import Floats, Ints
-from loesskit.design.columns import Scale
-from loesskit.design.predictors import Variable
-from loesskit.design.table import Table
-from loesskit.fitting.curves import RobustCurve
 from loesskit.report.escape import latex
 
 # More points than this are saved as an image inside a vector file, which keeps it small.
 RASTER_POINTS = 5000
 PANEL_INCHES = 2.9
-# Points with less robustness weight than this are marked.
-DOWN_WEIGHTED = 0.25
+
+# An artist and its name in a legend.
+Entry = tuple[Any, str]
 
 
 def new_figure(**options: Any) -> Any:
@@ -40,141 +34,66 @@ def panels(ax: Any, rows: int, columns: int, sharey: bool = True) -> np.ndarray:
         size = np.maximum(rcParams["figure.figsize"], (PANEL_INCHES * columns, 0))
         height = size[1] * 0.7 if rows == 1 else max(size[1], 0.8 * PANEL_INCHES * rows)
         grid = new_figure(figsize=(size[0], height)).add_gridspec(rows, columns)
+    elif ax.get_subplotspec() is None:
+        return _inset_panels(ax, rows, columns, sharey)
     else:
         grid = ax.get_subplotspec().subgridspec(rows, columns)
         ax.remove()
     return grid.subplots(sharex=True, sharey=sharey, squeeze=False)
 
 
-def as_text(artist: Any) -> None:
-    """Keep a label from being read as mathematics or TeX."""
-    if artist.get_usetex():
-        artist.set_text(latex(artist.get_text()))
-    else:
-        artist.set_parse_math(False)
+def _inset_panels(host: Any, rows: int, columns: int, sharey: bool) -> np.ndarray:
+    """An inset has no cell to divide, so it stays, unseen, and holds the panels as its insets."""
+    host.set_axis_off()
+    gap_x, gap_y = 0.1 if sharey else 0.35, 0.4
+    width, height = 1 / (columns + gap_x * (columns - 1)), 1 / (rows + gap_y * (rows - 1))
+    grid = np.full((rows, columns), None)
+    for row, column in product(range(rows), range(columns)):
+        corner = column * width * (1 + gap_x), (rows - 1 - row) * height * (1 + gap_y)
+        shared = {"sharex": grid[0, 0], "sharey": grid[0, 0] if sharey else None}
+        grid[row, column] = host.inset_axes((*corner, width, height), **shared)
+        grid[row, column].yaxis.set_tick_params(labelleft=not (sharey and column))
+    return grid
+
+
+def label_outer(grid: np.ndarray, used: int) -> None:
+    """Keep the axis labels at the edge of the first `used` panels, and hide the other panels."""
+    columns = grid.shape[1]
+    for number, panel in enumerate(grid.flat):
+        is_lowest = number + columns >= used
+        panel.xaxis.set_tick_params(labelbottom=is_lowest)
+        panel.xaxis.label.set_visible(is_lowest)
+        panel.yaxis.label.set_visible(number % columns == 0)
+        panel.set_visible(number < used)
+
+
+def literal(text: str) -> str:
+    """Text that matplotlib will not read as mathematics or TeX."""
+    if rcParams["text.usetex"]:
+        return latex(text)
+    return text.replace("$", r"\$") if rcParams["text.parse_math"] else text
 
 
 def label(ax: Any, x: str | None = None, y: str | None = None, title: str | None = None) -> None:
-    for text, setter in ((x, ax.set_xlabel), (y, ax.set_ylabel)):
-        if text is not None:
-            as_text(setter(text))
+    """An axis that has a label already keeps it."""
+    for text, axis in ((x, ax.xaxis), (y, ax.yaxis)):
+        if text is not None and not axis.get_label_text():
+            axis.set_label_text(literal(text))
     if title is not None:
-        as_text(ax.set_title(title, fontsize="medium"))
+        ax.set_title(literal(title), fontsize="medium")
 
 
-def legend(ax: Any, entries: Sequence[tuple[Any, str]], title: str | None = None) -> None:
+def legend(ax: Any, entries: Sequence[Entry], title: str = "") -> None:
+    """A legend of all that has a label on the axes, and of `entries`, whose names are ready."""
+    labelled, names = zip(*ax.get_legend_handles_labels()), dict(entries)
+    names = {artist: name for artist, name in labelled if name not in names.values()} | names
     # Labels are set afterwards, since matplotlib leaves out those that begin with an underscore.
-    box = ax.legend([handle for handle, _ in entries], ["?"] * len(entries), title=title)
-    for text, (_, words) in zip(box.get_texts(), entries):
-        text.set_text(words)
-        as_text(text)
-    as_text(box.get_title())
+    box = ax.legend(list(names), ["?"] * len(names), title=literal(title))
+    for text, name in zip(box.get_texts(), names.values()):
+        text.set_text(name)
     if sum(len(dots.get_offsets()) for dots in ax.collections) > RASTER_POINTS:
         box.set_loc("upper right")  # The search for the best place visits every point.
 
 
 def line_style(style: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
     return defaults | cbook.normalize_kwargs(dict(style), Line2D)
-
-
-def scatter(ax: Any, x: Any, y: Any, style: Mapping[str, Any], **defaults: Any) -> Any:
-    """Points that get smaller and fainter as they get more."""
-    crowd = max(1.0, len(x) / 300)
-    look = {
-        "s": max(1.0, 0.45 * rcParams["lines.markersize"] ** 2 / crowd**0.5),
-        "color": rcParams["text.color"],
-        "alpha": max(0.03, 0.45 / crowd**0.3),
-        "linewidth": 0,
-        "rasterized": len(x) > RASTER_POINTS,
-    } | defaults
-    look |= cbook.normalize_kwargs(dict(style), PathCollection)
-    if "c" in look:
-        del look["color"]
-    return ax.scatter(x, y, **look)
-
-
-def scatter_rows(
-    analysis: Analysis,
-    ax: Any,
-    x: Any,
-    y: Any,
-    rows: Ints,
-    style: Mapping[str, Any],
-    **defaults: Any,
-) -> Any:
-    """Some sorted `rows` of x and y. A property with a value for each row follows its rows."""
-    design, own = analysis.design, dict(style)
-    for name, values in style.items():
-        if isinstance(values, pd.Series) or np.shape(values)[:1] == (len(design.index),):
-            values = Table(pd.DataFrame(index=design.index)).vector(values, name).to_numpy()
-            own[name] = design.complete(values)[analysis.sample.order[rows]]
-    return scatter(ax, x[rows], y[rows], own, **defaults)
-
-
-def draw_data(
-    analysis: Analysis,
-    ax: Any,
-    x: Any,
-    y: Any,
-    rows: Ints,
-    style: Mapping[str, Any],
-    **defaults: Any,
-) -> list[tuple[Any, str]]:
-    """The sorted `rows`, with crosses for those that a robust fit doubts. Gives their legend."""
-    doubted = np.zeros(len(rows), dtype=bool)
-    if isinstance(analysis.curve, RobustCurve):
-        doubted = analysis.curve.robustness[rows] < DOWN_WEIGHTED
-    scatter_rows(analysis, ax, x, y, rows[~doubted], style, **defaults)
-    if not doubted.any():
-        return []
-    cross = {
-        "marker": "x",
-        "linewidth": 1,
-        "alpha": 0.8,
-        "s": 0.6 * rcParams["lines.markersize"] ** 2,
-    }
-    return [(scatter_rows(analysis, ax, x, y, rows[doubted], style, **cross), "down-weighted")]
-
-
-def palette(size: int) -> list[Any]:
-    """The style's colours, or if they are too few to differ, a colour map's."""
-    from matplotlib import colormaps
-
-    colours = rcParams["axes.prop_cycle"].by_key().get("color", [])
-    return (
-        colours[:size]
-        if size <= len(colours)
-        else list(colormaps["turbo"](np.linspace(0, 1, size)))
-    )
-
-
-def on_axis(scale: Scale, numbers: Floats) -> Any:
-    """Numbers as matplotlib should see them: dates on the local clock, and durations in days."""
-    return scale.restore(numbers).tz_localize(None).to_numpy() if _is_date(scale) else numbers
-
-
-def name_axis(ax: Any, variable: Variable, which: str = "x") -> None:
-    lasts = variable.scale.is_time and not _is_date(variable.scale)
-    label(ax, **{which: variable.name + " (days)" * lasts})
-    axis = getattr(ax, f"{which}axis")
-    if isinstance(axis.get_major_formatter(), dates.AutoDateFormatter):
-        axis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=8))
-        axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
-
-
-def value_text(variable: Variable, number: float) -> str:
-    value = variable.scale.restore(np.array([number]))[0]
-    if _is_date(variable.scale):
-        return f"{variable.name} = {value:%Y-%m-%d}"
-    return f"{variable.name} = {value if variable.scale.is_time else format(value, '.4g')}"
-
-
-def response(analysis: Analysis) -> tuple[Floats, str]:
-    """The response at the sorted rows, as a rate if it has an exposure; and its label."""
-    design = analysis.design
-    per = "" if design.exposure is None else f" / {design.exposure_column or 'exposure'}"
-    return analysis.sample.y + analysis.sample.centre, design.response + per
-
-
-def _is_date(scale: Scale) -> bool:
-    return isinstance(scale.origin, pd.Timestamp)

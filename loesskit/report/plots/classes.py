@@ -1,5 +1,6 @@
 """A classifier: its regions over two predictors, or its shares along one."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,10 +9,12 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.grid import axes_values, default_grid
 from loesskit.fitting.curves.votes import winner
-from loesskit.report.plots import canvas
-from loesskit.report.plots.surface import Mesh
+from loesskit.report.plots import canvas, scales
+from loesskit.report.plots.colours import assign_colours
+from loesskit.report.plots.mesh import Mesh
+from loesskit.report.plots.points import scatter_rows
+from loesskit.report.plots.view import FitView
 
 SIDE = 160
 
@@ -20,37 +23,36 @@ def draw_classes(
     analysis: Analysis,
     ax: Any,
     points: bool,
+    palette: Any,
     point_style: Mapping[str, Any],
     style: Mapping[str, Any],
 ) -> Any:
-    ax, variables = canvas.own_axes(ax), analysis.design.predictors.variables
-    colours = canvas.palette(analysis.fit.problem.classes)
+    assert analysis.design.classes is not None
+    view, classes = FitView(analysis), list(analysis.design.classes)
+    colours = list(assign_colours(classes, palette).values())
+    ax, variables = canvas.own_axes(ax), view.variables
     if len(variables) == 1:
-        query, scale = default_grid(analysis), variables[0].scale
-        x = canvas.on_axis(scale, variables[0].at(query))
+        query, place = view.grid(), scales.predictor_axis(view, ax)
+        x = place(variables[0].at(query))
         for shares, colour in zip(analysis.evaluate(query).values, colours):
             ax.plot(x, shares, **canvas.line_style(style, color=colour))
-        rows = canvas.on_axis(scale, axes_values(analysis)[0]), -0.04 * (1 + analysis.sample.y)
-        canvas.name_axis(ax, variables[0])
+        rows = place(view.x[0]), -0.04 * (1 + view.y)
         canvas.label(ax, y="Share of the neighbours")
         ax.set_yticks(np.linspace(0, 1, 6))
     else:
-        mesh = Mesh.over(analysis, SIDE, margin=0.04)
+        mesh = Mesh.over(view, SIDE, margin=0.04)
+        place = mesh.on(ax)
         found = analysis.evaluate(mesh.query())
         regions = found.expand(winner(found.values).astype(float)).reshape(SIDE, SIDE)
         look = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
         look |= {"alpha": 0.2, "rasterized": True, "antialiased": True, "linewidth": 0, **style}
-        ax.pcolormesh(*mesh.coordinates(mesh.numbers), regions, **look)
-        rows = mesh.coordinates(mesh.values)
-        mesh.name_axes(ax)
+        ax.pcolormesh(*place(mesh.numbers), regions, **look)
+        rows = place(view.x)
         if len(variables) > 2:
-            canvas.label(ax, title="Other predictors at their medians")
+            canvas.label(ax, title=textwrap.fill(scales.held_text(view, 2), 70, max_lines=3))
     for number, colour in enumerate(colours if points else []):
-        own = np.flatnonzero(analysis.sample.y == number)
-        canvas.scatter_rows(
-            analysis, ax, rows[0], rows[1], own, point_style, color=colour, alpha=0.9
-        )
-    assert analysis.design.classes is not None
-    entries = [(Patch(color=c), str(name)) for c, name in zip(colours, analysis.design.classes)]
-    canvas.legend(ax, entries, analysis.design.response)
+        own = np.flatnonzero(view.y == number)
+        scatter_rows(view, ax, rows[0], rows[1], own, point_style, color=colour, alpha=0.9)
+    entries = [(Patch(color=c), canvas.literal(str(name))) for c, name in zip(colours, classes)]
+    canvas.legend(ax, entries, view.response)
     return ax

@@ -1,118 +1,153 @@
-"""A curve along one predictor, with its band and its data."""
+"""Curves along one predictor, with their bands and their data."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from matplotlib import cbook, patheffects, rcParams
+from matplotlib.collections import LineCollection, PolyCollection
 
-from loesskit.analysis.bands import BandOptions, interval
-from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.grid import axes_values
-from loesskit.arrays import Index
+from loesskit.arrays import Floats, Ints
 from loesskit.design.predictors import Query
-from loesskit.errors import LoessError, held_warnings
-from loesskit.fitting.curves import LikelihoodCurve
-from loesskit.report.phrases import LINKS
-from loesskit.report.plots import canvas
+from loesskit.inference.bins import Bins
+from loesskit.report.plots import canvas, points, scales
+from loesskit.report.plots.framing import Extent
+from loesskit.report.plots.options import PlotOptions
+from loesskit.report.plots.view import FitView
 
 # A brief exposure gives a wild rate, so the y axis need only hold this share of the exposure.
 SHOWN_EXPOSURE = 0.995
 BAND_ALPHA = 0.22
 
 
-@dataclass(frozen=True)
-class PlotOptions:
-    """What to draw, and in what style."""
+@dataclass
+class Drawing:
+    """One fit on one axes. `entries` are what needs a legend, besides the `line`."""
 
-    options: BandOptions
-    points: bool
-    band: bool
-    prediction: bool
-    point_style: Mapping[str, Any]
-    style: Mapping[str, Any]
+    view: FitView
+    ax: Any
+    look: PlotOptions
+    line: Any = None
+    area: Any = None
+    entries: list[canvas.Entry] = field(default_factory=list)
 
-    def coloured(self, colour: Any, name: str) -> "PlotOptions":
-        style = canvas.line_style(self.style, color=colour, label=name)
-        return replace(self, style=style, point_style={"color": style["color"], **self.point_style})
+    def draw(self, query: Query, rows: Ints | None = None) -> "Drawing":
+        """Draw the data `rows`, and the curve at `query`, along which only the first axis varies.
+
+        The y axis is left for `frame` to set.
+        """
+        view, look, options = self.view, self.look, self.look.options
+        if look.band and view.has_band:
+            fit, *band = view.band(query, options)
+        else:
+            fit, band = view.curve(query, options.derivative), []
+        self._x = scales.predictor_axis(view, self.ax)
+        self._y = scales.response_axis(view, self.ax, options.derivative)
+        self.extent = Extent(self.ax, curve=self._y(fit))
+        x = self._x(view.variables[0].at(query))
+        (self.line,) = self.ax.plot(x, self._y(fit), **canvas.line_style(look.style, zorder=3))
+        if view.order(options.derivative):
+            self.ax.axhline(0, color="0.5", lw=0.8, zorder=1)
+            self.extent.add_marks(np.zeros(1))
+        else:
+            self._draw_data(np.arange(len(view.y)) if rows is None else rows, fit)
+        if look.prediction:
+            self._draw_prediction(x, self._y(view.prediction_limits(query, options)))
+        if band:
+            self._draw_band(x, self._y(np.array(band)))
+        return self
+
+    @property
+    def band_name(self) -> str:
+        kind = "simultaneous" if self.look.options.simultaneous else "confidence"
+        return self.look.band_style.get("label", self._named(f"{kind} band"))
+
+    def _named(self, interval: str) -> str:
+        return canvas.literal(f"{100 * self.look.options.level:g}% {interval}")
+
+    def _draw_band(self, x: Any, limits: Floats) -> None:
+        look = self.look
+        style = {"color": self.line.get_color(), "alpha": BAND_ALPHA, "linewidth": 0, "zorder": 2}
+        style |= cbook.normalize_kwargs(dict(look.band_style), PolyCollection)
+        self.area = self.ax.fill_between(x, *limits, **style | {"label": None})
+        self.extent.bands.append(limits)
+        if look.options.simultaneous or look.prediction or "label" in look.band_style:
+            self.entries.insert(0, (self.area, self.band_name))
+
+    def _draw_prediction(self, x: Any, limits: Floats) -> None:
+        style = {"color": self.line.get_color(), "lw": 0.6 * self.line.get_linewidth()}
+        edge, _ = self.ax.plot(x, limits.T, ls="--", **style)
+        self.extent.curve = np.r_[self.extent.curve, limits.ravel()]
+        self.entries.append((edge, self._named("prediction interval")))
+
+    def _draw_data(self, rows: Ints, fit: Floats) -> None:
+        view, look = self.view, self.look
+        with_points = look.points and not look.bins
+        if look.paths:
+            self._draw_paths(rows)
+        if look.bins:
+            self._draw_bins(rows)
+        if with_points:
+            x, y = self._x(view.x[0]), self._y(view.y)
+            style, area = look.point_style, look.unit_area
+            self.entries += points.draw_data(view, self.ax, x, y, rows, style, area)
+        if with_points or look.paths:
+            if len(rows) > points.CROWD and not self.line.get_path_effects():
+                # A thin rim keeps the curve clear of a dark cloud.
+                rim = {"linewidth": self.line.get_linewidth() + 1.2, "alpha": 0.85}
+                halo = patheffects.withStroke(foreground=self.ax.get_facecolor(), **rim)
+                self.line.set_path_effects([halo])
+            shown = view.y[rows]
+            if view.has_exposure:
+                order = np.argsort(shown)
+                passed = np.cumsum(view.weights[rows][order])
+                usual = shown[order[np.searchsorted(passed, SHOWN_EXPOSURE * passed[-1])]]
+                self.extent.add_marks(fit)
+                shown = np.minimum(shown, usual)
+            self.extent.data = self._y(shown)
+
+    def _draw_paths(self, rows: Ints) -> None:
+        view = self.view
+        assert view.clusters is not None
+        rows = rows[np.lexsort((view.x[0, rows], view.clusters[rows]))]
+        x = self.ax.xaxis.convert_units(self._x(view.x[0, rows]))
+        starts = np.flatnonzero(np.diff(view.clusters[rows])) + 1
+        paths = LineCollection(
+            np.split(np.c_[x, self._y(view.y[rows])], starts),
+            color=self._data_colour,
+            alpha=float(np.clip(1.8 / np.sqrt(len(starts) + 1), 0.03, 0.35)),
+            linewidth=0.6,
+            zorder=0.9,
+            rasterized=len(rows) > canvas.RASTER_POINTS,
+        )
+        self.ax.add_collection(paths)
+
+    def _draw_bins(self, rows: Ints) -> None:
+        view, look = self.view, self.look
+        assert look.bins
+        x, y, weights = view.x[0, rows], view.y[rows], view.weights[rows]
+        family, clusters = view.family, None if view.clusters is None else view.clusters[rows]
+        if view.is_binary and not view.has_link:
+            # These weights are not trials, so they are scaled to the rows that they are worth.
+            family, weights = "binomial", weights * weights.sum() / (weights @ weights)
+        bins = Bins.by_rank(x, weights, look.bins)
+        is_logged = view.is_logged(view.variables[0])
+        centres = self._x(np.exp(bins.mean(np.log(x))) if is_logged else bins.mean(x))
+        means, limits = map(
+            self._y, (bins.mean(y), bins.limits(y, clusters, family, look.options.level))
+        )
+        self.ax.vlines(centres, *limits, color=self._data_colour, lw=0.9, alpha=0.55, zorder=2.4)
+        points.scatter(self.ax, centres, means, look.point_style, alpha=0.9, zorder=2.5)
+        self.extent.add_marks(means)
+        self.extent.bands.append(limits)
+
+    @property
+    def _data_colour(self) -> Any:
+        return self.look.point_style.get("color", rcParams["text.color"])
 
 
-Entry = tuple[Any, str]
-
-
-def draw_curve(
-    analysis: Analysis, ax: Any, query: Query, look: PlotOptions, rows: Index = slice(None)
-) -> tuple[Any, list[Entry]]:
-    """Draw the data `rows`, and the curve at `query`, along which only the first axis varies.
-
-    Gives the line, and whatever else needs a legend.
-    """
-    variable, term = analysis.design.predictors.variables[0], analysis.term(look.options.derivative)
-    if look.prediction and (term or isinstance(analysis.curve, LikelihoodCurve)):
-        raise LoessError("A derivative or a likelihood fit has no prediction interval.")
-    x = canvas.on_axis(variable.scale, variable.at(query))
-    banded = look.band and not np.isnan(analysis.statistics.scale)
-    if banded:
-        fit, _, *band = interval(analysis, query, look.options).table(look.options.level)
-    else:
-        fit = analysis.predict(query, term)
-    with_data = look.points and not term
-    entries = _draw_data(analysis, ax, look, rows) if with_data else []
-    with _near_what_is_drawn(ax, share=0.25) if with_data else nullcontext():
-        (line,) = ax.plot(x, fit, **canvas.line_style(look.style, zorder=3))
-    colour, percent = line.get_color(), f"{100 * look.options.level:g}%"
-    if term:
-        ax.axhline(0, color="0.5", lw=0.8, zorder=1)
-    if look.prediction:
-        with held_warnings():  # The curve itself has given them.
-            classical = interval(analysis, query, BandOptions(method="classical"))
-        edges = classical.observation(look.options.level).T
-        edge, _ = ax.plot(x, edges, color=colour, ls="--", lw=0.6 * line.get_linewidth())
-        entries.append((edge, f"{percent} prediction interval"))
-    if banded:
-        widths = np.sort(band[1] - band[0])
-        typical = np.nan_to_num(widths[np.count_nonzero(~np.isnan(widths)) // 4])
-        with _near_what_is_drawn(ax, share=0.1 if with_data else 0.4, least=typical / 2):
-            area = ax.fill_between(x, *band, color=colour, alpha=BAND_ALPHA, lw=0, zorder=2)
-        if look.options.simultaneous or look.prediction:
-            kind = "simultaneous" if look.options.simultaneous else "confidence"
-            entries.insert(0, (area, f"{percent} {kind} band"))
-    canvas.name_axis(ax, variable)
-    canvas.label(ax, y=value_name(analysis, look))
-    return line, entries
-
-
-def value_name(analysis: Analysis, look: PlotOptions) -> str:
-    name, term = canvas.response(analysis)[1], analysis.term(look.options.derivative)
-    if not term:
-        return name
-    predictors, family = analysis.design.predictors, analysis.settings.family
-    name = f"{LINKS[family]}({name})" if family in LINKS else name
-    units = ["day" if predictors.scales[j].is_time else predictors.names[j] for j in term]
-    kind = {1: "Slope", 2: "Second derivative"}.get(len(term), f"Derivative {len(term)}")
-    return f"{kind} of {name} (per {' per '.join(units)})"
-
-
-@contextmanager
-def _near_what_is_drawn(ax: Any, share: float, least: float = 0.0) -> Iterator[None]:
-    """In a gap a curve may swing and a band rightly flares, but the y axis follows the data."""
-    low, high = ax.dataLim.intervaly.tolist()
-    yield
-    if low <= high:
-        room = max(share * (high - low), least)
-        ax.dataLim.intervaly = np.clip(ax.dataLim.intervaly, low - room, high + room)
-        ax.autoscale_view()
-
-
-def _draw_data(analysis: Analysis, ax: Any, look: PlotOptions, rows: Index) -> list[Entry]:
-    scale = analysis.design.predictors.variables[0].scale
-    x, y = canvas.on_axis(scale, axes_values(analysis)[0]), canvas.response(analysis)[0]
-    top = ax.dataLim.y1
-    entries = canvas.draw_data(analysis, ax, x, y, np.arange(len(y))[rows], look.point_style)
-    if analysis.design.exposure is not None:
-        order = np.argsort(y)
-        passed = np.cumsum(analysis.sample.weights[order])
-        usual = y[order[np.searchsorted(passed, SHOWN_EXPOSURE * passed[-1])]]
-        ax.dataLim.y1 = max(top, usual, analysis.curve.mean(analysis.curve.estimates.values).max())
-    return entries
+def shared_entries(drawings: Sequence[Drawing]) -> list[canvas.Entry]:
+    """One legend entry of each kind, for several drawings."""
+    first = {name: artist for drawing in drawings[::-1] for artist, name in drawing.entries}
+    return [(artist, name) for name, artist in first.items()]

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.grid import axes_values
 from loesskit.inference.diagnostics import influence, trend
 from loesskit.report import phrases
-from loesskit.report.plots import canvas
+from loesskit.report.plots import canvas, scales
+from loesskit.report.plots.points import scatter
+from loesskit.report.plots.view import FitView
 
 MOST_PREDICTORS = 8
 LABELLED_ROWS = 3
@@ -19,7 +20,8 @@ LABELLED_ROWS = 3
 
 def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> Any:
     measures, sample = influence(analysis.statistics), analysis.sample
-    variables = analysis.design.predictors.variables[:MOST_PREDICTORS]
+    view = FitView(analysis)
+    variables = view.variables[:MOST_PREDICTORS]
     rows = ceil((4 + len(variables)) / 3)
     fig = canvas.new_figure(figsize=(10, 3 * rows)) if fig is None else fig
     panels = (fig.add_subplot(rows, 3, number) for number in range(1, 3 * rows + 1))
@@ -27,29 +29,28 @@ def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> 
     fitted = analysis.fitted[sample.order]
     kind = phrases.residual(analysis)
 
-    def cloud(x: Any, y: Any, title: str, y_name: str, scale: Any = None) -> Any:
+    def cloud(x: Any, y: Any, title: str, y_name: str, variable: int | None = None) -> Any:
         ax = next(panels)
-        place = (lambda numbers: canvas.on_axis(scale, numbers)) if scale else np.asarray
-        canvas.scatter(ax, place(x), y, style)
+        place = np.asarray if variable is None else scales.predictor_axis(view, ax, variable)
+        scatter(ax, place(x), y, style)
         along, level = trend(x, y)
         ax.plot(place(along), level)
         canvas.label(ax, "Fitted value", y_name, title)
         return ax
 
     cloud(fitted, resid, "Residuals against fitted", kind).axhline(0, color="0.5", lw=0.8)
-    for variable, values in zip(variables, axes_values(analysis)):
-        ax = cloud(values, resid, "Residuals against predictor", kind, variable.scale)
+    for number, values in enumerate(view.x[:MOST_PREDICTORS]):
+        ax = cloud(values, resid, "Residuals against predictor", kind, number)
         ax.axhline(0, color="0.5", lw=0.8)
-        canvas.name_axis(ax, variable)
     cloud(fitted, np.sqrt(np.abs(standard)), "Scale-location", "Root of absolute std. residual")
 
     ax, ordered = next(panels), np.sort(standard[~np.isnan(standard)])
-    canvas.scatter(ax, ndtri((np.arange(len(ordered)) + 0.5) / len(ordered)), ordered, style)
+    scatter(ax, ndtri((np.arange(len(ordered)) + 0.5) / len(ordered)), ordered, style)
     ax.axline((0, 0), slope=1, color="0.5", lw=0.8)
     canvas.label(ax, "Normal quantile", "Standardised residual", "Normal quantiles")
 
     ax, design = next(panels), analysis.design
-    canvas.scatter(ax, measures["hat_diag"], standard, style)
+    scatter(ax, measures["hat_diag"], standard, style)
     ax.axhline(0, color="0.5", lw=0.8)
     canvas.label(
         ax, "Leverage", "Standardised residual", "Leverage (largest Cook's distances named)"
@@ -58,5 +59,5 @@ def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> 
     for row in np.argsort(np.nan_to_num(measures["cooks_d"]))[-LABELLED_ROWS:]:
         place, name = (measures["hat_diag"][row], standard[row]), str(index[sample.order[row]])
         offset = {"xytext": (4, 0), "textcoords": "offset points", "va": "center"}
-        canvas.as_text(ax.annotate(name, place, fontsize="small", **offset))
+        ax.annotate(canvas.literal(name), place, fontsize="small", **offset)
     return fig

@@ -1,64 +1,79 @@
 """One fit: a curve, contours or conditioning panels, by the number of predictors."""
 
+import textwrap
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.grid import along, axes_values, default_grid, defined
-from loesskit.errors import LoessError, held_warnings, warn
-from loesskit.report.plots import canvas
-from loesskit.report.plots.curve import PlotOptions, draw_curve, value_name
-from loesskit.report.plots.surface import add_colour_bar, draw_contours, heights
+from loesskit.errors import held_warnings, warn
+from loesskit.report.plots import canvas, scales
+from loesskit.report.plots.curve import Drawing, shared_entries
+from loesskit.report.plots.framing import frame
+from loesskit.report.plots.options import PlotOptions
+from loesskit.report.plots.surface import Surface, draw_surfaces
+from loesskit.report.plots.view import FitView
 
 # The other predictors are held at the middles of their lower, middle and upper thirds.
 SLICES = (1 / 6, 1 / 2, 5 / 6)
+POINTS_IN_PANEL = 60
 
 
 def draw_fit(analysis: Analysis, ax: Any, look: PlotOptions) -> Any:
-    analysis.term(look.options.derivative)  # Bad options must not leave an empty figure behind.
-    axes = len(analysis.design.predictors.variables)
-    if axes > 2:
-        return _draw_panels(analysis, ax, look)
-    if axes == 2:
-        if look.prediction or look.options.simultaneous:
-            raise LoessError("A contour plot shows no band. Use confidence_band for the numbers.")
-        mesh, height = heights(analysis, look)
-        ax = canvas.own_axes(ax)
-        add_colour_bar(analysis, draw_contours(mesh, height, ax, look), ax, look)
+    view = FitView(analysis)
+    look = look.settled([view])
+    if len(view.variables) > 2:
+        return _draw_panels(view, ax, look)
+    if len(view.variables) == 2:
+        surface, ax = Surface.of(view, look), canvas.own_axes(ax)
+        draw_surfaces({ax: surface}, look)
         return ax
-    ax = canvas.own_axes(ax)
-    line, entries = draw_curve(analysis, ax, default_grid(analysis), look)
-    if entries:
-        canvas.legend(ax, [(line, line.get_label())] * ("label" in look.style) + entries)
-    return ax
+    drawing = Drawing(view, canvas.own_axes(ax), look).draw(view.grid())
+    frame([drawing.extent])
+    if drawing.entries:
+        canvas.legend(drawing.ax, drawing.entries)
+    # With these labels, the caller's own ax.legend() names the same things, once each.
+    band = [(drawing.area, drawing.band_name)] if drawing.area and "label" not in look.style else []
+    for artist, name in band + drawing.entries:
+        if name not in drawing.ax.get_legend_handles_labels()[1]:
+            artist.set_label(name)
+    return drawing.ax
 
 
-def _draw_panels(analysis: Analysis, ax: Any, look: PlotOptions) -> np.ndarray:
+def _draw_panels(view: FitView, ax: Any, look: PlotOptions) -> np.ndarray:
     """Each panel has the rows nearest to its slice, and the curve over their range."""
-    values, variables = axes_values(analysis), analysis.design.predictors.variables
-    levels = [np.unique(np.quantile(axis, SLICES, method="nearest")) for axis in values[1:3]]
-    nearest = [np.abs(axis - at[:, None]).argmin(axis=0) for axis, at in zip(values[1:3], levels)]
-    grid = canvas.panels(ax, len(levels[1]), len(levels[0]))
+    levels = [np.unique(np.quantile(axis, SLICES, method="nearest")) for axis in view.x[1:3]]
+    nearest = [np.abs(axis - at[:, None]).argmin(axis=0) for axis, at in zip(view.x[1:3], levels)]
+    grid, drawings = canvas.panels(ax, len(levels[1]), len(levels[0])), []
     with held_warnings() as held:
         for column, row in product(*(range(len(level)) for level in levels)):
             panel, slice_at = grid[-1 - row, column], (levels[0][column], levels[1][row])
-            canvas.label(
-                panel,
-                title=(", " if ax is None else "\n").join(
-                    map(canvas.value_text, variables[1:3], slice_at)
-                ),
-            )
+            titles = map(scales.value_text, view.variables[1:3], slice_at)
+            canvas.label(panel, title=(", " if ax is None else "\n").join(titles))
             rows = np.flatnonzero((nearest[0] == column) & (nearest[1] == row))
             if len(rows):
-                held_at = (*slice_at, *np.median(values[3:], axis=1))
-                numbers = np.array(np.broadcast_arrays(along(values[0, rows], 60), *held_at))
-                draw_curve(analysis, panel, defined(analysis, numbers), look, rows)
+                held_at = (*slice_at, *np.median(view.x[3:], axis=1))
+                query = view.slice(rows, held_at, POINTS_IN_PANEL)
+                drawings.append(Drawing(view, panel, look).draw(query, rows))
     for category, message in held.items():
         warn(message, category)
+    frame([drawing.extent for drawing in drawings])
     for panel in grid.flat:
-        canvas.name_axis(panel, variables[0])
-        canvas.label(panel, y=value_name(analysis, look))
-        panel.label_outer()
+        panel.set(xlabel=drawings[0].ax.get_xlabel(), ylabel=drawings[0].ax.get_ylabel())
+    canvas.label_outer(grid, grid.size)
+    if entries := shared_entries(drawings):
+        canvas.legend(grid[0, 0], entries)
+    if len(view.variables) > 3:
+        _note_below(grid, scales.held_text(view, 3), owns_figure=ax is None)
     return grid
+
+
+def _note_below(grid: np.ndarray, text: str, owns_figure: bool) -> None:
+    text = canvas.literal(textwrap.fill(text, 100 if owns_figure else 36))
+    panel = grid[-1, grid.shape[1] // 2]
+    if owns_figure:
+        panel.figure.supxlabel(text, fontsize="medium")
+    else:
+        below = {"xycoords": panel.xaxis.label, "ha": "center", "va": "top"}
+        panel.annotate(text, (0.5, -0.4), fontsize="small", **below)

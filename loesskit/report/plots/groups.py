@@ -1,76 +1,99 @@
 """Groups: in their own colours on one axes, or each in a facet."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from loesskit.analysis.each import for_each
 from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.grid import default_grid
 from loesskit.errors import LoessError
 from loesskit.report import phrases
 from loesskit.report.plots import canvas
-from loesskit.report.plots.curve import PlotOptions, draw_curve
-from loesskit.report.plots.surface import add_colour_bar, draw_contours, heights
+from loesskit.report.plots.colours import assign_colours
+from loesskit.report.plots.curve import Drawing, shared_entries
+from loesskit.report.plots.framing import frame
+from loesskit.report.plots.options import PlotOptions
+from loesskit.report.plots.surface import Surface, draw_surfaces
+from loesskit.report.plots.view import FitView
 
 MOST_FACETS = 100
 MOST_IN_LEGEND = 20
 
 
 def draw_groups(
-    analyses: Mapping[Hashable, Analysis], ax: Any, facets: bool, sharey: bool, look: PlotOptions
+    analyses: Mapping[Hashable, Analysis],
+    ax: Any,
+    facets: bool,
+    sharey: bool,
+    palette: Any,
+    look: PlotOptions,
 ) -> Any:
     first = next(iter(analyses.values()))
-    first.term(look.options.derivative)
-    axes = len(first.design.predictors.variables)
+    axes, by = len(first.design.predictors.variables), ", ".join(first.settings.by)
     if axes > 2 or first.design.classes is not None:
         raise LoessError("Such fits are drawn one group at a time, as in fits[key].plot().")
-    if facets or axes == 2:
-        return _draw_facets(analyses, ax, look, sharey, contours=axes == 2)
-    ax, colours = canvas.own_axes(ax), dict(zip(analyses, canvas.palette(len(analyses))))
+    views = {key: FitView(analysis) for key, analysis in analyses.items()}
+    look = look.settled(list(views.values()))
+    if axes == 2:
+        if palette is not None:
+            raise LoessError("Contours are coloured by height, not by group. Use cmap=.")
+        surfaces = for_each(views, lambda key: Surface.of(views[key], look), "plot", False)[0]
+        grid, panels = _facets(views, ax, sharey, by)
+        draw_surfaces({panels[key]: surface for key, surface in surfaces.items()}, look)
+        return grid
 
-    def draw(key: Hashable) -> Any:
-        own = look.coloured(colours[key], phrases.key(key))
-        return draw_curve(analyses[key], ax, default_grid(analyses[key]), own)[0]
+    looks = _group_looks(views, look, palette, facets)
+    grid, panels = _facets(views, ax, sharey, by) if facets else (canvas.own_axes(ax), {})
 
-    lines = for_each(analyses, draw, "curve", first.settings.progress)[0]
-    if len(lines) <= MOST_IN_LEGEND:
-        entries = [(line, phrases.key(key)) for key, line in lines.items()]
-        canvas.legend(ax, entries, ", ".join(first.settings.by))
-    return ax
+    def draw(key: Hashable) -> Drawing:
+        return Drawing(views[key], panels.get(key, grid), looks[key]).draw(views[key].grid())
 
-
-def _draw_facets(
-    analyses: Mapping[Hashable, Analysis], ax: Any, look: PlotOptions, sharey: bool, contours: bool
-) -> np.ndarray:
-    if len(analyses) > MOST_FACETS:
-        raise LoessError(f"There are {len(analyses):,} groups, and facets take {MOST_FACETS}.")
-    first = next(iter(analyses.values()))
-    columns = len(analyses) if len(analyses) <= 3 else ceil(len(analyses) ** 0.5)
-    grid = canvas.panels(ax, ceil(len(analyses) / columns), columns, sharey)
-    panels = dict(zip(analyses, grid.flat))
-    if contours:
-        surfaces = for_each(analyses, lambda key: heights(analyses[key], look), "plot", False)[0]
-        every = np.array([height for _, height in surfaces.values()])
-        levels = MaxNLocator(12).tick_values(np.nanmin(every), np.nanmax(every))
-        for key, (mesh, height) in surfaces.items():
-            filled = draw_contours(mesh, height, panels[key], look, levels)
-        add_colour_bar(first, filled, grid, look)
-    else:
-
-        def draw(key: Hashable) -> None:
-            draw_curve(analyses[key], panels[key], default_grid(analyses[key]), look)
-
-        for_each(analyses, draw, "curve", False)
-    for number, (key, panel) in enumerate(panels.items()):
-        canvas.label(panel, title=f"{', '.join(first.settings.by)} = {phrases.key(key)}")
-        lowest = number + columns >= len(panels)
-        panel.xaxis.set_tick_params(labelbottom=lowest)
-        panel.xaxis.label.set_visible(lowest)
-        panel.yaxis.label.set_visible(number % columns == 0)
-    for spare in grid.flat[len(panels) :]:
-        spare.set_visible(False)
+    drawings = for_each(views, draw, "curve", first.settings.progress)[0]
+    extents = [drawing.extent for drawing in drawings.values()]
+    for sharing in [[extent] for extent in extents] if facets and not sharey else [extents]:
+        frame(sharing)
+    entries = shared_entries(list(drawings.values()))
+    if not facets and len(drawings) <= MOST_IN_LEGEND:
+        names = [(drawing.line, canvas.literal(phrases.key(k))) for k, drawing in drawings.items()]
+        canvas.legend(grid, [*names, *entries], by)
+    elif facets and entries:
+        canvas.legend(grid[0, 0], entries)
     return grid
+
+
+def _group_looks(
+    views: Mapping[Hashable, FitView], look: PlotOptions, palette: Any, facets: bool
+) -> dict[Hashable, PlotOptions]:
+    """Facets need no colours or names to tell them apart, so they get colours only on request."""
+    style = canvas.line_style(look.style)
+    if palette is not None and "color" in style:
+        raise LoessError("Give color or palette, not both.")
+    given = style.get("color", palette)
+    if facets and given is None:
+        return dict.fromkeys(views, look)
+    looks = {}
+    for key, colour in assign_colours(views, given).items():
+        name = (
+            {}
+            if facets or len(views) > MOST_IN_LEGEND
+            else {"label": canvas.literal(phrases.key(key))}
+        )
+        looks[key] = replace(look, style=name | style).coloured(colour)
+    return looks
+
+
+def _facets(
+    views: Mapping[Hashable, FitView], ax: Any, sharey: bool, by: str
+) -> tuple[np.ndarray, dict[Hashable, Any]]:
+    if len(views) > MOST_FACETS:
+        raise LoessError(f"There are {len(views):,} groups, and facets take {MOST_FACETS}.")
+    columns = len(views) if len(views) <= 3 else ceil(len(views) ** 0.5)
+    grid = canvas.panels(ax, ceil(len(views) / columns), columns, sharey)
+    panels = dict(zip(views, grid.flat))
+    for key, panel in panels.items():
+        canvas.label(panel, title=f"{by} = {phrases.key(key)}")
+    canvas.label_outer(grid, len(views))
+    return grid, panels

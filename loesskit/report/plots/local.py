@@ -7,12 +7,14 @@ import numpy as np
 from matplotlib.colors import to_rgba
 
 from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.grid import along, axes_values, default_grid, defined
+from loesskit.analysis.grid import along, defined
 from loesskit.analysis.window import Window
 from loesskit.arrays import Floats, Mask
 from loesskit.errors import LoessError
-from loesskit.report.plots import canvas
-from loesskit.report.plots.surface import Mesh
+from loesskit.report.plots import canvas, scales
+from loesskit.report.plots.mesh import Mesh
+from loesskit.report.plots.points import scatter
+from loesskit.report.plots.view import FitView
 
 # The Gaussian has no edge, so its window is drawn as far as this weight.
 FAINT = 0.01
@@ -32,36 +34,32 @@ def draw_local(analysis: Analysis, point: Any, ax: Any, style: Mapping[str, Any]
 
 def _draw_on_line(window: Window, centre: list[Any], ax: Any, style: Mapping[str, Any]) -> None:
     analysis = window.analysis
-    (variable,), (x,) = analysis.design.predictors.variables, axes_values(analysis)
-    y, name = canvas.response(analysis)
-
-    def place(numbers: Any) -> Any:
-        return canvas.on_axis(variable.scale, numbers)
-
+    view = FitView(analysis)
+    (variable,), (x,) = view.variables, view.x
+    place, height = scales.predictor_axis(view, ax), scales.response_axis(view, ax)
     fine = defined(analysis, along(np.r_[x, centre[0]], 4000)[None])
     kernel = window.kernel(fine.x)
     held = _shown(window, kernel)
     inside = place(variable.at(fine)[held])
     look = canvas.line_style(style, lw=2.2, zorder=4)
-    (local,) = ax.plot(inside, window.polynomial(fine.x[:, held]), **look)
-    colour, grid = local.get_color(), default_grid(analysis)
-    (whole,) = ax.plot(place(variable.at(grid)), analysis.predict(grid), color="0.5", lw=1)
-    _draw_rows(window, ax, place(x), y, colour)
+    (local,) = ax.plot(inside, height(window.polynomial(fine.x[:, held])), **look)
+    colour, grid = local.get_color(), view.grid()
+    (whole,) = ax.plot(place(variable.at(grid)), height(view.curve(grid)), color="0.5", lw=1)
+    _draw_rows(window, ax, place(x), height(view.y), colour)
     spans = {"transform": ax.get_xaxis_transform(), "color": colour, "lw": 0}
     ax.fill_between(inside, 0, 1, alpha=0.07, **spans)
     bump = ax.fill_between(inside, 0, 0.15 * kernel[held], alpha=0.3, **spans)
-    _mark(ax, place(centre[0]), window.polynomial(window.query.x), colour)
-    canvas.name_axis(ax, variable)
-    canvas.label(ax, y=name)
+    _mark(ax, place(centre[0]), height(window.polynomial(window.query.x)), colour)
     canvas.legend(ax, [(local, "local polynomial"), (bump, "kernel weight"), (whole, "fit")])
 
 
 def _draw_in_plane(window: Window, centre: list[Any], ax: Any, style: Mapping[str, Any]) -> None:
-    mesh = Mesh.over(window.analysis, 200, margin=0.03)
+    mesh = Mesh.over(FitView(window.analysis), 200, margin=0.03)
+    place = mesh.on(ax)
     x, shape = mesh.query().x, mesh.numbers.shape[1:]
     kernel = np.nan_to_num(window.kernel(x)).reshape(shape)
     held = _shown(window, kernel)
-    colour, grid = canvas.line_style(style, color="C0")["color"], mesh.coordinates(mesh.numbers)
+    colour, grid = canvas.line_style(style, color="C0")["color"], place(mesh.numbers)
     ax.contourf(*grid, held, levels=[0.5, 1.5], colors=[colour], alpha=0.1)
     if np.ptp(held.astype(int)):
         ax.contour(*grid, held, levels=[0.5], colors=[colour], linewidths=0.5, alpha=0.6)
@@ -69,18 +67,18 @@ def _draw_in_plane(window: Window, centre: list[Any], ax: Any, style: Mapping[st
     if height.count() and np.ptp(height.compressed()):
         lines = ax.contour(*grid, height, colors=[colour], linewidths=0.8, linestyles="-")
         ax.clabel(lines, fontsize="small")
-    _draw_rows(window, ax, *mesh.coordinates(mesh.values), colour)
-    _mark(ax, *mesh.coordinates(np.array(centre)), colour)
-    mesh.name_axes(ax)
+    (across, up), (x0, y0) = place(mesh.view.x), place(np.array(centre))
+    _draw_rows(window, ax, across, up, colour)
+    _mark(ax, x0, y0, colour)
 
 
 def _draw_rows(window: Window, ax: Any, x: Any, y: Any, colour: Any) -> None:
     """Rows in the window are in colour, with areas that show their weights."""
     weights = window.weights
     held = _shown(window, weights)
-    base = canvas.scatter(ax, x[~held], y[~held], {}, alpha=0.2).get_sizes()[0]
+    base = scatter(ax, x[~held], y[~held], {}, alpha=0.2).get_sizes()[0]
     sizes = base * (0.3 + 2.5 * weights[held])
-    canvas.scatter(ax, x[held], y[held], {}, s=sizes, color=to_rgba(colour), zorder=3)
+    scatter(ax, x[held], y[held], {}, s=sizes, color=to_rgba(colour), zorder=3)
 
 
 def _shown(window: Window, weights: Floats) -> Mask:

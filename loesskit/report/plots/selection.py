@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import ticker
 
 from loesskit.analysis.fitted import Analysis
 from loesskit.errors import LoessError
 from loesskit.report import phrases
-from loesskit.report.plots import canvas
+from loesskit.report.plots import canvas, scales
 
 
 def draw_selection(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:
@@ -25,21 +24,13 @@ def draw_selection(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any
     (line,) = ax.plot(sizes, score, **canvas.line_style(style, marker=".", markersize=3))
     ax.axvline(sizes[chosen], color="0.5", lw=0.8, ls="--")
     (mark,) = ax.plot(sizes[chosen], score[chosen], "o", color=line.get_color())
-    ax.set_xscale("log")
-    _plain_ticks(ax.xaxis, sizes[-1] / sizes[0])
+    scales.use_log_scale(ax, "x")
     # Far from the choice a criterion can be many times larger, which would flatten the rest.
     if 0 < 5 * score[chosen] < score.max():
-        ax.set_yscale("log")
-        _plain_ticks(ax.yaxis, score.max() / score[chosen])
+        scales.use_log_scale(ax, "y")
     timed = isinstance(analysis.size_in_units(sizes[:1]), pd.TimedeltaIndex)
     canvas.label(ax, analysis.size_name + " (days)" * timed, phrases.criterion(analysis)[0])
     canvas.legend(
         ax, [(mark, f"{analysis.size_name} {phrases.size(analysis)}, edf {edf[chosen]:.1f}")]
     )
     return ax
-
-
-def _plain_ticks(axis: Any, ratio: float) -> None:
-    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if ratio < 200 else (1,)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter(ticker.NullFormatter())

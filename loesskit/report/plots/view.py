@@ -1,0 +1,113 @@
+"""What the figures of a fit read from it: its rows, its curve and its bands."""
+
+import re
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.analysis.bands import BandOptions, interval
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import along, axes_values, default_grid, defined
+from loesskit.arrays import Floats, Ints, Mask
+from loesskit.design.predictors import Query, Variable
+from loesskit.design.table import Table
+from loesskit.errors import held_warnings
+from loesskit.fitting.curves import RobustCurve
+from loesskit.report.phrases import LINKS
+
+# Points with less robustness weight than this are marked.
+DOWN_WEIGHTED = 0.25
+_LOGARITHM = re.compile(r"(?:np\.|numpy\.)?log(2|10)?\((.+)\)")
+
+
+def logarithm(term: str) -> tuple[float, str] | None:
+    """The base and the argument of a term such as log10(y), or None for any other term."""
+    if not (match := _LOGARITHM.fullmatch(term)):
+        return None
+    depths = accumulate((sign == "(") - (sign == ")") for sign in match[2])
+    is_one_call = min(depths) >= 0  # In log(a) - log(b), the first bracket closes early.
+    return (float(match[1] or np.e), match[2].strip()) if is_one_call else None
+
+
+class FitView:
+    """Arrays with a value for each row hold the rows that count, in the engine's order.
+
+    `x` has the shape (variables, rows). With an exposure, `y` is a rate.
+    """
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis, design, sample = analysis, analysis.design, analysis.sample
+        self.variables, self.family = design.predictors.variables, analysis.settings.family
+        self.x, self.y = axes_values(analysis), sample.y + sample.centre
+        self.weights = sample.weights * sample.unit
+        self.clusters = None if design.clusters is None else design.clusters[sample.order]
+        self.has_exposure, self.has_link = design.exposure is not None, self.family in LINKS
+        per = f" / {design.exposure_column or 'exposure'}" if self.has_exposure else ""
+        self.response = design.response + per
+        self.labels = design.index
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return self.family != "poisson" and bool(np.isin(self.y, (0, 1)).all())
+
+    @property
+    def doubted(self) -> Mask:
+        """The rows that a robust fit all but ignores."""
+        if isinstance(curve := self.analysis.curve, RobustCurve):
+            return curve.robustness < DOWN_WEIGHTED
+        return np.zeros(len(self.y), dtype=bool)
+
+    def by_row(self, values: Any, name: str, rows: Ints) -> Any:
+        """The caller's `values`, one for each row of their data, at some of our rows."""
+        values = Table(pd.DataFrame(index=self.labels)).vector(values, name).to_numpy()
+        return self.analysis.design.complete(values)[self.analysis.sample.order[rows]]
+
+    def is_logged(self, variable: Variable) -> bool:
+        """Whether the fit sees this variable through a logarithm."""
+        found = map(logarithm, self.analysis.design.predictors.names)
+        return any(term and term[1] == variable.name for term in found)
+
+    def grid(self) -> Query:
+        return default_grid(self.analysis)
+
+    def slice(self, rows: Ints, held_at: Any, points: int) -> Query:
+        """Points over the range of some rows' first variable, with the others held still."""
+        numbers = np.broadcast_arrays(along(self.x[0, rows], points), *held_at)
+        return defined(self.analysis, np.array(numbers))
+
+    def place(self, numbers: Floats) -> Query:
+        return self.analysis.design.predictors.place(numbers)
+
+    def order(self, derivative: Any) -> int:
+        """The order of the caller's `derivative`, which is checked."""
+        return len(self.analysis.term(derivative))
+
+    def curve(self, query: Query, derivative: Any = 0) -> Floats:
+        return self.analysis.predict(query, self.analysis.term(derivative))
+
+    @property
+    def has_band(self) -> bool:
+        return not np.isnan(self.analysis.statistics.scale)
+
+    def band(self, query: Query, options: BandOptions) -> Floats:
+        """The curve, the lower limit and the upper limit, of shape (3, points)."""
+        return interval(self.analysis, query, options).table(options.level)[[0, 2, 3]]
+
+    def prediction_limits(self, query: Query, options: BandOptions) -> Floats:
+        """The limits for a new observation, of shape (2, points)."""
+        with held_warnings():  # The curve itself has given them.
+            classical = interval(self.analysis, query, BandOptions(method="classical"))
+        return classical.observation(options.level)
+
+    def value_name(self, derivative: Any) -> str:
+        """What the curve's height measures."""
+        if not (term := self.analysis.term(derivative)):
+            return self.response
+        predictors = self.analysis.design.predictors
+        name = f"{LINKS[self.family]}({self.response})" if self.has_link else self.response
+        units = ["day" if predictors.scales[j].is_time else predictors.names[j] for j in term]
+        kind = {1: "Slope", 2: "Second derivative"}.get(len(term), f"Derivative {len(term)}")
+        return f"{kind} of {name} (per {' per '.join(units)})"
