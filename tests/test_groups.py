@@ -138,8 +138,43 @@ def test_the_dask_recipe(mpg):
         return lk.loess("hwy ~ displ", group, progress=False).confidence_band()
 
     meta = dict.fromkeys(["displ", "fit", "se", "lower", "upper"], float)
-    found = (
-        dd.from_pandas(mpg, npartitions=3).groupby("drv")[["hwy", "displ"]].apply(band, meta=meta)
-    )
+    mpg = mpg.astype({"drv": pd.CategoricalDtype(["4", "f", "r", "unused"])})
+    groups = dd.from_pandas(mpg, npartitions=3).groupby("drv", observed=True)[["hwy", "displ"]]
+    found = groups.apply(band, meta=meta)
     expected = lk.loess("hwy ~ displ", mpg, by="drv").confidence_band()
     assert_allclose(found.compute().sort_index(), expected.drop(columns="drv"), atol=1e-8)
+
+
+def test_a_key_may_be_a_tuple(mpg):
+    data = mpg.assign(pair=[(year, "a") for year in mpg["year"]])
+    plain = lk.loess("hwy ~ displ", data, by="year", span=0.9)
+    for by in ("pair", ["pair", "year"]):
+        fits = lk.loess("hwy ~ displ", data, by=by, span=0.9)
+        for new in (None, data):
+            band, expected = fits.confidence_band(new), plain.confidence_band(new)
+            assert band["pair"].tolist() == [(year, "a") for year in expected["year"]]
+            assert_allclose(band["upper"], expected["upper"])
+
+
+DATE_KEYS = {
+    "timestamps": pd.to_datetime,
+    "zoned": lambda text: pd.to_datetime(text).dt.tz_localize("US/Eastern"),
+    "dates": lambda text: pd.to_datetime(text).dt.date,
+    "periods": lambda text: pd.to_datetime(text).dt.to_period("D"),
+    "text": lambda text: text,
+}
+
+
+@pytest.mark.parametrize("kind", DATE_KEYS)
+def test_a_date_key_may_be_given_in_any_form(kind, mpg):
+    text = mpg.assign(day=mpg["year"].astype(str) + "-01-01", one=1)
+    data = text.assign(day=DATE_KEYS[kind](text["day"]))
+    fits = lk.loess("hwy ~ displ", data, by="day", span=0.9)
+    plain = lk.loess("hwy ~ displ", mpg, by="year", span=0.9)
+    for key in ("2008-01-01", pd.Timestamp("2008-01-01"), np.datetime64("2008-01-01")):
+        assert fits[key].fittedvalues.equals(plain[2008].fittedvalues)
+    assert "1999-01-01" in fits and "1999-01-02" not in fits
+    assert fits.difference("2008-01-01", "1999-01-01").equals(plain.difference(2008, 1999))
+    assert_allclose(fits.predict(text), plain.fittedvalues)
+    assert_allclose(fits.confidence_band(text)["se"], plain.confidence_band(mpg)["se"])
+    assert ("2008-01-01", 1) in lk.loess("hwy ~ displ", data, by=["day", "one"], span=0.9)

@@ -1,10 +1,13 @@
 """The adapters, through the real scikit-learn, seaborn and plotnine."""
 
 import numpy as np
+import pandas as pd
 import plotnine as gg
+import polars as pl
 import pytest
 import seaborn.objects as so
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -108,3 +111,92 @@ def test_a_layer_refuses_a_boolean_axis(mpg):
     layer = gg.geom_smooth(method=smooth, method_args={"family": "binomial"})
     with pytest.raises(lk.LoessError, match="booleans into integers"):
         (gg.ggplot(mpg, gg.aes("displ", "hwy > 25")) + layer).draw()
+
+
+HOURS = np.datetime64("2024-01-01T00") + np.arange(60)
+WAVE = np.sin(np.arange(60) / 9)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda t: t[:, None],
+        lambda t: [[v] for v in t],
+        lambda t: pd.DataFrame({"t": t}),
+        lambda t: pd.DataFrame({"t": t - HOURS[0], "z": np.cos(np.arange(60))}),
+        lambda t: pd.DataFrame({"t": pd.DatetimeIndex(t, tz="UTC")}),
+        lambda t: pl.DataFrame({"t": t}),
+    ],
+)
+def test_the_regressor_reads_dates_in_any_unit(hold):
+    model = LoessRegressor(0.5).fit(hold(HOURS.astype("M8[us]")), WAVE)
+    assert_allclose(model.predict(hold(HOURS.astype("M8[ns]"))), model.results_.fittedvalues)
+    assert_allclose(model.results_.fittedvalues, WAVE, atol=0.15)
+
+
+def test_the_regressor_takes_a_width_in_time_and_refuses_numbers_for_dates():
+    model = LoessRegressor(bandwidth="12h").fit(HOURS[:, None], WAVE)
+    plain = LoessRegressor(bandwidth=12).fit(np.arange(60)[:, None], WAVE)
+    assert_allclose(model.predict(HOURS[:5, None]), plain.predict(np.arange(5)[:, None]), atol=1e-9)
+    with pytest.raises(lk.LoessError, match="fit was made on dates"):
+        model.predict([[3.0]])
+
+
+class Fixed(LoessRegressor):
+    def __init__(self, span=0.5, note=""):
+        super().__init__(span, degree=1)
+        self.note = note
+
+
+class Bare(LoessRegressor):
+    def __init__(self, span=0.5):
+        self.span = span
+
+
+@pytest.mark.parametrize(("kind", "degree"), [(Fixed, 1), (Bare, 2)])
+def test_a_subclass_may_have_other_parameters(kind, degree, cars):
+    model = clone(kind()).fit(cars[["speed"]], cars["dist"])
+    expected = lk.loess("dist ~ speed", cars, span=0.5, degree=degree).fittedvalues
+    assert_allclose(model.predict(cars[["speed"]]), expected)
+
+
+@pytest.mark.parametrize(
+    "make", [LoessRegressor, Loess, lambda **given: smooth(None, None, {"method_args": given})]
+)
+def test_the_adapters_translate_a_peers_keyword(make):
+    with pytest.raises(lk.LoessError, match="span="):
+        make(frac=0.3)
+
+
+def test_seaborn_statistics_compare_by_their_options():
+    assert Loess(span=0.3) == Loess(span=0.3)
+    assert Loess(span=0.9) != Loess(span=0.3) != Loess(span=0.3, level=0.5)
+
+
+@their_deprecations
+def test_seaborn_passes_over_an_unused_category(mpg):
+    data = mpg.astype({"drv": "category"}).query("drv != 'f'")
+    plot = so.Plot(data, x="displ", y="hwy", color="drv").add(so.Line(), Loess(span=0.9))
+    ax = plot.add(so.Band(), Loess(span=0.9)).plot(pyplot=True)._figure.axes[0]
+    for key, line in zip("4r", ax.lines, strict=True):
+        fit = lk.loess("hwy ~ displ", data[data["drv"] == key], span=0.9)
+        assert_allclose(line.get_ydata(), fit.predict(line.get_xdata()))
+
+
+@their_deprecations
+@pytest.mark.parametrize("column", ["speed", "dist"])
+def test_seaborn_leaves_out_a_zero_on_a_log_axis(cars, column):
+    cars.loc[20, column] = 0
+    plot = so.Plot(cars, x="speed", y="dist").scale(x="log", y="log")
+    (line,) = plot.add(so.Line(), Loess(span=0.9)).plot(pyplot=True)._figure.axes[0].lines
+    fit = lk.loess("log(dist) ~ log(speed)", cars.drop(20), span=0.9)
+    assert_allclose(np.log(line.get_ydata()[1:-1]), fit.predict(line.get_xdata()[1:-1]))
+
+
+@their_deprecations
+def test_plotnine_draws_the_full_range_of_integers_as_a_curve():
+    data = pd.DataFrame({"x": np.arange(-15, 16), "y": np.arange(-15, 16) ** 2})
+    layer = gg.geom_smooth(method=smooth, fullrange=True, se=False)
+    x, y = (gg.ggplot(data, gg.aes("x", "y")) + layer).draw().axes[0].lines[0].get_data()
+    assert len(x) == 80
+    assert_allclose(y, np.square(x), atol=1e-8)

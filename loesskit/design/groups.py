@@ -1,11 +1,13 @@
 """The groups of a `by=` fit: which rows share a key."""
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from loesskit.arrays import Ints
+from loesskit.design.labels import Spellings
 from loesskit.design.table import Table
 from loesskit.errors import LoessError, count
 
@@ -33,3 +35,19 @@ class Groups:
         self.rows: dict[Hashable, Ints] = {
             key: order[start:end] for key, start, end in zip(sizes.index.tolist(), [0, *ends], ends)
         }
+
+    def key(self, given: Hashable) -> Hashable:
+        """A key as `rows` has it. Its dates may be given as text, or as another kind of date."""
+        return given if given in self.rows else self._spellings.find(given)
+
+    def locate(self, table: Table) -> dict[Hashable, Ints]:
+        """The positions of each group's rows in new data."""
+        found: dict[Hashable, Ints] = {}
+        for given, rows in Groups(table, self.names).rows.items():
+            key = self.key(given)
+            found[key] = np.union1d(found[key], rows) if key in found else rows
+        return found
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self.rows)

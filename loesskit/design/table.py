@@ -24,8 +24,8 @@ class Table:
                 data = pd.DataFrame(data, copy=False)
             except (ValueError, TypeError) as error:
                 raise LoessError(f"{title} does not form a table: {error}.") from None
-        self._polars = type(data).__module__.startswith("polars.dataframe")
-        if not self._polars and not isinstance(data, pd.DataFrame):
+        self._polars = not isinstance(data, pd.DataFrame)
+        if not is_frame(data):
             raise LoessError(
                 f"{title} must be a pandas or Polars DataFrame, or a mapping of names to columns, "
                 f"not {type(data).__name__}."
@@ -71,6 +71,10 @@ class Table:
                 f"{len(self):,} rows, but its shape is {np.shape(given)}."
             )
         return pd.Series(_exact(given)).set_axis(self.index).rename(option)
+
+
+def is_frame(data: Any) -> bool:
+    return isinstance(data, pd.DataFrame) or type(data).__module__.startswith("polars.dataframe")
 
 
 def is_table(data: Any) -> bool:

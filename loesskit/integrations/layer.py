@@ -1,18 +1,25 @@
 """What the two grammars of graphics need: one group's curve and band as x, y, ymin and ymax."""
 
+import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import BandOptions
-from loesskit.design.columns import days
-from loesskit.errors import GroupWarning, LoessError, warn
+from loesskit.design.times import days
+from loesskit.errors import GroupWarning, LoessError, check_keywords, warn
 from loesskit.model import Loess
-from loesskit.settings import CRITERIA, is_number
 
 SMALL_GROUP = 20
+
+
+def check_options(options: Mapping[str, Any], *own: str) -> None:
+    """Refuse a keyword that is neither an option of `loess` nor one of the layer's `own`."""
+    parameters = inspect.signature(Loess).parameters.values()
+    check_keywords(options, [*(p.name for p in parameters if p.kind is p.KEYWORD_ONLY), *own])
 
 
 def smooth_layer(
@@ -20,10 +27,14 @@ def smooth_layer(
 ) -> pd.DataFrame:
     """A group too small to fit is left out with a warning, so that the others are still drawn."""
     BandOptions(**(band or {}))
+    nothing = pd.DataFrame(columns=["x", "y", "se", "ymin", "ymax"], dtype=float)
+    if data.empty:  # An unused category.
+        return nothing
     options = {"weights": "weight" if "weight" in data else None, "progress": False, **options}
-    width = options.get("bandwidth")
-    if width is not None and not is_number(width) and width not in CRITERIA:
-        options["bandwidth"] = days(width)  # Both libraries have turned dates into days.
+    # Both libraries have turned dates into days. Other values are for loess to judge.
+    for name in options.keys() & {"bandwidth", "period"}:
+        with suppress(LoessError):
+            options[name] = days(options[name], name)
     model = Loess("y ~ x", data, **options)
     try:
         fit = model.fit()
@@ -34,7 +45,7 @@ def smooth_layer(
                 "so turn booleans into integers before plotting."
             ) from None
         warn(f"A group was not drawn. {error}", GroupWarning)
-        return pd.DataFrame(columns=["x", "y", "se", "ymin", "ymax"], dtype=float)
+        return nothing
     if band is None or np.isnan(fit.scale):
         curve = pd.DataFrame({"x": grid, "y": fit.predict(grid).to_numpy()})
         return curve if band is None else curve.assign(se=np.nan, ymin=np.nan, ymax=np.nan)

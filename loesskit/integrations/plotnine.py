@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from loesskit.integrations.layer import smooth_layer
+from loesskit.integrations.layer import check_options, smooth_layer
 
 _SIZES = ("span", "bandwidth", "neighbors", "edf")
+_BAND = ("method", "simultaneous")
 
 
 def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataFrame:
@@ -35,7 +37,10 @@ def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataF
     >>> plot += geom_smooth(method=smooth, method_args={"span": "gcv"})
     """
     options = dict(params.get("method_args") or {})
-    band = {name: options.pop(name) for name in ("method", "simultaneous") if name in options}
+    check_options(options, *_BAND)
+    band = {name: options.pop(name) for name in _BAND if name in options}
+    if params.get("fullrange"):  # For an x of integers, plotnine passes just the two ends.
+        xseq = np.linspace(xseq[0], xseq[-1], params["n"])
     if not options.keys() & _SIZES:
         options["span"] = params["span"]
     return smooth_layer(

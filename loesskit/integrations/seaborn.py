@@ -1,14 +1,16 @@
 """loesskit as a statistic for `seaborn.objects`."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from seaborn.objects import Stat
 
-from loesskit.integrations.layer import smooth_layer
+from loesskit.integrations.layer import check_options, smooth_layer
 
 
+@dataclass(init=False)
 class Loess(Stat):
     """A local regression for each group. It feeds both the `Line` and the `Band` mark.
 
@@ -29,6 +31,10 @@ class Loess(Stat):
     >>> plot = plot.add(so.Dots()).add(so.Line(), Loess()).add(so.Band(), Loess())
     """
 
+    gridsize: int
+    band: dict[str, Any]
+    options: dict[str, Any]
+
     def __init__(
         self,
         *,
@@ -38,6 +44,7 @@ class Loess(Stat):
         simultaneous: bool = False,
         **options: Any,
     ) -> None:
+        check_options(options, "gridsize", "level", "method", "simultaneous")
         self.gridsize, self.options = gridsize, options
         self.band = {"level": level, "method": method, "simultaneous": simultaneous}
 
@@ -49,4 +56,6 @@ class Loess(Stat):
             grid = np.linspace(group["x"].min(), group["x"].max(), self.gridsize)
             return smooth_layer(group, grid, self.options, self.band).rename(columns=swap)
 
-        return groupby.apply(data.dropna(subset=["x", "y"]), smooth)
+        # A zero on a log axis has an infinite position, and seaborn does not draw it either.
+        drawn = np.isfinite(data[["x", "y"]].to_numpy(dtype=float, na_value=np.nan)).all(axis=1)
+        return groupby.apply(data[drawn], smooth) if drawn.any() else data[drawn]

@@ -1,15 +1,32 @@
 """loesskit as a scikit-learn regressor."""
 
+import inspect
+from functools import wraps
 from math import comb
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from loesskit.arrays import Floats
-from loesskit.errors import ExtrapolationWarning, held_warnings, warn
+from loesskit.design.columns import tidy
+from loesskit.design.table import Table, is_frame
+from loesskit.design.times import Scale
+from loesskit.errors import ExtrapolationWarning, check_keywords, held_warnings, warn
 from loesskit.model import loess
+
+
+def _explaining_keywords(init: Any) -> Any:
+    """Name the option behind an unknown keyword. scikit-learn forbids **options in a signature."""
+
+    @wraps(init)
+    def checked(self: Any, *arguments: Any, **options: Any) -> None:
+        check_keywords(options, inspect.signature(LoessRegressor).parameters)
+        init(self, *arguments, **options)
+
+    return checked
 
 
 class LoessRegressor(RegressorMixin, BaseEstimator):
@@ -17,7 +34,8 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
 
     The parameters are those of `loesskit.loess`, but the default degree falls below 2 if there are
     not two rows for each local term. Predictors are named by a DataFrame's columns, or else x0, x1
-    and so on. A feature that is constant in the training rows is left out, and `predict`
+    and so on. They may be dates or durations.
+    A feature that is constant in the training rows is left out, and `predict`
     extrapolates without a warning, since a held-out fold nearly always needs that.
 
     Attributes
@@ -35,6 +53,7 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
     0.68
     """
 
+    @_explaining_keywords
     def __init__(
         self,
         span: float | str | None = None,
@@ -60,16 +79,21 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LoessRegressor":
         """Fit to `X` of shape (samples, features). `sample_weight` holds precision weights."""
+        X, times = _set_times_apart(X)
         X, y = validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=2)
         weights = None if sample_weight is None else np.asarray(sample_weight)
-        columns = self._columns(X)
-        varied = [name for name, x in columns.items() if np.ptp(x)] or list(columns)
+        columns = self._columns(X, times)
+        varied = [name for name, spread in zip(columns, np.ptp(X, axis=0)) if spread] or list(
+            columns
+        )
         response = "y" + "_" * max(len(name) for name in columns) * ("y" in columns)
         formula = (
             f"{response} ~ {' + '.join(n if n.isidentifier() else f'Q({n!r})' for n in varied)}"
         )
-        options = self.get_params(deep=False)
-        if options["degree"] is None:
+        # A subclass may have more parameters than these, or fewer.
+        names = inspect.signature(LoessRegressor).parameters
+        options = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        if options.get("degree") is None:
             options["degree"] = sum(2 * comb(len(varied) + d, d) <= len(y) for d in (1, 2))
         self.results_ = loess(
             formula, columns | {response: y}, weights=weights, progress=False, **options
@@ -79,14 +103,38 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         """The curve at `X` of shape (samples, features)."""
         check_is_fitted(self)
+        X, times = _set_times_apart(X)
         X = validate_data(self, X, reset=False, dtype=float)
         with held_warnings() as held:
-            predicted = self.results_.predict(self._columns(X))
+            predicted = self.results_.predict(self._columns(X, times))
         held.pop(ExtrapolationWarning, None)
         for category, message in held.items():
             warn(message, category)
         return predicted.to_numpy(copy=True)
 
-    def _columns(self, X: Floats) -> dict[str, Floats]:
+    def _columns(self, X: Floats, times: dict[int, pd.Series]) -> dict[str, Any]:
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
-        return dict(zip(map(str, names), X.T))
+        columns = [times[j].array if j in times else x for j, x in enumerate(X.T)]
+        return dict(zip(map(str, names), columns))
+
+
+def _set_times_apart(X: Any) -> tuple[Any, dict[int, pd.Series]]:
+    """`X` with days in place of its dates and durations, and those columns by position.
+
+    scikit-learn would read a date as a count of whatever unit it happens to be stored in.
+    """
+    data = X
+    if isinstance(X, list | tuple | np.ndarray):
+        if (array := np.asarray(X)).ndim != 2 or array.dtype.kind not in "mMOU":
+            return X, {}
+        data = pd.DataFrame(array)
+    if not is_frame(data):
+        return X, {}
+    table = Table(data, "X")
+    columns = [tidy(table[name]) for name in table.columns]
+    times = {j: column for j, column in enumerate(columns) if column.dtype.kind in "mM"}
+    if not times:
+        return X, {}
+    days = {j: Scale.of(column).numbers(column, "X") for j, column in times.items()}
+    numbers = [days.get(j, column.array) for j, column in enumerate(columns)]
+    return pd.DataFrame(dict(zip(data.columns, numbers))), times

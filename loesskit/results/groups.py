@@ -66,14 +66,14 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
         vars(self).update(_fits=fits, _failures=failures)
 
     def __getitem__(self, key: Hashable) -> Any:
-        if key not in self._fits:
+        if (key := self._groups.key(key)) not in self._fits:
             raise KeyError(self._why_absent(key))
         if self._fits[key] is None:
             self._fits[key] = self._fit_group(key)
         return self._fits[key]
 
     def __contains__(self, key: object) -> bool:
-        return key in self._fits
+        return self._groups.key(key) in self._fits
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._fits)
@@ -182,12 +182,16 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
 
             def on_grid(key: Any) -> pd.DataFrame:
                 analysis = self._curve(key)
-                keys = dict(zip(names, key if len(names) > 1 else [key]))
-                return _with_keys(keys, band(analysis, default_grid(analysis), options))
+                frame = band(analysis, default_grid(analysis), options)
+                parts = zip(names, key if len(names) > 1 else [key])
+                # Repeated by hand, since pandas would spread a key that is a tuple over the rows.
+                return _with_keys(
+                    {k: pd.Series([v]).array.repeat(len(frame)) for k, v in parts}, frame
+                )
 
             return pd.concat(self._each(self._fits, on_grid, "band").values(), ignore_index=True)
         table = Table(newdata, "The new data")
-        rows = Groups(table, names).rows
+        rows = self._groups.locate(table)
 
         def on_rows(key: Hashable) -> pd.DataFrame:
             analysis = self._curve(key)
@@ -327,7 +331,7 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
         return f"There is no group {key!r}. {suggest(key, self._fits)}"
 
     def _results(self, key: Hashable) -> Any:
-        if key not in self._fits:
+        if (key := self._groups.key(key)) not in self._fits:
             raise LoessError(self._why_absent(key))
         return self[key]
 
@@ -341,7 +345,7 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
 
     def _by_group(self, method: str, newdata: Any, options: Mapping[str, Any]) -> Any:
         table = None if newdata is None else Table(newdata, "The new data")
-        rows = (self._groups if table is None else Groups(table, self._groups.names)).rows
+        rows = self._groups.rows if table is None else self._groups.locate(table)
 
         def call(key: Hashable) -> Any:
             own = None if table is None else table.take(rows[key])
