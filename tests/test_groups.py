@@ -140,9 +140,11 @@ def test_the_dask_recipe(mpg):
     meta = dict.fromkeys(["displ", "fit", "se", "lower", "upper"], float)
     mpg = mpg.astype({"drv": pd.CategoricalDtype(["4", "f", "r", "unused"])})
     groups = dd.from_pandas(mpg, npartitions=3).groupby("drv", observed=True)[["hwy", "displ"]]
-    found = groups.apply(band, meta=meta)
+    found = groups.apply(band, meta=meta).compute()
     expected = lk.loess("hwy ~ displ", mpg, by="drv").confidence_band()
-    assert_allclose(found.compute().sort_index(), expected.drop(columns="drv"), atol=1e-8)
+    assert len(found) == len(expected)
+    for key in "4fr":
+        assert_allclose(found.loc[key], expected[expected["drv"] == key].iloc[:, 1:], atol=1e-8)
 
 
 def test_a_key_may_be_a_tuple(mpg):

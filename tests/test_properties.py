@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import assume, given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -80,110 +80,141 @@ def test_predicting_at_the_data_gives_the_fitted_values(problem, family, interpo
     assert_allclose(fit.predict(data), fit.fittedvalues, atol=1e-7, rtol=1e-7)
 
 
-NUMBERS = st.one_of(
-    st.integers(0, 3).map(float),
-    st.floats(-10, 10),
-    st.sampled_from([np.nan, 1e9, 1e9 + 1, 1e-100, 1e100, -1e100]),
+CRITERIA = st.sampled_from(["gcv", "aicc", "loocv", "blockcv"])
+SEARCHES = st.builds(
+    lambda name, criterion: {name: criterion},
+    st.sampled_from(["span", "bandwidth", "neighbors"]),
+    CRITERIA,
 )
-OPTIONS = st.fixed_dictionaries(
+SOUND_SIZES = st.one_of(
+    st.just({}),
+    st.fixed_dictionaries({"span": st.floats(0.5, 3)}),
+    st.fixed_dictionaries({"neighbors": st.integers(30, 45)}),
+    st.fixed_dictionaries({"bandwidth": st.floats(3, 30)}),
+    SEARCHES,
+)
+SOUND_OPTIONS = st.fixed_dictionaries(
     {},
     optional={
-        "degree": st.integers(0, 5) | st.integers(0, 2),
+        "degree": st.integers(0, 2),
         "kernel": st.sampled_from(list(KERNELS)),
         "family": st.sampled_from(["symmetric", "binomial", "poisson", "gamma"]),
-        "surface": st.just("interpolate"),
-        "metric": st.sampled_from([*METRICS, "correlation"]),
         "weights": st.just("w"),
         "normalize": st.booleans(),
     },
 )
-CRITERIA = st.sampled_from(["gcv", "aicc", "loocv", "blockcv"])
-SIZES = st.one_of(
+HOSTILE_OPTIONS = st.fixed_dictionaries(
+    {},
+    optional={
+        "degree": st.integers(0, 5),
+        "surface": st.just("interpolate"),
+        "metric": st.sampled_from([*METRICS, "correlation"]),
+    },
+)
+HOSTILE_SIZES = st.one_of(
     st.fixed_dictionaries({"span": st.floats(0.01, 3)}),
     st.fixed_dictionaries({"neighbors": st.integers(1, 30)}),
     st.fixed_dictionaries({"bandwidth": st.floats(1e-3, 30) | st.sampled_from([1e-200, 1e200])}),
     st.fixed_dictionaries({"edf": st.floats(1, 9)}),
-    st.builds(lambda k, v: {k: v}, st.sampled_from(["span", "bandwidth", "neighbors"]), CRITERIA),
+    SEARCHES,
 )
+AWKWARD = st.sampled_from([0.5, 1.0, np.nan])
+HOSTILE = st.one_of(
+    st.integers(0, 3).map(float),
+    st.floats(-10, 10),
+    st.sampled_from([np.nan, 1e9, 1e9 + 1, 1e-100, 1e100, -1e100]),
+)
+RIGHT = st.sampled_from(["x", "x", "x + z"])
 
 
 @st.composite
-def hostile_frames(draw):
-    rng, rows = np.random.default_rng(draw(st.integers(0, 2**32))), draw(st.integers(0, 40))
+def frames(draw, rows, numbers, shares):
+    """Uniform numbers, of which a share in each column is replaced by a few of `numbers`."""
+    rng, rows = np.random.default_rng(draw(st.integers(0, 2**32))), draw(rows)
 
     def column():
-        pool = draw(st.lists(NUMBERS, min_size=1, max_size=5))
-        return np.where(
-            rng.random(rows) < draw(st.sampled_from([0.1, 0.5, 1])),
-            rng.choice(pool, rows),
-            rng.random(rows),
-        )
+        pool = draw(st.lists(numbers, min_size=1, max_size=5))
+        replaced = rng.random(rows) < draw(st.sampled_from(shares))
+        return np.where(replaced, rng.choice(pool, rows), rng.random(rows))
 
     return pd.DataFrame({"x": column(), "z": column(), "y": column(), "w": np.abs(column())})
 
 
-@given(hostile_frames(), st.sampled_from(["x", "x", "x + z"]), SIZES, OPTIONS)
-def test_every_input_ends_in_numbers_or_an_error(data, right, size, options):
+def fit_any(data, right, options):
     if options.get("family") in ("binomial", "poisson", "gamma"):
         data["y"] = data["y"] > 0.5 if options["family"] == "binomial" else data["y"].abs()
-    with suppress(lk.LoessError), warnings.catch_warnings(record=True) as caught:
+    return lk.loess(f"y ~ {right}", data, progress=False, **options)
+
+
+def check_curve(fit, data):
+    assert np.isfinite(fit.fittedvalues[fit.leverage > 0]).all()
+    assert "Control settings" in str(fit.summary())
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", lk.LoessWarning)
-        fit = lk.loess(f"y ~ {right}", data, progress=False, **size, **options)
-        used = fit.leverage > 0
-        assert np.isfinite(fit.fittedvalues[used]).all()
-        assert "Control settings" in str(fit.summary())
-        band = fit.confidence_band(data[used], simultaneous=True)
-        assert np.isfinite(band).all(axis=None)
         between = fit.predict(data.rolling(2).mean().dropna())
-        assert np.isfinite(between).all() or any("no data" in str(w.message) for w in caught)
+    assert np.isfinite(between).all() or any("no data" in str(w.message) for w in caught)
 
 
-WORDS = [
-    "x",
-    "x1",
-    "y",
-    "w",
-    "log(",
-    "I(",
-    "center(",
-    "(",
-    ")",
-    ")",
-    "+",
-    "+",
-    "*",
-    ":",
-    "-",
-    "/",
-    "^",
-]
-WORDS += [
-    "2",
-    "1",
-    "0",
-    ".",
-    "`",
-    "`x`",
-    "~",
-    "'",
-    ",",
-    "np.",
-    "C(",
-    " ",
-    "[",
-    "]",
-    "{",
-    "|",
-    "=",
-    "%in%",
-]
-SMALL = sample(30, predictors=2)
+def check_band(fit, data):
+    band = fit.confidence_band(data[fit.leverage > 0], simultaneous=True)
+    assert len(band) and np.isfinite(band).all(axis=None)
 
 
-@given(st.sampled_from(["y ~ ", "y ~ ", ""]), st.lists(st.sampled_from(WORDS), max_size=8))
-def test_every_formula_ends_in_numbers_or_an_error(start, words):
-    assume(words)
+@given(frames(st.integers(80, 120), AWKWARD, [0, 0.05]), RIGHT, SOUND_SIZES, SOUND_OPTIONS)
+def test_every_sound_input_ends_in_numbers(data, right, size, options):
+    fit = fit_any(data, right, size | options)
+    assert fit.nobs > 50
+    check_curve(fit, data)
+    check_band(fit, data)
+
+
+@given(
+    frames(st.integers(0, 40) | st.integers(30, 60), HOSTILE, [0, 0, 0.1, 0.5, 1]),
+    RIGHT,
+    HOSTILE_SIZES,
+    SOUND_OPTIONS,
+    HOSTILE_OPTIONS,
+)
+def test_a_hostile_input_that_is_accepted_ends_in_numbers(data, right, size, options, more):
+    try:
+        fit = fit_any(data, right, size | options | more)
+    except lk.LoessError:
+        reject()  # Hypothesis draws another, and fails if it can find none that fits.
+    check_curve(fit, data)
+    with suppress(lk.LoessError):  # A fit through every row has no band.
+        check_band(fit, data)
+
+
+SMALL = sample(60, predictors=2)
+TERMS = st.builds(
+    str.format,
+    st.sampled_from(["{}", "`{}`", "({})", "center({})", "I({} * 2)", "np.exp({} / 9)", "I(-{})"]),
+    st.sampled_from(["x", "x1", "w"]),
+)
+
+
+@st.composite
+def formulas(draw):
+    terms = draw(st.lists(TERMS, min_size=1, max_size=2))
+    return "y ~ " + draw(st.sampled_from([" + ", "*", ":"])).join(terms)
+
+
+WORDS = st.sampled_from(
+    [
+        *["x", "x1", "y", "w", "log(", "I(", "center(", "C(", "lo(", "`x`", "np.", "%in%"],
+        *["lambda ", *"()+*:-/^210.`~', []{|="],
+    ]
+)
+
+
+def check_formula(formula):
+    fit = lk.loess(formula, SMALL, span=0.9, degree=1)
+    assert np.isfinite(fit.fittedvalues).all()
+    assert_allclose(fit.predict(SMALL), fit.fittedvalues, atol=1e-7, rtol=1e-7)
+
+
+@given(formulas(), st.integers(0, 30), st.lists(WORDS, min_size=1, max_size=4))
+def test_a_formula_fits_and_a_mistyped_one_ends_in_numbers_or_an_error(formula, place, words):
+    check_formula(formula)
     with suppress(lk.LoessError):
-        fit = lk.loess(start + "".join(words), SMALL, span=0.9, degree=1)
-        assert_allclose(fit.predict(SMALL), fit.fittedvalues, atol=1e-7, rtol=1e-7)
-        assert np.isfinite(fit.fittedvalues).all()
+        check_formula(formula[:place] + "".join(words) + formula[place:])
