@@ -208,7 +208,8 @@ HOLDERS = {
     "plain": lambda d: d,
     "narrow": lambda d: d.astype({"a": "uint8", "n": "int8"}),
     "text": lambda d: d.astype({"a": str, "n": str, "day": str}),
-    "object": lambda d: d.astype(object),
+    "object": lambda d: d.astype(object).assign(day=DATES.date),
+    "periods": lambda d: d.assign(day=DATES.to_period("D")),
     "nullable": lambda d: d.astype({"n": "Int8"}).convert_dtypes(),
     "arrow": lambda d: d.convert_dtypes(dtype_backend="pyarrow"),
     "polars": lambda d: pl.from_pandas(d).cast({"n": pl.Int8}),
@@ -244,6 +245,11 @@ def test_an_expression_means_the_same_however_its_columns_are_held(holder):
         "scale(n)": (n - n.mean()) / n.std(ddof=1),
         "day.dt.day": DATES.day,
         "I(day > '2021-02-01')": X > 31,
+        "I(day == '2021-02-01')": X == 31,
+        "I(day == pd.Timestamp('2021-02-01'))": X == 31,
+        "I(day <= dt.date(2021, 2, 1))": X <= 31,
+        "(day - dt.date(2021, 1, 1)).dt.days": X,
+        "np.invert(p)": ~p,
     }.items():
         assert_allclose(values_of(term, data), 1.0 * expected, atol=1e-9, err_msg=term)
 

@@ -132,6 +132,7 @@ def test_any_container_gives_the_same_matrix():
     polars = pl.DataFrame(data.to_dict("list")).cast({"h": pl.Enum(["low", "high"])})
     arrow = data.convert_dtypes(dtype_backend="pyarrow")
     texts = data.astype({"z": str, "p": object, "k": object})
+    texts["g"] = texts["g"].mask(texts.index < 9, texts["g"] + " ")
     for other in (polars, data.convert_dtypes(), arrow, texts):
         pd.testing.assert_frame_equal(
             dense(design(formula, other).linear), dense(design(formula).linear)

@@ -6,6 +6,7 @@ text that spells numbers or dates is read as such wherever a measurement is want
 """
 
 import ast
+import datetime as dt
 import operator
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -35,6 +36,12 @@ _COMPARISONS = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
+_SCALAR_KINDS: list[tuple[Any, str]] = [
+    (int | float, "f"),
+    (dt.datetime, "M"),
+    (dt.timedelta, "m"),
+    (str | dt.date | pd.Period, "O"),
+]
 # A Series' other attributes, such as `dt`, `max` and `rank`, are taken from its measurements.
 _FOR_TEXT = {"str", "isin", "map", "apply", "pipe", "replace", "eq", "ne", "astype", "dtype"}
 _FOR_TEXT |= {"values", "array", "to_numpy", "tolist", "where", "mask", "fillna", "iloc", "loc"}
@@ -74,9 +81,10 @@ def _hook(name: str, key: str | int, *arguments: ast.expr, keywords: Any = ()) -
 
 
 def _kind(value: Any) -> str:
-    """NumPy's letter for a column's or a number's kind, with "O" for any text."""
-    if isinstance(value, str | int | float):
-        return "O" if isinstance(value, str) else "f"
+    """NumPy's letter for a column's or a number's kind, with "O" for what is yet to be read."""
+    for types, kind in _SCALAR_KINDS:
+        if isinstance(value, types):
+            return kind
     dtype = getattr(value, "dtype", None)
     kind = "" if isinstance(dtype, pd.CategoricalDtype) else getattr(dtype, "kind", "")
     return "O" if kind == "U" else kind
@@ -110,48 +118,41 @@ def _calculate(function: Callable[..., Any], *operands: Any) -> Any:
         exact = function(*numbers)
     except (ValueError, OverflowError):  # NumPy refuses an integer's negative power.
         return rough()
-    if _kind(exact) in ("i", "u") and function not in _ON_BITS:
-        wide = rough()
-        return exact if np.all(np.abs(wide) < 2.0**62) else wide
+    if _kind(exact) in ("i", "u") and not np.all(np.abs(wide := rough()) < 2.0**62):
+        return wide
     return exact
-
-
-_ON_BITS = (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.left_shift, np.right_shift)
-_ON_BITS += (np.gcd, np.lcm)  # type: ignore[assignment]
 
 
 def _compare(name: str, left: Any, right: Any) -> Any:
     """Text equals text whatever spaces pad it. Otherwise it is compared as what it spells."""
     function, kinds = getattr(operator, name), {_kind(left), _kind(right)}
-    if kinds == {"O"} and name in ("eq", "ne"):
+    if name in ("eq", "ne") and _is_text(left) and _is_text(right):
         return function(_stripped(left), _stripped(right))
-    if "O" in kinds and kinds <= set("Obiuf"):
-        read = read_text(left), read_text(right)
-        if "O" not in map(_kind, read):
-            return function(*read)
-        if kinds != {"O"}:
-            raise TypeError("text cannot be compared with a number")
-    return _first_that_works(function, (left, right), (read_text(left), read_text(right)))
+    # pandas itself reads text that is compared with times, and knows their time zone.
+    if "" in kinds or (kinds & {"m", "M"} and str in (type(left), type(right))):
+        return function(left, right)
+    read = read_text(left), read_text(right)
+    if "O" not in map(_kind, read):
+        return function(*read)
+    if kinds != {"O"}:
+        raise TypeError("text cannot be compared with a number or a time")
+    return function(left, right)
+
+
+def _is_text(value: Any) -> bool:
+    if isinstance(value, pd.Series):
+        return _kind(value) == "O" and pd.api.types.is_string_dtype(value)
+    return isinstance(value, str)
 
 
 def _stripped(text: Any) -> Any:
-    if isinstance(text, pd.Series) and pd.api.types.is_string_dtype(text):
-        return text.str.strip()
-    return text.strip() if isinstance(text, str) else text
-
-
-def _first_that_works(function: Callable[..., Any], first: Any, second: Any) -> Any:
-    try:
-        return function(*first)
-    except Exception:
-        if all(map(operator.is_, first, second)):
-            raise
-    return function(*second)
+    return text.strip() if isinstance(text, str) else text.str.strip()
 
 
 def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Call a function on the columns as held, or else, if it has no use for them, as floats."""
-    if isinstance(function, np.ufunc) and function is not np.invert and not keywords:
+    # Those without a loop for floats, such as np.invert, work on bits.
+    if isinstance(function, np.ufunc) and not keywords and any("d" in t for t in function.types):
         return _calculate(function, *arguments)
     action, failure = partial(function, **keywords), None
     try:

@@ -51,8 +51,7 @@ def _read_distinct(column: pd.Series) -> tuple[Any, Any]:
         codes, found = pd.factorize(column)
     except (TypeError, NotImplementedError):  # Lists and the like cannot be hashed.
         codes, found = np.where(column.isna(), -1, np.arange(len(column))), column
-    cleaned = ((v.strip() or None) if isinstance(v, str) else v for v in [*found.tolist(), None])
-    values = np.fromiter(cleaned, object)
+    values = unpadded([*found.tolist(), None])
     values[pd.isna(values)] = None
     for convert in (_as_times, _as_numbers):
         try:
@@ -60,6 +59,11 @@ def _read_distinct(column: pd.Series) -> tuple[Any, Any]:
         except (ValueError, TypeError, OverflowError):
             continue
     return codes, values
+
+
+def unpadded(values: Iterable[Any]) -> np.ndarray:
+    """The values as objects, without spaces around text. Blank text is None."""
+    return np.fromiter(((v.strip() or None) if isinstance(v, str) else v for v in values), object)
 
 
 def as_held(column: pd.Series) -> pd.Series:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.arrays import Ints
-from loesskit.design.columns import ISO_DATE
+from loesskit.design.columns import ISO_DATE, unpadded
 from loesskit.errors import LoessError
 
 
@@ -19,17 +19,15 @@ def encode(column: pd.Series, name: str) -> tuple[Ints, list]:
     """Each row's place among the labels that occur, or -1 if it has none; and those labels.
 
     The labels are sorted, or in a categorical's own order, so the order of the rows changes no
-    code. They never pass through floats, which would merge large ids. Blank text is missing.
+    code. They never pass through floats, which would merge large ids. Text loses its padding.
     """
     try:
         codes, labels = pd.factorize(column, sort=True)
+        if labels.dtype.kind in "OU" and not isinstance(labels.dtype, pd.CategoricalDtype):
+            places, labels = pd.factorize(unpadded(labels.tolist()), sort=True)
+            codes = np.append(places, -1)[codes]
     except TypeError:
         raise LoessError(f"The labels in {name} are of kinds that cannot be sorted.") from None
-    if labels.dtype.kind in "OU":
-        blank = np.array([isinstance(text, str) and not text.strip() for text in labels], bool)
-        if blank.any():
-            codes = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes]
-            labels = labels[~blank]
     return codes, labels.tolist()
 
 

@@ -106,7 +106,7 @@ class Linear:
             (info,) = patsy.design_matrix_builders(
                 [hidden + [_term(names) for names in self._terms]], lambda: iter([stand_ins]), 0
             )
-        except (patsy.PatsyError, ValueError, TypeError, IndexError) as error:
+        except (patsy.PatsyError, ValueError, TypeError, IndexError, AttributeError) as error:
             raise LoessError(
                 f"The factors in {' + '.join(self.covariates)} cannot be coded: "
                 f"{getattr(error, 'message', error)}. A contrast must fit the levels that occur."
