@@ -86,10 +86,12 @@ def test_markers_made_of_lines_are_visible(style, right):
     assert same_color(marks.get_edgecolor()[0, :3], "black")
 
 
-def test_a_lone_point_stays_visible_beside_a_crowd():
-    data = sample(50_000)
+@pytest.mark.parametrize("rows", [50_000, 150_000])
+def test_a_lone_point_stays_visible_beside_a_crowd(rows):
+    data = sample(rows)
     data.loc[0, "y"] = 9
     marks = dots(lk.loess("y ~ x", data, span=0.5).plot(band=False))
+    assert marks.get_offsets()[:, 1].max() == pytest.approx(9)
     opacity = marks.get_facecolor()[:, 3]
     assert opacity[marks.get_offsets()[:, 1].argmax()] > 0.4
     assert np.median(opacity) < 0.1

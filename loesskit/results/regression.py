@@ -267,7 +267,7 @@ class LoessResults(LocalResults):
 
         A term such as `log(x)` or `log10(y)` gets a log axis in the column's own units, and the
         area of a point shows its weight. Axes that already show something keep their scales, ticks
-        and labels.
+        and labels. Beyond 100,000 rows, the most crowded parts show a sample of their points.
 
         Parameters
         ----------

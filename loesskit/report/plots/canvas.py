@@ -92,7 +92,18 @@ def legend(ax: Any, entries: Sequence[Entry], title: str = "") -> None:
     for text, name in zip(box.get_texts(), names.values()):
         text.set_text(name)
     if sum(len(dots.get_offsets()) for dots in ax.collections) > RASTER_POINTS:
-        box.set_loc("upper right")  # The search for the best place visits every point.
+        box.set_loc(_emptiest_corner(ax))  # matplotlib's own search visits every point.
+
+
+def _emptiest_corner(ax: Any) -> str:
+    """Judged by the curves and about as many of the points."""
+    ax.autoscale_view()
+    clouds = [dots.get_offsets() for dots in ax.collections]
+    drawn = [line.get_xydata() for line in ax.lines] + [c[:: 1 + len(c) // 200] for c in clouds]
+    x, y = (ax.transScale + ax.transLimits).transform(np.vstack(drawn)).T
+    heights, sides = {"upper": y > 0.65, "lower": y < 0.35}, {"right": x > 0.7, "left": x < 0.3}
+    counts = {f"{a} {b}": np.sum(heights[a] & sides[b]) for a, b in product(heights, sides)}
+    return min(counts, key=counts.__getitem__)
 
 
 def line_style(style: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:

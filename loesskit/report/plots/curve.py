@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from matplotlib import cbook, patheffects, rcParams
+from matplotlib import cbook, rcParams
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.patches import Polygon
 
 from loesskit.arrays import Floats, Ints
 from loesskit.design.predictors import Query
@@ -93,11 +94,8 @@ class Drawing:
             style, area = look.point_style, look.unit_area
             self.entries += points.draw_data(view, self.ax, x, y, rows, style, area)
         if with_points or look.paths:
-            if len(rows) > points.CROWD and not self.line.get_path_effects():
-                # A thin rim keeps the curve clear of a dark cloud.
-                rim = {"linewidth": self.line.get_linewidth() + 1.2, "alpha": 0.85}
-                halo = patheffects.withStroke(foreground=self.ax.get_facecolor(), **rim)
-                self.line.set_path_effects([halo])
+            if len(rows) > points.CROWD:
+                self._draw_rim()
             shown = view.y[rows]
             if view.has_exposure:
                 order = np.argsort(shown)
@@ -106,6 +104,12 @@ class Drawing:
                 self.extent.add_marks(fit)
                 shown = np.minimum(shown, usual)
             self.extent.data = self._y(shown)
+
+    def _draw_rim(self) -> None:
+        """Keep the curve clear of a dense cloud, with a rim above the points and below the band."""
+        style = {"color": self.ax.get_facecolor(), "lw": self.line.get_linewidth() + 1.5}
+        rim = Polygon(self.line.get_xydata(), closed=False, fill=False, zorder=1.5, **style)
+        self.ax.add_artist(rim)
 
     def _draw_paths(self, rows: Ints) -> None:
         view = self.view

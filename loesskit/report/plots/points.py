@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import cbook, rcParams
 from matplotlib.collections import PathCollection
+from matplotlib.colors import to_rgb
 from matplotlib.markers import MarkerStyle
 
 from loesskit.arrays import Floats, Ints
@@ -16,6 +17,8 @@ from loesskit.report.plots.view import FitView
 # With more points than this, each is as faint as its own part of the plot is crowded.
 CROWD = 1000
 CELLS = 80
+# Past this many, crowded parts are thinned: fainter points would be slow, and round to nothing.
+THINNED, FAINTEST = 100_000, 0.04
 # The largest point has at most this many times the usual area.
 LARGEST = 12
 
@@ -37,18 +40,29 @@ def scatter(ax: Any, x: Any, y: Any, style: Mapping[str, Any], **defaults: Any) 
     chosen = defaults | cbook.normalize_kwargs(dict(style), PathCollection)
     look = {
         "s": usual_area(len(x)),
-        "color": rcParams["text.color"],
+        "color": rcParams["text.color"] if len(x) <= CROWD else _grey(ax),
         "alpha": 0.45 / max(1.0, len(x) / 300) ** 0.3,
         "linewidth": 0.8 if is_stroked(style) else 0,
         "rasterized": len(x) > RASTER_POINTS,
     } | chosen
     if "c" in look:
         del look["color"]
-    dots = ax.scatter(x, y, **look)
     if len(x) > CROWD and "alpha" not in chosen:
-        crowding = _crowding(ax.transScale.transform(np.ma.filled(dots.get_offsets(), np.nan)))
-        dots.set_alpha(np.maximum(0.5 / crowding**0.8, 0.01))
-    return dots
+        places = np.c_[ax.xaxis.convert_units(x), ax.yaxis.convert_units(y)]
+        look["alpha"] = alpha = 0.6 / _crowding(ax.transScale.transform(places)) ** 0.8
+        if len(x) > THINNED:
+            kept = np.random.default_rng(0).random(len(x)) < alpha / FAINTEST
+            look["alpha"] = np.maximum(alpha, FAINTEST)
+            for name, values in look.items():
+                look[name] = np.asarray(values)[kept] if np.shape(values)[:1] == x.shape else values
+            x, y = x[kept], y[kept]
+    return ax.scatter(x, y, **look)
+
+
+def _grey(ax: Any) -> tuple[float, ...]:
+    """Between the text and the background, so that the densest cloud is not a black mass."""
+    ink, paper = np.array([to_rgb(rcParams["text.color"]), to_rgb(ax.get_facecolor())])
+    return tuple(0.65 * ink + 0.35 * paper)
 
 
 def _crowding(places: Floats) -> Floats:
