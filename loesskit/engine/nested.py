@@ -10,7 +10,7 @@ import numpy as np
 
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.parallel import run_chunks
-from loesskit.engine.scans.plain import BATCH
+from loesskit.engine.scans.plain import CACHED_NUMBERS
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.solve import solve_moments
 from loesskit.engine.space import Points
@@ -29,8 +29,8 @@ def smooth_all_sizes(smoother: Smoother, totals: Floats, sizes: Ints) -> tuple[F
         with np.errstate(all="ignore"):
             found[:, :, part] = _solve(smoother, totals, sizes, sites.points[part])
 
-    numbers = len(smoother.model.terms.products) + len(totals) * len(smoother.model.terms)
-    run_chunks(work, len(sites), BATCH // (max(len(sites), len(sizes)) * min(numbers, 16)))
+    numbers = smoother.model.terms.sums(len(totals))
+    run_chunks(work, len(sites), CACHED_NUMBERS // (max(len(sites), len(sizes)) * min(numbers, 16)))
     return found[1:], found[0]
 
 

@@ -4,14 +4,14 @@ It is linear: the estimate at z is Σ g(z, site) × total, where a site's total 
 rows and g is the *equivalent kernel*. A row's entry in the smoother matrix is w · g.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from loesskit.arrays import Floats, Index, Ints
-from loesskit.engine.scans import choose_scan, visit
+from loesskit.engine.scans import choose_scan, prefers_kernels, visit
 from loesskit.engine.scans.plain import Scan
 from loesskit.engine.sites import Sites
 from loesskit.engine.solve import Basis, Damping, give_way, solve_moments
@@ -21,6 +21,8 @@ from loesskit.engine.windows import UNIT, LocalModel, Windows, at_points
 
 # What became of a window: all is well; it dropped terms or its rows shared the weight; no data.
 SOUND, THIN, EMPTY = range(3)
+# The sums that one thread holds at a time, which bounds the memory for many responses.
+MOST_SUMS = 2**23
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,15 @@ class LocalFits:
     status: Ints
 
 
+@dataclass
+class _Memory:
+    """What a costly pass over the sites found. A later pass gives the same answers, sooner."""
+
+    windows: Windows | None = None
+    # The estimate's duals, of shape (terms, sites), and the status.
+    solved: tuple[Floats, Ints] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Smoother:
     """The local regression `model` on `sites` that carry total `weights`."""
@@ -51,6 +62,7 @@ class Smoother:
     sites: Sites
     weights: Floats
     model: LocalModel
+    _memory: _Memory = field(default_factory=_Memory, init=False, repr=False)
 
     @property
     def exact(self) -> "Smoother":
@@ -58,23 +70,31 @@ class Smoother:
         return self
 
     def on(self, sites: Sites, weights: Floats) -> "Smoother":
-        """The same model on other data."""
-        return Smoother(sites, weights, self.model)
+        """The same model on other data. On the same sites, it keeps the windows found so far."""
+        other = Smoother(sites, weights, self.model)
+        if sites is self.sites:
+            other._memory.windows = self._memory.windows
+        return other
 
     def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
         """Estimate at `at`, or at the sites, from `totals` of shape (responses, sites)."""
         points = self.sites.points if at is None else at
-        scan = self._scan(len(points), totals)
+        by_kernels = prefers_kernels(self.sites, self.model, len(totals))
+        scan = self._scan(len(points), None if by_kernels else totals)
         values, status = np.empty((len(totals), len(points))), np.empty(len(points), np.int8)
         influence = np.empty(len(points)) if at is None else None
 
-        def work(which: Index, windows: Windows) -> None:
-            fits = self.solve(scan, windows, [derivative])
-            values[:, which], status[which] = fits.values[0], fits.status
+        def work(which: Index, fits: LocalFits) -> None:
+            status[which], found = fits.status, fits.values[0]
+            if by_kernels:
+                found = scan.smooth_by_kernels(fits.windows, fits.duals[0], totals)
+                found[:, fits.status == EMPTY] = np.nan
+            for row, part in zip(values, found):  # Quicker than scattering along a second axis.
+                row[which] = part
             if influence is not None:
                 influence[which] = fits.duals[0, 0]
 
-        visit(scan, points, work)
+        self._solve_all(scan, points, derivative, work)
         return Estimates(values, status, influence)
 
     def influence(self, at: Points) -> Floats:
@@ -98,8 +118,8 @@ class Smoother:
         summing = choose_scan(self.sites, self.model, np.ascontiguousarray(masses), len(points))
         norms = np.empty((len(masses), len(points)))
 
-        def work(which: Index, windows: Windows) -> None:
-            fits = self.solve(scan, windows, [derivative])
+        def work(which: Index, fits: LocalFits) -> None:
+            windows = fits.windows
             # Powers are taken in window units, where they cannot overflow.
             factor = derivative_factor(derivative, windows) if derivative else 1.0
             sums = np.maximum(summing.power_sums(windows, fits.duals[0] / factor, powers), 0)
@@ -107,7 +127,7 @@ class Smoother:
             for norm, total, power in zip(norms, sums, powers):
                 norm[which] = total ** (1 / power) * factor
 
-        visit(scan, points, work)
+        self._solve_all(scan, points, derivative, work)
         return norms
 
     def local_fits(
@@ -131,16 +151,45 @@ class Smoother:
 
     def equivalent_kernels(self, windows: Windows, duals: Floats, sources: Points) -> Floats:
         """g at `sources` for windows that are already solved: (derivatives, windows, sources)."""
-        numbers = np.arange(len(sources))[None]
-        scan = Scan(Sites(self.sites.space, sources), self.model, numbers)  # type: ignore[arg-type]
+        scan = Scan(Sites(self.sites.space, sources), self.model, np.empty((0, len(sources))))
         kernels = np.zeros((len(duals), len(windows), len(sources)))
-        for part, rows in scan.rows(windows):
-            values = duals[:, :, part].transpose(2, 0, 1) @ self.model.terms.evaluate(rows.offsets)
-            kernels[:, part, rows.columns[0, 0]] = values.transpose(1, 0, 2) * rows.kernel
+        for part, held, found in scan.equivalent_kernels(windows, duals):
+            kernels[:, part, held] = found
         return kernels
 
+    def _solve_all(
+        self, scan: Scan, at: Points, derivative: Term, work: Callable[[Index, LocalFits], None]
+    ) -> None:
+        """Call `work` on the solved windows at `at`, a chunk at a time, with their places."""
+        most = MOST_SUMS // self.model.terms.sums(len(scan.columns) - 1)
+        if not scan.costly or at is not self.sites.points or derivative:
+            visit(scan, at, lambda which, w: work(which, self.solve(scan, w, [derivative])), most)
+            return
+        memory = self._memory
+        recalled = memory.solved if len(scan.columns) == 1 else None
+        limits = np.empty((5, len(at)))
+        duals, status = recalled or (
+            np.empty((len(self.model.terms), len(at))),
+            np.empty(len(at), np.int8),
+        )
+
+        def recall_or_solve(which: Index, windows: Windows) -> None:
+            limits[:, which] = windows.limits
+            if recalled:
+                no_values = np.empty((1, 0, len(windows)))
+                fits = LocalFits(windows, duals[None][:, :, which], no_values, status[which])
+            else:
+                fits = self.solve(scan, windows, [()])
+                duals[:, which], status[which] = fits.duals[0], fits.status
+            work(which, fits)
+
+        visit(scan, at, recall_or_solve, most, memory.windows)
+        memory.windows, memory.solved = Windows(at, limits), memory.solved or (duals, status)
+
     def _scan(self, queries: int, totals: Floats | None = None) -> Scan:
-        columns = self.weights[None] if totals is None else np.vstack([self.weights, totals])
+        columns = (
+            self.weights[None] if totals is None else np.concatenate([self.weights[None], totals])
+        )
         return choose_scan(self.sites, self.model, np.ascontiguousarray(columns), queries)
 
     def _damping(self, windows: Windows, derivatives: Sequence[Term]) -> Damping | None:

@@ -38,13 +38,15 @@ def give_way(
     Beyond that their share falls fast enough to keep that variance bounded. Curvature is further
     multiplied by `bend`. Degrees up to `order`, that of a derivative being estimated, stay whole.
     """
-    degrees = np.array([len(term) for term in terms.monomials])
-    shares, share = np.ones_like(variances), np.ones(variances.shape[1])
+    shares, share = np.ones_like(variances), 1.0
     for degree in range(order + 1, terms.degree + 1):
-        allowed = tolerance * (SLOPE_TOLERANCE if degree == 1 else 1)
-        excess = np.maximum(variances[degrees == degree].sum(axis=0) / allowed - 1, 0)
+        allowed, these = (
+            tolerance * (SLOPE_TOLERANCE if degree == 1 else 1),
+            terms.of_degree[degree],
+        )
+        excess = np.maximum(variances[these].sum(axis=0) / allowed - 1, 0)
         share = share / (1 + excess * excess / (1 + excess)) * (bend if degree == 2 else 1)
-        shares[degrees == degree] = share
+        shares[these] = share
     return shares
 
 

@@ -11,7 +11,7 @@ from math import factorial, prod
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Index, Ints
 
 Term = tuple[int, ...]
 
@@ -67,28 +67,64 @@ class Terms:
             [[position[tuple(sorted(a + b))] for a in self.monomials] for b in self.monomials]
         )
 
+    def sums(self, responses: int) -> int:
+        """How many sums a window needs: the products, and each response with each term."""
+        return len(self.products) + responses * len(self)
+
     def recentre(self, sums: Floats, shift: Floats, ratio: Floats) -> None:
-        """Turn sums of each term in t, (terms, windows), into its sums in ratio · (t + shift)."""
+        """Turn sums of each term in t, (..., terms, windows), into its sums in ratio · (t + shift).
+
+        Each step replaces one more factor t by t + shift, which builds up the binomial theorem.
+        """
         for predictor, higher, lower in self._binomial_steps:
-            sums[higher] += shift[predictor] * sums[lower]
-        sums *= np.vander(ratio, self.degree + 1, increasing=True).T[list(map(len, self.monomials))]
+            sums[..., higher, :] += shift[predictor] * sums[..., lower, :]
+        for higher in self._of_at_least_each_degree:
+            sums[..., higher, :] *= ratio
 
     @cached_property
-    def _binomial_steps(self) -> list[tuple[int, list[int], list[int]]]:
+    def _binomial_steps(self) -> list[tuple[int, Index, Index]]:
         steps = []
         for predictor in sorted({j for term in self.monomials for j in term}):
             for power in range(1, self.degree + 1):
                 higher = [term for term in self.monomials if term.count(predictor) >= power]
                 lower = [t[: t.index(predictor)] + t[t.index(predictor) + 1 :] for t in higher]
-                places = [self.position[t] for t in higher], [self.position[t] for t in lower]
-                steps.append((predictor, *places))
+                steps.append((predictor, self._places(higher), self._places(lower)))
         return steps
+
+    @cached_property
+    def _of_at_least_each_degree(self) -> list[Index]:
+        degrees = range(1, self.degree + 1)
+        return [self._places([t for t in self.monomials if len(t) >= d]) for d in degrees]
+
+    @cached_property
+    def of_degree(self) -> list[Index]:
+        """Where the terms of each degree stand."""
+        degrees = range(self.degree + 1)
+        return [self._places([t for t in self.monomials if len(t) == d]) for d in degrees]
+
+    def _places(self, terms: list[Term]) -> Index:
+        """Where these terms stand: a slice if they adjoin, since that is quicker to index with."""
+        places = [self.position[term] for term in terms]
+        if places and places == list(range(places[0], places[-1] + 1)):
+            return slice(places[0], places[-1] + 1)
+        return np.array(places, dtype=np.intp)
+
+    def combine(self, coefficients: Floats, offsets: Floats) -> Floats:
+        """Polynomials with `coefficients` (polynomials, terms, windows) at `offsets` (predictors,
+        windows, rows), by Horner's rule. The result broadcasts to (polynomials, windows, rows).
+        """
+        partial = list(coefficients.transpose(1, 0, 2)[..., None])
+        for parent, predictor in self.recipe.tolist()[:0:-1]:
+            product = partial.pop() * offsets[predictor]
+            product += partial[parent]
+            partial[parent] = product
+        return partial[0]
 
     def evaluate(self, offsets: Floats) -> Floats:
         """Every term at offsets of shape (predictors, windows, rows): (windows, terms, rows)."""
         values = np.empty((offsets.shape[1], len(self), offsets.shape[2]))
         values[:, 0] = 1
-        for k, (parent, predictor) in enumerate(self.recipe[1:], start=1):
+        for k, (parent, predictor) in enumerate(self.recipe.tolist()[1:], start=1):
             np.multiply(values[:, parent], offsets[predictor], out=values[:, k])
         return values
 

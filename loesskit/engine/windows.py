@@ -6,6 +6,7 @@ with hole < distance ≤ reach.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -75,23 +76,30 @@ class Windows:
     def shared(self) -> Mask:
         return np.isinf(self.limits[RADIUS])
 
-    def holds(self, distance: Floats) -> Mask:
-        """Which of the distances, of shape (windows, rows), fall in their window."""
-        inside = distance <= self.limits[REACH, :, None]
-        if self.limits[HOLE, 0] >= 0:
-            inside &= distance > self.limits[HOLE, :, None]
-        return inside
-
     def weights(self, kernel: Kernel, distance: Floats, squared: bool) -> Floats:
         """The kernel weights at distances of shape (windows, rows)."""
-        radius, reach, _, nearest, _ = self.limits[:, :, None]
-        u = np.minimum(distance, reach) / radius
-        if squared:
-            u *= u
-        if kernel.compact:
-            return taper(u, kernel.inner, kernel.outer) * self.holds(distance)
+        return kernel_weights(kernel, self.limits, distance, squared)
+
+
+def holds(distance: Any, hole: Any, reach: Any) -> Any:
+    """Whether a row at this distance is in the window. NumPy and the compiled loops share it."""
+    return (distance > hole) & (distance <= reach)
+
+
+def kernel_weights(kernel: Kernel, limits: Floats, distance: Floats, squared: bool) -> Floats:
+    """The weights at distances of shape (windows, rows), in windows with those `limits`."""
+    radius, reach, hole, nearest, _ = limits[:, :, None]
+    u = np.minimum(distance, reach)
+    u /= radius
+    if squared:
+        u *= u
+    if kernel.compact:
+        weights = taper(u, kernel.inner, kernel.outer)
+    else:
         least = (nearest / radius) ** (2 if squared else 1)
-        return np.exp(np.minimum(bell(u, least), 0)) * self.holds(distance)
+        weights = np.exp(np.minimum(bell(u, least), 0))
+    weights *= holds(distance, hole, reach)
+    return weights
 
 
 def at_points(setting: float | ByPoint | None, at: Points) -> Floats | float:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats, Index
+from loesskit.arrays import Floats, Index, Ints
 from loesskit.engine.compiled import compiled, compiled_exactly
 from loesskit.engine.compiled.row_sums import BLOCK, Job, add_block
 from loesskit.engine.sites import Sites
@@ -178,37 +178,70 @@ def kth_distance(boxes: Boxes, at: Floats, k: int) -> Floats:
 
 
 @compiled_exactly
+def gather(
+    boxes: Boxes,
+    at: Floats,
+    q: int,
+    reach: float,
+    near: Floats,
+    box: int,
+    held: Ints,
+    distance: Floats,
+) -> tuple[int, int]:
+    """List a block of the sites within `reach` of point q, from `box` on, with their distances as
+    `distances` gives them. Returns the box to go on from, and how many sites were listed.
+    """
+    # Generous, since the kernel makes the final decision.
+    bound, size = (reach * reach if boxes.norm == 2 else reach) * (1 + 1e-9), 0
+    while box < len(near) and size <= BLOCK - BOX:
+        if near[box] <= reach:
+            first, count = np.uintp(box * BOX), min(BOX, len(boxes.counts) - box * BOX)
+            distances(boxes.position, box * BOX, count, at, q, boxes.norm, distance, size)
+            start = kept = np.uintp(size)
+            for j in range(np.uintp(count)):
+                value = distance[start + j]
+                distance[kept], held[kept] = value, first + j
+                kept += np.uintp(value <= bound)
+            size = np.intp(kept)  # type: ignore[assignment]
+        box += 1
+    return box, size
+
+
+@compiled_exactly
+def copy_sites(source: Floats, held: Ints, size: int, out: Floats) -> None:
+    """Copy the first `size` sites `held` from each row of `source` to that row of `out`."""
+    for row in range(len(out)):
+        for j in range(size):
+            out[row, j] = source[row, held[j]]
+
+
+@compiled_exactly
+def copy_offsets(
+    boxes: Boxes, held: Ints, size: int, centres: Floats, q: int, unit: float, out: Floats
+) -> None:
+    """The held sites' offsets from centre q, in the given unit."""
+    scale = 1 / unit
+    for axis in range(len(centres)):
+        centre = centres[axis, q]
+        for j in range(size):
+            out[axis, j] = (boxes.values[axis, held[j]] - centre) * scale
+
+
+@compiled_exactly
 def add_windows(boxes: Boxes, at: Floats, centres: Floats, job: Job) -> None:
     """Do the job for every window, whose centre is `at` in position and `centres` in value."""
-    sites, norm = len(boxes.counts), boxes.norm
     near, far = np.empty(len(boxes.rows)), np.empty(len(boxes.rows))
     distance, offsets = np.empty(BLOCK), np.empty((len(centres), BLOCK))
     columns, work = np.empty((len(boxes.columns), BLOCK)), np.empty((len(job.recipe), BLOCK))
     held = np.empty(BLOCK, dtype=np.uintp)
     for q in range(at.shape[1]):
         box_distances(boxes, at, q, near, far)
-        scale, reach, size = 1 / job.limits[UNIT, q], job.limits[REACH, q], 0
-        # Generous, since the kernel makes the final decision.
-        bound = (reach * reach if norm == 2 else reach) * (1 + 1e-9)
-        for b in range(len(near)):
-            if near[b] <= reach:
-                first, count = np.uintp(b * BOX), min(BOX, sites - b * BOX)
-                distances(boxes.position, b * BOX, count, at, q, norm, distance, size)
-                start = kept = np.uintp(size)
-                for j in range(np.uintp(count)):
-                    value = distance[start + j]
-                    distance[kept], held[kept] = value, first + j
-                    kept += np.uintp(value <= bound)
-                size = np.intp(kept)  # type: ignore[assignment]
-            if size > BLOCK - BOX or (size and b == len(near) - 1):
-                for j in range(size if norm == 2 else 0):
-                    distance[j] = np.sqrt(distance[j])
-                for axis in range(len(centres) if job.terms > 1 else 0):
-                    centre = centres[axis, q]
-                    for j in range(size):
-                        offsets[axis, j] = (boxes.values[axis, held[j]] - centre) * scale
-                for c in range(len(columns)):
-                    for j in range(size):
-                        columns[c, j] = boxes.columns[c, held[j]]
-                add_block(job, q, size, distance, offsets, columns, work)
-                size = 0
+        box = np.intp(0)
+        while box < len(near):
+            box, size = gather(boxes, at, q, job.limits[REACH, q], near, box, held, distance)
+            for j in range(size if boxes.norm == 2 else 0):
+                distance[j] = np.sqrt(distance[j])
+            if job.terms > 1:
+                copy_offsets(boxes, held, size, centres, q, job.limits[UNIT, q], offsets)
+            copy_sites(boxes.columns, held, size, columns)
+            add_block(job, q, size, distance, offsets, columns, work)

@@ -8,12 +8,14 @@ import numpy as np
 from loesskit.arrays import Floats, Ints
 from loesskit.engine import kernels
 from loesskit.engine.compiled import compiled
-from loesskit.engine.windows import HOLE, NEAREST, RADIUS, REACH, LocalModel, Windows
+from loesskit.engine.windows import HOLE, NEAREST, RADIUS, REACH, LocalModel, Windows, holds
 
+# Rows that are weighed and added together.
 BLOCK = 384
 
 _taper = compiled(kernels.taper)
 _bell = compiled(kernels.bell)
+_holds = compiled(holds)
 
 
 class Job(NamedTuple):
@@ -43,7 +45,7 @@ def make_job(
     squared: bool = False,
 ) -> Job:
     kernel, terms = model.kernel, model.terms
-    outputs = len(powers) or len(terms.products) + (columns - 1) * len(terms)
+    outputs = len(powers) or terms.sums(columns - 1)
     return Job(
         windows.limits,
         kernel.compact,
@@ -81,13 +83,13 @@ def weigh(job: Job, q: int, size: int, distance: Floats) -> None:
         for j in range(size):
             u = distance[j] * scale
             value = _taper(u * u if squared else u, inner, outer)
-            weight[j] = value if (distance[j] > hole) & (distance[j] <= reach) else 0.0
+            weight[j] = value if _holds(distance[j], hole, reach) else 0.0
     else:
         least = (limits[NEAREST, q] * scale) ** (2 if squared else 1)
         for j in range(size):
             u = distance[j] * scale
             value = _exp(min(0.0, max(-64.0, _bell(u * u if squared else u, least))))
-            weight[j] = value if (distance[j] > hole) & (distance[j] <= reach) else 0.0
+            weight[j] = value if _holds(distance[j], hole, reach) else 0.0
 
 
 @compiled
@@ -142,9 +144,15 @@ def add_block(
             value = work[parent, j] * offsets[predictor, j]
             work[k, j] = value
             weight[j] += dual * value
+    add_powers(job, q, size, weight, columns)
+
+
+@compiled
+def add_powers(job: Job, q: int, size: int, kernel: Floats, columns: Floats) -> None:
+    """Add each column times its power of the equivalent `kernel` to window q."""
     for c in range(len(columns)):
         total, fourth = 0.0, job.powers[c] == 4
         for j in range(size):
-            square = weight[j] * weight[j]
+            square = kernel[j] * kernel[j]
             total += columns[c, j] * (square * square if fourth else square)
-        sums[c, q] += total
+        job.sums[c, q] += total

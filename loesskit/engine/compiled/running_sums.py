@@ -184,7 +184,7 @@ def running_sums(
         while size < BATCH and start + size < len(z):
             q = start + size
             if size or not fresh:
-                spent = abs(z[q] - anchor) > DRIFT * unit[q] or not 0.6 < unit[q] * scale < 1.6
+                spent = abs(z[q] - anchor) > DRIFT * unit[q] or not 0.85 < unit[q] * scale < 1.6
                 for e in range(4):
                     spent |= cuts[e, q] < cuts[e, q - 1]
             crowded = spent

@@ -8,8 +8,16 @@ import numpy as np
 
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.compiled import compiled, compiled_exactly
-from loesskit.engine.compiled.boxes import BOX, Boxes, box_distances, distances, root
-from loesskit.engine.compiled.row_sums import BLOCK, Job, weigh
+from loesskit.engine.compiled.boxes import (
+    Boxes,
+    box_distances,
+    copy_offsets,
+    copy_sites,
+    distances,
+    gather,
+    root,
+)
+from loesskit.engine.compiled.row_sums import BLOCK, Job, add_powers, weigh
 from loesskit.engine.windows import REACH, UNIT
 
 TILE = 32
@@ -43,64 +51,77 @@ def _multiply(weights: Floats, windows: int, table: Floats, size: int, out: Floa
 
 @compiled_exactly
 def _tabulate(
-    boxes: Boxes, held: Ints, size: int, offsets: Floats, job: Job, table: Floats
+    first: Floats, count: int, size: int, offsets: Floats, job: Job, table: Floats
 ) -> None:
-    """Each column times each of its terms, in the order of `Moments`."""
-    row = 0
-    for c in range(len(boxes.columns)):
+    """Fill `count` rows of the table with `first` times each term."""
+    for j in range(size):
+        table[0, j] = first[j]
+    for k in range(1, count):
+        parent, predictor = job.recipe[k, 0], job.recipe[k, 1]
         for j in range(size):
-            table[row, j] = boxes.columns[c, held[j]]
-        count = job.terms if c else len(job.recipe)
-        for k in range(1, count):
-            parent, predictor = row + job.recipe[k, 0], job.recipe[k, 1]
-            for j in range(size):
-                table[row + k, j] = table[parent, j] * offsets[predictor, j]
-        row += count
+            table[k, j] = table[parent, j] * offsets[predictor, j]
+
+
+@compiled
+def _evaluate(dual: Floats, q: int, table: Floats, size: int, out: Floats) -> None:
+    """Window q's polynomial at each row of the table, four terms to a pass over `out`."""
+    for j in range(size):
+        out[j] = 0.0
+    for k in range(0, len(dual), 4):
+        a, b = dual[k, q], dual[k + 1, q] if k + 1 < len(dual) else 0.0
+        c = dual[k + 2, q] if k + 2 < len(dual) else 0.0
+        d = dual[k + 3, q] if k + 3 < len(dual) else 0.0
+        for j in range(size):
+            out[j] += (
+                a * table[k, j] + b * table[k + 1, j] + c * table[k + 2, j] + d * table[k + 3, j]
+            )
 
 
 @compiled_exactly
 def add_tiles(boxes: Boxes, at: Floats, centres: Floats, anchors: Ints, job: Job) -> None:
-    """Form every window's `Moments`, about the centre and in the unit of its anchor's window."""
-    sites, norm, outputs = len(boxes.counts), boxes.norm, len(job.sums)
-    near, far = np.empty(len(boxes.rows)), np.empty(max(BOX, len(boxes.rows)))
-    held = np.empty(BLOCK, dtype=np.uintp)
+    """Do the job for every window, with terms about the centre and in the unit of its anchor."""
+    norm, outputs = boxes.norm, len(job.sums)
+    near, far = np.empty(len(boxes.rows)), np.empty(len(boxes.rows))
+    held, scratch, ones = np.empty(BLOCK, dtype=np.uintp), np.empty(BLOCK), np.ones(BLOCK)
     position, offsets = np.empty((len(at), BLOCK)), np.empty((len(centres), BLOCK))
+    columns = np.empty((len(boxes.columns), BLOCK))
     # Rows are padded, so that they do not all compete for the same lines of the cache.
-    table, weights = np.zeros(((outputs + 2) // 3 * 3, BLOCK + 8)), np.zeros((TILE, BLOCK + 8))
+    depth = job.terms + 3 if len(job.powers) else (outputs + 2) // 3 * 3
+    table, weights = np.zeros((depth, BLOCK + 8)), np.zeros((TILE, BLOCK + 8))
     for first in range(0, at.shape[1], TILE):
         windows, anchor = min(TILE, at.shape[1] - first), anchors[first]
-        sums, scale, size = np.zeros((TILE, len(table))), 1 / job.limits[UNIT, anchor], 0
+        sums = np.zeros((TILE, depth))
         # A ball about the anchor that holds every window of the tile.
-        reach = 0.0
+        reach, box = 0.0, np.intp(0)
         for q in range(first, first + windows):
-            distances(at, q, 1, at, anchor, norm, far, 0)
-            reach = max(reach, (root(far[0], norm) + job.limits[REACH, q]) * (1 + 1e-9))
-        bound = reach * reach if norm == 2 else reach
+            distances(at, q, np.intp(1), at, anchor, norm, scratch, np.intp(0))
+            reach = max(reach, (root(scratch[0], norm) + job.limits[REACH, q]) * (1 + 1e-9))
         box_distances(boxes, at, anchor, near, far)
-        for b in range(len(near)):
-            if near[b] <= reach:
-                count = min(BOX, sites - b * BOX)
-                distances(boxes.position, b * BOX, count, at, anchor, norm, far, 0)
-                for j in range(count):
-                    held[size] = b * BOX + j
-                    size += far[j] <= bound
-            if size > BLOCK - BOX or (size and b == len(near) - 1):
-                for axis in range(len(at)):
-                    for j in range(size):
-                        position[axis, j] = boxes.position[axis, held[j]]
-                for axis in range(len(centres)):
-                    centre = centres[axis, anchor]
-                    for j in range(size):
-                        offsets[axis, j] = (boxes.values[axis, held[j]] - centre) * scale
-                _tabulate(boxes, held, size, offsets, job, table)
+        while box < len(near):
+            box, size = gather(boxes, at, anchor, reach, near, box, held, scratch)
+            copy_sites(boxes.position, held, size, position)
+            copy_sites(boxes.columns, held, size, columns)
+            copy_offsets(boxes, held, size, centres, anchor, job.limits[UNIT, anchor], offsets)
+            for q in range(windows):
+                row = weights[q]
+                distances(position, np.intp(0), size, at, first + q, norm, row, np.intp(0))
+                for j in range(size if norm == 2 else 0):
+                    row[j] = np.sqrt(row[j])
+                weigh(job, first + q, size, row)
+            if len(job.powers):
+                _tabulate(ones, job.terms, size, offsets, job, table)
                 for q in range(windows):
-                    row = weights[q]
-                    distances(position, 0, size, at, first + q, norm, row, 0)
-                    for j in range(size if norm == 2 else 0):
-                        row[j] = np.sqrt(row[j])
-                    weigh(job, first + q, size, row)
-                _multiply(weights, windows, table, size, sums)
-                size = 0
-        for k in range(outputs):
+                    _evaluate(job.dual, first + q, table, size, scratch)
+                    for j in range(size):
+                        scratch[j] *= weights[q, j]
+                    add_powers(job, first + q, size, scratch, columns)
+                continue
+            start = 0
+            for c in range(len(columns)):
+                count = job.terms if c else len(job.recipe)
+                _tabulate(columns[c], count, size, offsets, job, table[start:])
+                start += count
+            _multiply(weights, windows, table, size, sums)
+        for k in range(0 if len(job.powers) else outputs):
             for q in range(windows):
                 job.sums[k, first + q] = sums[q, k]

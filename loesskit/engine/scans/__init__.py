@@ -11,17 +11,20 @@ import numpy as np
 from loesskit.arrays import Floats, Index
 from loesskit.engine.parallel import run_chunks
 from loesskit.engine.scans.plain import Scan
+from loesskit.engine.scans.small import SmallLineScan, SmallScan
 from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
-from loesskit.engine.windows import LocalModel, Windows
+from loesskit.engine.windows import LocalModel, Windows, typical_share
 
 # Up to here NumPy answers sooner than compiled code can be loaded.
 PLAIN_SITES = 600
-PLAIN_PAIRS = 6_000_000
+PLAIN_PAIRS = 60_000_000
 # Windows of up to this many rows are found fastest by a nearest-neighbour search.
 FEW_NEIGHBORS = 40
 # With more terms, the rows' matrix products beat the compiled sums.
 COMPILED_TERMS = 130
+# Fewer responses never repay forming the equivalent kernels.
+MANY_RESPONSES = 12
 
 
 def has_few_neighbors(model: LocalModel) -> bool:
@@ -29,10 +32,24 @@ def has_few_neighbors(model: LocalModel) -> bool:
     return by_count and max(model.neighbors or 0, model.held_out) <= FEW_NEIGHBORS
 
 
+def prefers_kernels(sites: Sites, model: LocalModel, responses: int) -> bool:
+    """Whether responses are smoothed sooner by the equivalent kernels than each by its own sums."""
+    if responses < MANY_RESPONSES:
+        return False
+    if len(sites) <= PLAIN_SITES:
+        return True
+    if not sites.space.is_line:
+        return not has_few_neighbors(model) and typical_share(sites, model) * responses > 2
+    # In nanoseconds a window: a row's weight and its products, against each response's sums.
+    by_kernels = len(sites) * min(1, typical_share(sites, model)) * (8 + responses / 25)
+    return by_kernels < responses * (40 if model.kernel.compact else 300)
+
+
 def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) -> Scan:
     """The fastest scan for this job. The choice depends on the input alone."""
-    if len(sites) <= PLAIN_SITES and len(sites) * queries <= PLAIN_PAIRS:
-        return Scan(sites, model, columns)
+    many_terms = len(model.terms) > COMPILED_TERMS
+    if len(sites) <= PLAIN_SITES and len(sites) * queries <= PLAIN_PAIRS and not many_terms:
+        return (SmallLineScan if sites.space.is_line else SmallScan)(sites, model, columns)
     if sites.space.is_line:
         from loesskit.engine.scans.line import LineScan
 
@@ -41,7 +58,7 @@ def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) 
         from loesskit.engine.scans.nearest import NearestScan
 
         return NearestScan(sites, model, columns)
-    if len(model.terms) > COMPILED_TERMS:
+    if many_terms:
         return Scan(sites, model, columns)
     from loesskit.engine.scans.cloud import CloudScan
 
@@ -49,16 +66,23 @@ def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) 
 
 
 def visit(
-    scan: Scan, at: Points, work: Callable[[Index, Windows], None], most: int = 2**62
+    scan: Scan,
+    at: Points,
+    work: Callable[[Index, Windows], None],
+    most: int = 2**62,
+    known: Windows | None = None,
 ) -> None:
-    """Call `work` on the windows at `at`, at `most` so many at a time, with their places."""
+    """Call `work` on the windows at `at`, at `most` so many at a time, with their places.
+
+    Windows that are `known` already are not searched for again.
+    """
     order = scan.order(at)
 
     def chunk(part: slice) -> None:
         which = part if order is None else order[part]
         # Overflow and 0/0 arise only in windows that the solver then rejects.
         with np.errstate(all="ignore"):
-            work(which, scan.windows(at[which]))
+            work(which, scan.windows(at[which]) if known is None else known[which])
 
     run_chunks(chunk, len(at), min(most, scan.chunk_size(len(at))))
 

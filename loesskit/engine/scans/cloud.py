@@ -6,7 +6,8 @@ import numpy as np
 
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.compiled import boxes, tiles
-from loesskit.engine.compiled.row_sums import make_job
+from loesskit.engine.compiled.row_sums import Job, make_job
+from loesskit.engine.scans.anchors import MOST_GROWTH, Anchors
 from loesskit.engine.scans.plain import Moments, Scan
 from loesskit.engine.sites import Sites, kd_tree
 from loesskit.engine.space import Points
@@ -18,6 +19,8 @@ MANY_CENTRES = 300
 
 
 class CloudScan(Scan):
+    costly = True
+
     def __init__(self, sites: Sites, model: LocalModel, columns: Floats, queries: int) -> None:
         super().__init__(sites, model, columns)
         order = sites.tree.indices if queries >= MANY_QUERIES else slice(None)
@@ -36,35 +39,52 @@ class CloudScan(Scan):
             return None
         return (self.sites.tree if at is self.sites.points else kd_tree(at)).indices
 
-    def windows(self, at: Points) -> Windows:
-        return self._windows(at, lambda k: boxes.kth_distance(self._boxes, at.position, k))
+    def kth_distance(self, at: Points, k: int) -> Floats:
+        return boxes.kth_distance(self._boxes, at.position, k)
 
     def shortcuts(self, windows: Windows) -> list[Callable[[Windows], Moments]]:
+        def by_tile(some: Windows) -> Moments:
+            return _anchors(some).moments(self.model.terms, self._by_tile(some))
+
         def directly(some: Windows) -> Moments:
-            return self.power_sums(some), None
+            return self._directly(some), None
 
-        return [self._by_tile, directly] if self._tiled else [directly]
+        return [by_tile, directly] if self._tiled else [directly]
 
-    def _by_tile(self, windows: Windows) -> Moments:
-        terms, at, unit = self.model.terms, windows.at, windows.limits[UNIT]
-        job = make_job(self.model, len(self.columns), windows, None, (), self.sites.space.squared)
-        firsts = np.arange(len(at)) // tiles.TILE * tiles.TILE
-        anchors = np.minimum(firsts + tiles.TILE // 2, len(at) - 1)
-        tiles.add_tiles(self._boxes, at.position, at.values, anchors, job)
-        shift, ratio = (at.values[:, anchors] - at.values) / unit[anchors], unit[anchors] / unit
-        moments, totals = np.split(job.sums, [len(terms.products)])
-        growth = np.maximum(1, ratio * (1 + np.abs(shift).max(axis=0))) ** (2 * terms.degree)
-        noise = np.abs(moments).max(axis=0) * growth / 10
-        terms.products.recentre(moments, shift, ratio)
-        for sums in totals.reshape(-1, len(terms), len(at)):
-            terms.recentre(sums, shift, ratio)
-        return job.sums, noise
+    def power_sums(self, windows: Windows, dual: Floats, powers: Sequence[int]) -> Floats:
+        if not self._tiled:
+            return self._directly(windows, dual, powers)
+        terms, anchors = self.model.terms, _anchors(windows)
+        sums = self._by_tile(windows, anchors.polynomials(terms, dual[None])[0], powers)
+        trusted = (anchors.growth(terms.degree) < MOST_GROWTH) & np.isfinite(sums).all(axis=0)
+        if len(rest := np.flatnonzero(~trusted)):
+            sums[:, rest] = self._directly(windows[rest], dual[:, rest], powers)
+        return sums
 
-    def power_sums(
+    def _by_tile(
         self, windows: Windows, dual: Floats | None = None, powers: Sequence[int] = ()
     ) -> Floats:
-        job = make_job(
-            self.model, len(self.columns), windows, dual, powers, self.sites.space.squared
-        )
+        at, job = windows.at, self._job(windows, dual, powers)
+        tiles.add_tiles(self._boxes, at.position, at.values, _middles(len(at)), job)
+        return job.sums
+
+    def _directly(
+        self, windows: Windows, dual: Floats | None = None, powers: Sequence[int] = ()
+    ) -> Floats:
+        job = self._job(windows, dual, powers)
         boxes.add_windows(self._boxes, windows.at.position, windows.at.values, job)
-        return np.asarray(job.sums)
+        return job.sums
+
+    def _job(self, windows: Windows, dual: Floats | None, powers: Sequence[int]) -> Job:
+        squared = self.sites.space.squared
+        return make_job(self.model, len(self.columns), windows, dual, powers, squared)
+
+
+def _middles(windows: int) -> Ints:
+    """For each window, the one in the middle of its tile."""
+    return np.minimum(np.arange(windows) // tiles.TILE * tiles.TILE + tiles.TILE // 2, windows - 1)
+
+
+def _anchors(windows: Windows) -> Anchors:
+    middles = _middles(len(windows))
+    return Anchors(windows, windows.at.values[:, middles], windows.limits[UNIT, middles])

@@ -13,8 +13,8 @@ from loesskit.arrays import Floats, Ints
 from loesskit.engine.compiled import line_windows, proxies
 from loesskit.engine.compiled.row_sums import make_job
 from loesskit.engine.compiled.running_sums import running_sums
+from loesskit.engine.parallel import chunks
 from loesskit.engine.scans.plain import Moments, Rows, Scan
-from loesskit.engine.sites import sorting_order
 from loesskit.engine.space import Points, select
 from loesskit.engine.windows import NEAREST, RADIUS, UNIT, Windows
 
@@ -33,13 +33,8 @@ class LineScan(Scan):
         # Each chunk sums its first window afresh, so their number must not grow with the rows.
         return max(queries // 32, min(16384, max(4096, (queries + 1) // 2)))
 
-    def order(self, at: Points) -> Ints | None:
-        z = at.values[0]
-        return None if at is self.sites.points or np.all(z[1:] >= z[:-1]) else sorting_order(z)
-
-    def windows(self, at: Points) -> Windows:
-        rows = self.sites.row_values[0]
-        return self._windows(at, lambda k: line_windows.kth_distance(rows, at.values[0], k))
+    def kth_distance(self, at: Points, k: int) -> Floats:
+        return line_windows.kth_distance(self.sites.row_values[0], at.values[0], k)
 
     def shortcuts(self, windows: Windows) -> list[Callable[[Windows], Moments]]:
         return [self._running, self._by_proxy] if self._can_run(windows) else [self._by_proxy]
@@ -47,12 +42,13 @@ class LineScan(Scan):
     def rows(self, windows: Windows) -> Iterator[tuple[slice, Rows]]:
         tree, cuts, widths = self._proxies(windows, self._kernel_degree(2))
         sizes = proxies.count_rows(tree, cuts, widths)
-        for part in self._batches(len(windows), int(sizes.max())):
+        for part in chunks(len(windows), self._batch_size(int(sizes.max()))):
             batch = windows[part]
             steps, columns = proxies.list_rows(
                 tree, select(cuts, part), widths[part], batch.at.values[0], sizes[part].max()
             )
-            yield part, self._rows(batch, steps[None], np.abs(steps), columns)
+            kernel = self._weights(batch.limits, np.abs(steps))
+            yield part, self._rows(batch.limits, steps[None], kernel, columns)
 
     def power_sums(self, windows: Windows, dual: Floats, powers: Sequence[int]) -> Floats:
         sums, rest = np.empty((len(powers), len(windows))), np.arange(len(windows))

@@ -1,28 +1,34 @@
-"""The plain scan: every distance, in NumPy. It defines what the faster scans must return."""
+"""The plain scan: distances and weights in NumPy. It defines what the faster scans must return."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from loesskit.arrays import Floats, Index, Ints
 from loesskit.engine.parallel import chunks
-from loesskit.engine.sites import Sites
-from loesskit.engine.space import Points
-from loesskit.engine.windows import UNIT, LocalModel, Windows, make_windows
+from loesskit.engine.sites import Sites, sorting_order
+from loesskit.engine.space import Points, select
+from loesskit.engine.windows import REACH, UNIT, LocalModel, Windows, kernel_weights, make_windows
 
-# Numbers in one batch of rows: small enough to stay in the processor's cache.
-BATCH = 2**17
+# So many numbers stay in the processor's cache while they are worked on.
+CACHED_NUMBERS = 2**17
+# An array of distances is passed over a dozen times, beside a few others of its size.
+CACHED_PAIRS = CACHED_NUMBERS // 8
+WINDOWS_A_PRODUCT = 128
 
-# Sums of kernel × column × term, and the `noise` of `solve_moments`. The first column is summed
-# against `terms.products` and the others against `terms`.
+# Sums of kernel × column × term, of shape (sums, windows), and the `noise` of `solve_moments`. The
+# first column is summed against `terms.products` and the others against `terms`.
 Moments = tuple[Floats, Floats | None]
+# A run of windows, a run of sites that covers them, and numbers of shape (..., windows, sites).
+Tile = tuple[slice, slice, Floats]
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows of a batch of windows; the last two axes are (windows, rows)."""
+    """The rows of a batch of windows: `kernel` of shape (windows, rows), `offsets` from each
+    centre in window units (predictors, windows, rows), and `columns` (columns, windows or 1, rows).
+    """
 
     offsets: Floats
     kernel: Floats
@@ -30,11 +36,13 @@ class Rows:
 
 
 class Scan:
-    """Access to the windows of `model` over `sites`, which carry `columns` of numbers."""
+    """Access to the windows of `model` over `sites`, which carry `columns` (columns, sites)."""
 
     # The widest run of rows that proxy points may stand in for, in window units. Polynomial sums
     # allow any width; a caller that sums other functions of x lowers it.
     node_width = np.inf
+    # Whether solved windows cost enough to be worth their memory.
+    costly = False
 
     def __init__(self, sites: Sites, model: LocalModel, columns: Floats) -> None:
         self.sites, self.model, self.columns = sites, model, columns
@@ -44,63 +52,124 @@ class Scan:
         return 2**20 // len(self.sites)
 
     def order(self, at: Points) -> Ints | None:
-        """The order in which to visit the points, if it matters."""
-        return None
+        """The order in which to visit the points so that neighbours follow each other, or None."""
+        z = at.values[0]
+        return None if at is self.sites.points or (z[1:] >= z[:-1]).all() else sorting_order(z)
+
+    def kth_distance(self, at: Points, k: int) -> Floats:
+        """The distance from each point to its k-th nearest row."""
+        sites, found = self.sites, np.empty(len(at))
+        for part in chunks(len(at), CACHED_PAIRS // len(sites)):
+            distance = self._distance(at.position[:, part], slice(None))
+            found[part] = kth_smallest(distance, sites.counts, k, sites.space.is_line)
+        return found
 
     def windows(self, at: Points) -> Windows:
-        distance = self.sites.space.distance(
-            self.sites.points.position[:, None], at.position[:, :, None]
-        )
-        return self._windows(
-            at, partial(kth_smallest, distance, self.sites.counts, on_line=self.sites.space.is_line)
-        )
+        return make_windows(self.sites, self.model, at, lambda k: self.kth_distance(at, k))
 
     def shortcuts(self, windows: Windows) -> list[Callable[[Windows], Moments]]:
         """Ways to the windows' sums that never list the rows, the quickest first."""
         return []
 
+    def tiles(self, windows: Windows, parts: list[slice]) -> Iterator[Tile]:
+        """The kernel weights, for one part of the windows at a time."""
+        # No distance is less than the difference in one coordinate.
+        x, z = self.sites.points.position[0], windows.at.position[0]
+        reach = windows.limits[REACH] * (1 + 1e-9)
+        low, high = z - reach, z + reach
+        for part in parts:
+            (near,) = ((x >= low[part].min()) & (x <= high[part].max())).nonzero()
+            held = slice(near[0], near[-1] + 1) if len(near) else slice(0, 0)
+            distance = self._distance(windows.at.position[:, part], held)
+            yield part, held, self._weights(windows.limits[:, part], distance)
+
     def rows(self, windows: Windows) -> Iterator[tuple[slice, Rows]]:
         """The windows' rows, a batch at a time."""
-        points = self.sites.points
-        width = len(points) if windows.members is None else windows.members.shape[1]
-        for part in self._batches(len(windows), width):
-            batch = windows[part]
-            held: Index | None = batch.members
-            position = points.position[:, None] if held is None else points.position[:, held]
-            distance = self.sites.space.distance(position, batch.at.position[:, :, None])
-            if held is None:
-                used = np.flatnonzero(batch.holds(distance).any(axis=0))
-                held, distance = used[None], distance[:, used]
-            steps = points.values[:, held] - batch.at.values[:, :, None]
-            yield part, self._rows(batch, steps, distance, self.columns[:, held])
+        values = self.sites.points.values
+        if (members := windows.members) is not None:
+            for part in chunks(len(windows), self._batch_size(members.shape[1])):
+                batch, held = windows[part], members[part]
+                kernel = self._weights(batch.limits, self._distance(batch.at.position, held))
+                steps = values[:, held] - batch.at.values[:, :, None]
+                yield part, self._rows(batch.limits, steps, kernel, self.columns[:, held])
+            return
+        parts = chunks(len(windows), self._batch_size(len(self.sites)))
+        for part, run, kernel in self.tiles(windows, parts):
+            used = np.flatnonzero(kernel.any(axis=0))
+            held = (used + run.start)[None]
+            steps = values[:, held] - windows.at.values[:, part, None]
+            kernel, columns = select(kernel, used), self.columns[:, held]
+            yield part, self._rows(windows.limits[:, part], steps, kernel, columns)
+
+    def equivalent_kernels(self, windows: Windows, duals: Floats) -> Iterator[Tile]:
+        """As `tiles`, but with kernel × (dual · terms), of shape (duals, windows, sites).
+
+        `duals` has shape (duals, terms, windows).
+        """
+        values = self.sites.points.values
+        for part, held, kernel in self.tiles(windows, chunks(len(windows), self._tile_size)):
+            steps = values[:, None, held] - windows.at.values[:, part, None]
+            offsets = self._rows(windows.limits[:, part], steps, kernel, kernel).offsets
+            yield part, held, kernel * self.model.terms.combine(duals[:, :, part], offsets)
+
+    def smooth_by_kernels(self, windows: Windows, dual: Floats, totals: Floats) -> Floats:
+        """Σ equivalent kernel × totals (responses, sites), of shape (responses, windows)."""
+        values = np.empty((len(totals), len(windows)))
+        # A matrix product reads `totals` once for all its windows, so it wants more than a tile.
+        for part in chunks(len(windows), min(WINDOWS_A_PRODUCT, 2**23 // len(self.sites))):
+            tiles = list(self.equivalent_kernels(windows[part], dual[None, :, part]))
+            first, last = min(t[1].start for t in tiles), max(t[1].stop for t in tiles)
+            kernels = np.zeros((part.stop - part.start, last - first))
+            for some, held, (found,) in tiles:
+                kernels[some, held.start - first : held.stop - first] = found
+            np.matmul(totals[:, first:last], kernels.T, out=values[:, part])
+        return values
 
     def power_sums(self, windows: Windows, dual: Floats, powers: Sequence[int]) -> Floats:
-        """Σ column × (kernel × dual · terms)^power, for each column and its even power."""
+        """Σ column × (kernel × dual · terms)^power, for each column and its power, 2 or 4.
+
+        `dual` has shape (terms, windows), and the result (columns, windows).
+        """
         sums = np.empty((len(powers), len(windows)))
-        for part, rows in self.rows(windows):
-            polynomial = dual.T[part, None] @ self.model.terms.evaluate(rows.offsets)
-            square = np.square(rows.kernel * polynomial[:, 0])
-            for total, column, power in zip(sums, rows.columns, powers):
-                total[part] = (square ** (power // 2) * column).sum(axis=1)
+        if windows.members is not None:
+            for part, rows in self.rows(windows):
+                (polynomial,) = self.model.terms.combine(dual[None, :, part], rows.offsets)
+                square = np.square(rows.kernel * polynomial)
+                for total, column, power in zip(sums, rows.columns, powers):
+                    total[part] = (square ** (power // 2) * column).sum(axis=1)
+            return sums
+        for part, held, (kernels,) in self.equivalent_kernels(windows, dual[None]):
+            square = np.square(kernels, out=kernels)
+            for total, column, power in zip(sums, self.columns, powers):
+                total[part] = (square if power == 2 else square * square) @ column[held]
         return sums
 
-    def _windows(self, at: Points, kth_distance: Callable[[int], Floats]) -> Windows:
-        return make_windows(self.sites, self.model, at, kth_distance)
+    @property
+    def _tile_size(self) -> int:
+        return max(8, 2 * CACHED_PAIRS // len(self.sites))
 
-    def _batches(self, windows: int, width: int) -> list[slice]:
+    def _batch_size(self, rows: int) -> int:
+        """How many windows of so many rows fit in the cache with all their terms."""
         numbers = max(len(self.model.terms), len(self.columns), len(self.sites.points.values))
-        return chunks(windows, BATCH // (max(width, 1) * numbers))
+        return CACHED_NUMBERS // (max(rows, 1) * numbers)
 
-    def _rows(self, windows: Windows, steps: Floats, distance: Floats, columns: Floats) -> Rows:
-        kernel = windows.weights(self.model.kernel, distance, self.sites.space.squared)
+    def _distance(self, position: Floats, held: Index) -> Floats:
+        """From each position to the sites `held`, which may be a row of sites for each."""
+        sites = self.sites.points.position[:, held]
+        return self.sites.space.distance(sites, position[:, :, None])
+
+    def _weights(self, limits: Floats, distance: Floats) -> Floats:
+        return kernel_weights(self.model.kernel, limits, distance, self.sites.space.squared)
+
+    def _rows(self, limits: Floats, steps: Floats, kernel: Floats, columns: Floats) -> Rows:
         # Rows outside the window are put at its centre, where their powers cannot overflow.
         steps *= kernel > 0
-        steps /= windows.limits[UNIT, :, None]
+        steps /= limits[UNIT, :, None]
         return Rows(steps, kernel, columns)
 
 
 def kth_smallest(distance: Floats, counts: Ints | None, k: int, on_line: bool = False) -> Floats:
-    """In each row, the k-th smallest distance, where a column stands for `counts` data rows."""
+    """In each row of `distance`, the k-th smallest, where a column stands for `counts` rows."""
     if k == 1:
         return distance.min(axis=1)
     if counts is None:

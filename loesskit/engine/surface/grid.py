@@ -16,7 +16,8 @@ from loesskit.engine.space import Points
 from loesskit.engine.surface.tree import Cell, Corner, grow
 from loesskit.engine.terms import Term, Terms
 
-BATCH = 8192
+# Points whose bases, or sites whose kernels, are held at one time.
+POINTS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Grid:
     def bases(self, patch: Patch, at: Points) -> Iterator[tuple[Ints, Floats]]:
         """Batches of a patch's points, with bases of shape (carried × vertices, points)."""
         rows = [term[0] + 1 if term else 0 for term in self.carried]
-        for part in chunks(len(patch.which), BATCH):
+        for part in chunks(len(patch.which), POINTS_AT_ONCE):
             which = patch.which[part]
             basis = self._basis(patch, at.values.take(which, axis=1))
             yield which, (basis if len(rows) == len(basis) else basis[rows]).reshape(-1, len(which))

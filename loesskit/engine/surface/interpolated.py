@@ -14,7 +14,7 @@ from loesskit.engine.parallel import chunks, run_chunks
 from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Estimates, LocalFits, Smoother
 from loesskit.engine.space import Points
-from loesskit.engine.surface.grid import BATCH, Grid, Patch
+from loesskit.engine.surface.grid import POINTS_AT_ONCE, Grid, Patch
 from loesskit.engine.terms import Term
 from loesskit.engine.windows import REACH, LocalModel
 
@@ -112,7 +112,9 @@ class Interpolated:
             x = self.sites.points.values[0]
             first = int(np.searchsorted(x, (centres - reach).min()))
             last = int(np.searchsorted(x, (centres + reach).max(), "right"))
-        return [slice(first + p.start, first + p.stop) for p in chunks(last - first, BATCH)]
+        return [
+            slice(first + p.start, first + p.stop) for p in chunks(last - first, POINTS_AT_ONCE)
+        ]
 
 
 class Refined(Interpolated):

@@ -1,0 +1,116 @@
+"""The scan for small data, which NumPy finishes before compiled code could be loaded.
+
+Neighbouring windows hold nearly the same rows. So a tile of them forms its rows' terms once, about
+one anchor, and all its sums are one product of two matrices: kernel weights by terms.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from loesskit.arrays import Floats, Ints
+from loesskit.engine.kernels import taper
+from loesskit.engine.parallel import chunks
+from loesskit.engine.scans.anchors import Anchors
+from loesskit.engine.scans.plain import Moments, Rows, Scan, Tile
+from loesskit.engine.space import Points
+from loesskit.engine.windows import RADIUS, REACH, UNIT, Windows
+
+# On a line, listing the rows is quicker than tiles for so few sites a window, or so few in all.
+FEW_SITES, FEW_PAIRS = 20, 3000
+
+
+class SmallScan(Scan):
+    def chunk_size(self, queries: int) -> int:
+        return 2**17 // (32 + self._sums)
+
+    def shortcuts(self, windows: Windows) -> list[Callable[[Windows], Moments]]:
+        return [self._by_tile]
+
+    @property
+    def _sums(self) -> int:
+        return self.model.terms.sums(len(self.columns) - 1)
+
+    def _by_tile(self, windows: Windows) -> Moments:
+        terms, parts = self.model.terms, self._parts(windows)
+        starts = np.array([part.start for part in parts])
+        sizes = np.array([part.stop - part.start for part in parts])
+        anchors = np.add.reduceat(windows.at.values, starts, axis=1) / sizes
+        units = windows.limits[UNIT, starts + sizes // 2]
+        offsets = (self.sites.points.values[:, None] - anchors[:, :, None]) / units[:, None]
+        monomials = terms.products.evaluate(offsets)
+        totals = [monomials[:, : len(terms)] * column for column in self.columns[1:]]
+        tables = np.concatenate([monomials * self.columns[0], *totals], axis=1)
+
+        anchors, units = anchors.repeat(sizes, axis=1), units.repeat(sizes)
+        sums = np.empty((len(windows), self._sums))
+        for table, (part, held, kernel) in zip(tables, self._quick_tiles(windows, parts, anchors)):
+            np.matmul(kernel, table[:, held].T, out=sums[part])
+        moments, noise = Anchors(windows, anchors, units).moments(terms, sums.T.copy())
+        # Quick weights may leave a trace of rounding on any row.
+        return moments, noise + 0.01 * self.columns[0].sum()
+
+    def _quick_tiles(self, windows: Windows, parts: list[slice], anchors: Floats) -> Iterator[Tile]:
+        """`tiles`, with weights that need only be right to rounding."""
+        return self.tiles(windows, parts)
+
+    def _parts(self, windows: Windows) -> list[slice]:
+        return chunks(len(windows), self._tile_size)
+
+
+class SmallLineScan(SmallScan):
+    """On a sorted line a window is a run of sites, which a binary search finds."""
+
+    def kth_distance(self, at: Points, k: int) -> Floats:
+        if self.sites.rows > len(self.sites) * len(at):
+            return super().kth_distance(at, k)
+        z, x = at.values[0], np.concatenate([[-np.inf], self.sites.row_values[0], [np.inf]])
+        # A run of k rows gives way to the next once z passes the midpoint of the two that differ.
+        first = (x[1 : -k - 1] / 2 + x[k + 1 : -1] / 2).searchsorted(z) + 1
+        found = np.maximum(z - x[first], x[first + k - 1] - z)
+        # Far from zero a rounded midpoint can mislead, and then a row outside the run is nearer.
+        outside = np.minimum(np.abs(z - x[first - 1]), np.abs(x[first + k] - z))
+        if len(misled := (outside < found * (1 - 1e-13)).nonzero()[0]):
+            found[misled] = super().kth_distance(at[misled], k)
+        return found
+
+    def rows(self, windows: Windows) -> Iterator[tuple[slice, Rows]]:
+        first, last = self._runs(windows)
+        width = (last - first).max()
+        members = np.minimum(first, len(self.sites) - width)[:, None] + np.arange(width)
+        return super().rows(replace(windows, members=members))
+
+    def shortcuts(self, windows: Windows) -> list[Callable[[Windows], Moments]]:
+        first, last = self._runs(windows)
+        width = (last - first).max()
+        return [self._by_tile] if width > FEW_SITES and width * len(windows) > FEW_PAIRS else []
+
+    def _parts(self, windows: Windows) -> list[slice]:
+        """Tiles whose windows lie within about two radii of their anchor."""
+        z, unit = windows.at.values[0], windows.limits[UNIT]
+        tiles = 1 + (np.abs(z[1:] - z[:-1]) / unit[1:]).sum() / 3
+        return chunks(len(z), int(min(self._tile_size, max(FEW_SITES, len(z) / tiles + 1))))
+
+    def _quick_tiles(self, windows: Windows, parts: list[slice], anchors: Floats) -> Iterator[Tile]:
+        kernel, radius = self.model.kernel, windows.limits[RADIUS]
+        if not kernel.outer or self.model.held_out or windows.shared.any():
+            yield from super()._quick_tiles(windows, parts, anchors)
+            return
+        # This kernel falls to zero by itself. And (x − z) / radius is a product of two thin
+        # matrices, which takes a third of the time that NumPy needs to broadcast it.
+        x, (first, last) = self.sites.points.values[0], self._runs(windows)
+        by_window = np.array([1 / radius, (anchors[0] - windows.at.values[0]) / radius]).T
+        by_site = np.ones((2, len(x)))
+        for part in parts:
+            held = slice(first[part].min(), last[part].max())
+            np.subtract(x, anchors[0, part.start], out=by_site[0])
+            u = by_window[part] @ by_site[:, held]
+            np.abs(u, out=u).clip(0.0, 1.0, out=u)
+            yield part, held, taper(u, kernel.inner, kernel.outer)
+
+    def _runs(self, windows: Windows) -> tuple[Ints, Ints]:
+        """The first site in reach of each window, and the first beyond it."""
+        x, z = self.sites.points.values[0], windows.at.values[0]
+        reach = windows.limits[REACH] * (1 + 1e-9)
+        return x.searchsorted(z - reach), x.searchsorted(z + reach, "right")
