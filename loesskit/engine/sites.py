@@ -46,7 +46,7 @@ class Sites:
     def extent(self) -> float:
         """The diagonal of the box around the data, in the distance's own norm."""
         if self.space.is_line:
-            return float(self.bounds[1, 0] - self.bounds[0, 0])
+            return float(self.bounds[1, 0] - self.bounds[0, 0]) or 1.0
         box = np.ptp(self.points.position, axis=1, keepdims=True)
         return float(self.space.distance(box, np.zeros_like(box))[0]) or 1.0
 

@@ -1,1 +1,1 @@
-"""Adapters for scikit-learn, seaborn and plotnine. Each is imported only on request."""
+"""Adapters for scikit-learn, seaborn, plotnine and statsmodels. Each is imported on request."""
