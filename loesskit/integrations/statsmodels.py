@@ -93,7 +93,7 @@ def lowess(
     complete = np.isfinite(x) & np.isfinite(y)
     gaps = len(x) - np.count_nonzero(complete)
     if missing == "raise" and (found := gaps + (0 if at is None else np.sum(~np.isfinite(at)))):
-        raise LoessError(f"nan or inf found in {count(found, 'row')}. Use missing='drop'.")
+        raise LoessError(f"nan or inf found in {count(int(found), 'row')}. Use missing='drop'.")
     rows = np.flatnonzero(complete) if missing == "drop" else np.arange(len(x))
     fitted = np.full(len(x if at is None else at), np.nan)
     if gaps == len(x) or (gaps and missing == "none"):
