@@ -52,7 +52,7 @@ def with_errors(data: pd.DataFrame, model: str = "y ~ x", **options: Any) -> Run
     grid = np.linspace(data["x"].min(), data["x"].max(), 200)
 
     def band() -> np.ndarray:
-        found = lk.loess(model, data, span=SPAN, **options).get_prediction(grid)
+        found = lk.loess(model, data, span=SPAN, **options).get_prediction(grid, method="classical")
         assert found.se_mean.gt(0).all()
         return found.predicted_mean.to_numpy()
 

@@ -9,7 +9,6 @@ import statsmodels.formula.api as smf
 from scipy.signal import lfilter
 
 import loesskit as lk
-from loesskit.inference.comparison import against_polynomials
 
 
 def error(fit: lk.LoessResults, truth: np.ndarray) -> float:
@@ -83,7 +82,7 @@ def false_alarms(rows: int, span: float | str, runs: int, **options: object) -> 
         if options.get("family") == "binomial":
             data["y"] = data["y"] > 0.5
         fit = lk.loess("y ~ x", data, span=span, **options)
-        tests = {k: t.p for k, t in against_polynomials(fit._analysis.statistics).items()}
+        tests = fit.tests["pvalue"].to_dict()
         if "family" not in options:
             tests["anova"] = lk.anova(smf.ols("y ~ x", data).fit(), fit).loc[2, "Pr(>F)"]
         found.append(tests)

@@ -18,3 +18,9 @@ def expand(values: Floats, positions: Ints | None, size: int) -> Floats:
     whole = np.full((*values.shape[:-1], size), np.nan)
     whole[..., positions] = values
     return whole
+
+
+def soft_minimum(scores: Floats, temperature: float) -> Floats:
+    """Shares along the first axis that fall as exp(−score / temperature), and add up to one."""
+    shares = np.exp((scores.min(axis=0) - scores) / temperature)
+    return shares / shares.sum(axis=0)

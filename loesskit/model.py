@@ -2,19 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
-from loesskit import fitting
-from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.fitted import analyse
 from loesskit.design.frame import Design, read
 from loesskit.design.groups import Groups
 from loesskit.design.table import Table
+from loesskit.errors import LoessError, check_keywords
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.regression import LoessResults
-from loesskit.settings import GCV, Settings, choice, window_size
+from loesskit.settings import AUTO, Settings, choice, window_size
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -50,7 +50,7 @@ class _Model:
 
 def _results(design: Design, settings: Settings) -> LoessResults | ClassifierResults:
     kind = LoessResults if design.classes is None else ClassifierResults
-    return kind(Analysis(design, fitting.fit(design, settings)))
+    return kind(analyse(design, settings))
 
 
 class Loess(_Model):
@@ -71,13 +71,16 @@ class Loess(_Model):
         formula: str,
         data: Any,
         *,
-        span: float | str | None = GCV,
+        span: float | str | None = AUTO,
         bandwidth: Any = None,
         neighbors: int | str | None = None,
         edf: float | None = None,
         degree: int = 2,
         kernel: str = "tricube",
         weights: Any = None,
+        weight_type: str | None = None,
+        cluster: Any = None,
+        errors: str = "auto",
         family: str = "gaussian",
         iterations: int = 4,
         exposure: Any = None,
@@ -92,10 +95,15 @@ class Loess(_Model):
         by: Names = None,
         missing: str = "drop",
         progress: bool = True,
+        **unknown: NoReturn,
     ) -> None:
         options, given = _options(Loess.__init__, locals())
+        if cluster is not None and errors == "serial":
+            raise LoessError(
+                "cluster= already allows any dependence within a cluster: leave out errors=."
+            )
         sizes = {name: options.pop(name) for name in ("span", "bandwidth", "neighbors", "edf")}
-        reading = {name: options.pop(name) for name in ("weights", "exposure")}
+        reading = {name: options.pop(name) for name in ("weights", "exposure", "cluster")}
         size = window_size(sizes, learns=isinstance(feature_weights, str))
         super().__init__(Settings(*size, given=given, **options), formula, data, **reading)
 
@@ -106,7 +114,8 @@ def _with_arguments_of(
     """Show another callable's arguments to `help`, editors and type checkers."""
 
     def decorate(function: Callable[..., Returned]) -> Callable[Arguments, Returned]:
-        shown = inspect.signature(source).replace(return_annotation=inspect.Signature.empty)
+        known = [p for p in inspect.signature(source).parameters.values() if p.name != "unknown"]
+        shown = inspect.Signature(known)
         function.__signature__ = shown  # type: ignore[attr-defined]
         return function
 
@@ -117,8 +126,10 @@ def _with_arguments_of(
 def loess(*arguments: Any, **options: Any) -> Any:
     """Fit a local polynomial regression.
 
-    Give at most one of `span`, `bandwidth`, `neighbors` and `edf`. The first three also take a
-    criterion that chooses them: "gcv", "aicc", "loocv", or "blockcv" for correlated errors.
+    By default the window is chosen from the data and varies along x, and the bands and tests allow
+    for whatever unequal or dependent noise is found. For one window of your own, give one of
+    `span`, `bandwidth`, `neighbors` and `edf`. The first three also take a criterion that chooses
+    a single size: "gcv", "aicc", "loocv" or "blockcv".
 
     Parameters
     ----------
@@ -127,7 +138,7 @@ def loess(*arguments: Any, **options: Any) -> Any:
         from an untrusted source.
     data : DataFrame or mapping of columns
         From pandas or Polars. It is never changed.
-    span : float or str, default "gcv"
+    span : float or str, default "auto"
         The share of the rows in each neighbourhood, as in R. It may exceed 1.
     bandwidth : float, str, Timedelta or mapping, optional
         A fixed half-width, or the Gaussian's standard deviation, in the predictor's units ("30D"
@@ -138,11 +149,22 @@ def loess(*arguments: Any, **options: Any) -> Any:
     edf : float, optional
         Use the span that comes nearest to these effective degrees of freedom.
     degree : int, default 2
-        Of the local polynomial: 0 to 5 for one predictor, 0 to 2 for several.
+        Of the local polynomial: 0 to 5 for one predictor, 0 to 2 for several. With the
+        automatic window it is the highest degree, and gives way where data are thin.
     kernel : str, default "tricube"
         Or "gaussian", "epanechnikov", "biweight", "triweight", "triangular", "uniform".
     weights : str, Series or array, optional
-        Precision weights, or the trials of a binomial proportion.
+        How much each row counts, or the trials of a binomial proportion.
+    weight_type : {"precision", "sampling", "frequency"}, optional
+        What the weights mean. Without it, bands and tests are valid for precision and sampling
+        weights alike. Frequency weights give the fit of the repeated rows.
+    cluster : str, Series or array, optional
+        Labels of rows that belong together, such as one subject's visits. Bands, tests and the
+        choice of window then allow any dependence within a cluster.
+    errors : {"auto", "independent", "serial"}
+        "auto" looks for an effect shared by rows with the same x, and for correlation between
+        neighbours along x. The others rule both out, or take the second as given. All three allow
+        for unequal variance and overdispersion.
     family : str, default "gaussian"
         Or "symmetric" to resist outliers; or "binomial", "poisson", "gamma" for local likelihood.
     iterations : int, default 4
@@ -184,8 +206,8 @@ def loess(*arguments: Any, **options: Any) -> Any:
     --------
     >>> import loesskit as lk
     >>> fit = lk.loess("accel ~ times", lk.datasets.load("mcycle"))
-    >>> round(fit.span, 2), round(fit.edf, 1)
-    (0.38, 9.7)
+    >>> fit.predict([20, 30]).round(-1).tolist()
+    [-110.0, 30.0]
     """
     return Loess(*arguments, **options).fit()
 
@@ -204,6 +226,7 @@ def knn(
     by: Names = None,
     missing: str = "drop",
     progress: bool = True,
+    **unknown: NoReturn,
 ) -> Any:
     """Regress or classify by the k nearest neighbours: a uniform kernel and degree 0.
 
@@ -242,10 +265,12 @@ def knn(
 
 def _options(function: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """A call's keyword options, and as text those that differ from their defaults."""
+    check_keywords(values["unknown"], function.__kwdefaults__)
     options, given = {}, {}
     for name, default in function.__kwdefaults__.items():
         value = options[name] = values[name]
-        if value is not default and not (type(value) is type(default) and value == default):
+        usual = value is default or (type(value) is type(default) and value == default)
+        if not usual and name != "progress":
             given[name] = _as_typed(name, value)
     return options, given
 
@@ -253,5 +278,5 @@ def _options(function: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], 
 def _as_typed(name: str, value: Any) -> str:
     if isinstance(value, np.generic) and value.dtype.kind != "m":
         return repr(value.item())
-    bulky = getattr(value, "ndim", 0) or name in ("weights", "exposure", "metric_params")
+    bulky = getattr(value, "ndim", 0) or name in ("weights", "exposure", "cluster", "metric_params")
     return f"<{type(value).__name__}>" if bulky and not isinstance(value, str) else repr(value)

@@ -1,7 +1,7 @@
 """The options of a fit, checked once, before any data is read."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any
 
@@ -10,9 +10,11 @@ import numpy as np
 from loesskit.engine.kernels import KERNELS
 from loesskit.engine.space import NORMS
 from loesskit.errors import LoessError, suggest
+from loesskit.families import FAMILIES, Family
+from loesskit.noise import ERRORS
 
 CRITERIA = ("gcv", "aicc", "loocv", "blockcv")
-LIKELIHOOD_FAMILIES = ("binomial", "poisson", "gamma")
+WEIGHT_TYPES = ("precision", "sampling", "frequency")
 MOST_DEGREE = 5
 MOST_ITERATIONS = 1000
 
@@ -21,7 +23,7 @@ class _Unset(str):
     """A default that shows as its text, but can be told from the same text given on purpose."""
 
 
-GCV = _Unset("gcv")
+AUTO = _Unset("auto")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Settings:
     kernel: str = "tricube"
     family: str = "gaussian"
     iterations: int = 4
+    errors: str = "auto"
+    weight_type: str | None = None
     surface: str = "auto"
     cell: float = 0.2
     normalize: bool = True
@@ -54,7 +58,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         choice("kernel", self.kernel, KERNELS)
-        choice("family", self.family, ("gaussian", "symmetric", *LIKELIHOOD_FAMILIES))
+        choice("family", self.family, FAMILIES)
+        choice("errors", self.errors, ERRORS)
+        if self.weight_type is not None:
+            choice("weight_type", self.weight_type, WEIGHT_TYPES)
         choice("surface", self.surface, ("auto", "direct", "interpolate"))
         choice("metric", self.metric, NORMS)
         choice("missing", self.missing, ("drop", "raise"))
@@ -77,6 +84,19 @@ class Settings:
         if self.surface == "interpolate" and self.metric != "euclidean":
             raise LoessError(f"surface='interpolate' cannot be used with metric={self.metric!r}.")
 
+    def make_family(self) -> Family:
+        kind = FAMILIES[self.family]
+        return kind(**{option.name: getattr(self, option.name) for option in fields(kind)})
+
+    @property
+    def is_automatic(self) -> bool:
+        return isinstance(self.size, str) and self.size == AUTO
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the caller gave the window's size, so that nothing has to be searched."""
+        return not (self.is_automatic or self.criterion or self.measure == "edf")
+
     @property
     def criterion(self) -> str | None:
         return self.size if isinstance(self.size, str) and self.size in CRITERIA else None
@@ -98,7 +118,8 @@ class Settings:
                 choice(name, size, CRITERIA)
             return dict(size) if isinstance(size, Mapping) else size
         if isinstance(size, str) and self.measure != "edf":
-            return str(choice(name, size, CRITERIA, "a number or a criterion"))
+            words = (*CRITERIA, str(AUTO)) if self.measure == "span" else CRITERIA
+            return str(choice(name, size, words, "a number or a criterion"))
         if self.measure == "neighbors":
             return whole(name, size, 1, None)
         return size if isinstance(size, np.timedelta64) else positive(name, size)
@@ -129,7 +150,7 @@ def window_size(sizes: Mapping[str, Any], learns: bool) -> tuple[str, Any]:
         raise LoessError(
             f"Give only one of span, bandwidth, neighbors and edf, not {' and '.join(given)}."
         )
-    return next(iter(given.items()), ("bandwidth", "loocv") if learns else ("span", "gcv"))
+    return next(iter(given.items()), ("bandwidth", "loocv") if learns else ("span", "auto"))
 
 
 def choice(name: str, value: Any, choices: Iterable[str], expected: str = "known") -> str:

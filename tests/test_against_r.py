@@ -32,7 +32,7 @@ def test_loess(case, engine):
     data, options = load(case), case["options"]
     weights = 0.5 + np.arange(1, len(data) + 1) * 7 % 11 / 4 if case["weighted"] else None
     fit = lk.loess(case["formula"], data, weights=weights, **options)
-    frame = fit.get_prediction(pd.DataFrame(case["new"])).summary_frame()
+    frame = fit.get_prediction(pd.DataFrame(case["new"]), method="classical").summary_frame()
     close(fit.fittedvalues[case["rows"]], case["fitted"], case["s"])
     close(np.sum(fit.resid**2 * (1 if weights is None else weights)), case["ssr"])
     close(frame["mean"], case["predicted"], case["s"])

@@ -7,23 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import loesskit as lk
-from benchmarks import coverage
 from tests.definition import sample, smoother_rows
-
-
-def test_corrected_band(engine):
-    data, at = sample(300), np.linspace(0.1, 9.9, 15)
-    fit = lk.loess("y ~ x", data, span=0.4)
-    left = np.eye(300) - smoother_rows(data["x"], span=0.4)
-    rows = smoother_rows(data["x"], at, span=0.4, degree=4)
-    se = np.sqrt(rows**2 @ (fit.resid**2 / np.sum(left**2, axis=1)))
-    half = se * stats.t.ppf(0.95, np.sum(rows**2, axis=1) ** 2 / np.sum(rows**4, axis=1))
-    band = fit.confidence_band(at, level=0.9)
-    assert_allclose(band["fit"], fit.predict(at))
-    assert_allclose(band["se"], se, rtol=1e-7)
-    assert_allclose(
-        band[["lower", "upper"]].T, rows @ data["y"] + np.outer([-1, 1], half), atol=1e-6
-    )
 
 
 @pytest.mark.parametrize(("rows", "span"), [(200, 0.3), (5000, 0.05)])
@@ -47,16 +31,6 @@ def test_several_predictors_are_covered_at_the_given_points(ethanol):
     band = fit.confidence_band(ethanol.head(10), method="classical", simultaneous=True)
     expected = stats.t.ppf(1 - 0.025 / 10, fit.df_resid)
     assert_allclose((band["upper"] - band["fit"]) / band["se"], expected)
-
-
-@pytest.mark.parametrize(("curve", "noise"), [("peaked", "equal"), ("smooth", "unequal")])
-def test_the_default_band_covers(curve, noise):
-    found = coverage.study(150, "uniform", curve, noise, runs=60)
-    assert 0.93 < found["corrected mean"] < 0.98
-    assert found["corrected worst"] > 0.8
-    assert found["corrected whole"] > 0.88
-    assert found["width"] < 1.7
-    assert found["classical worst"] < found["corrected worst"]
 
 
 @pytest.mark.parametrize("options", [{}, {"family": "symmetric"}, {"degree": 0}, {"degree": 5}])

@@ -53,7 +53,8 @@ def test_a_global_window_is_the_glm(family):
     data = outcome(family, 200).assign(y=lambda d: d["y"].clip(upper=3))
     fit = lk.loess("y ~ x", data, family=family, span=1, kernel="uniform", degree=1)
     glm = sm.GLM.from_formula("y ~ x", data, family=FAMILIES[family]).fit(tol=1e-12)
-    ours, theirs = (model.get_prediction(data).summary_frame() for model in (fit, glm))
+    ours = fit.get_prediction(data, method="classical").summary_frame()
+    theirs = glm.get_prediction(data).summary_frame()
     assert_allclose(ours, theirs, rtol=5e-3 if family == "gamma" else 1e-5)
     assert fit.edf == pytest.approx(2)
     assert fit.rsquared == pytest.approx(1 - glm.deviance / glm.null_deviance, abs=1e-6)
@@ -79,7 +80,9 @@ def test_proportions_with_trials_are_the_rows_they_sum():
         lk.loess("y ~ x", sums, weights="trials", **options),
         lk.loess("y ~ x", rows, **options),
     )
-    assert_allclose(grouped.confidence_band([1, 3]), single.confidence_band([1, 3]), rtol=1e-6)
+    for method, rtol in (("classical", 1e-6), ("corrected", 0.02)):
+        ours, theirs = (fit.confidence_band([1, 3], method=method) for fit in (grouped, single))
+        assert_allclose(ours, theirs, rtol=rtol)
 
 
 def test_exposure():
@@ -98,17 +101,19 @@ def test_exposure():
     assert fit.deviance == pytest.approx(glm.deviance)
 
 
-def test_overdispersed_counts_are_not_chased():
+@pytest.mark.parametrize("span", ["auto", "gcv"])
+def test_overdispersed_counts_are_not_chased(span):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 6, 500)
     counts = rng.poisson(rng.gamma(2, 15 * np.exp(np.sin(x))))
-    fit = lk.loess("y ~ x", {"x": x, "y": counts}, family="poisson")
+    fit = lk.loess("y ~ x", {"x": x, "y": counts}, family="poisson", span=span)
     assert fit.scale > 10
     assert fit.edf < 15
-    assert "scaled deviance + 2 edf" in str(fit.summary())
+    assert "Scaled deviance + 2 edf" in str(fit.summary())
+    assert "overdispersion" in repr(fit)
 
 
-@pytest.mark.parametrize("span", [0.2, "gcv"])
+@pytest.mark.parametrize("span", [0.2, "gcv", "auto"])
 @pytest.mark.parametrize(
     ("family", "cut"), [("binomial", 3), ("binomial", 9), ("poisson", 5), ("poisson", 9)]
 )

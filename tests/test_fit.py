@@ -21,7 +21,7 @@ def check(fit, data, x, rows, **definition):
     smoother = smoother_rows(x, x[rows], w, **definition)
     assert_allclose(fit.fittedvalues[rows], smoother @ data["y"], atol=1e-8 * data["y"].std())
     assert_allclose(fit.leverage[rows], smoother[np.arange(len(rows)), rows], atol=1e-8)
-    se = fit.get_prediction(data.iloc[rows]).se_mean
+    se = fit.get_prediction(data.iloc[rows], method="classical").se_mean
     assert_allclose(se / fit.sigma, np.sqrt(smoother**2 @ (1 / w)), rtol=1e-7)
 
 
@@ -186,7 +186,10 @@ def test_auto_surface_states_its_error(options):
 def test_interpolated_errors_need_no_square_matrix():
     data = sample(60_000)
     fits = [lk.loess("y ~ x", data, span=0.3, surface=kind) for kind in ("interpolate", "direct")]
-    ours, exact = (fit.get_prediction(pd.DataFrame({"x": [1, 5, 9]})).se_mean for fit in fits)
+    ours, exact = (
+        fit.get_prediction(pd.DataFrame({"x": [1, 5, 9]}), method="classical").se_mean
+        for fit in fits
+    )
     assert_allclose(ours, exact, rtol=0.05)
 
 

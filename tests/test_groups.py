@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import loesskit as lk
 from loesskit import progress
-from loesskit.fitting import stack
+from loesskit.analysis import stack
 from tests.definition import sample
 
 

@@ -84,7 +84,7 @@ def test_extreme_scales(shift, x_unit, y_unit, predictors):
 
 @pytest.mark.parametrize("slope", [0, 0.1])
 @pytest.mark.parametrize("family", ["gaussian", "symmetric"])
-@pytest.mark.parametrize("span", [0.3, "gcv", "aicc", "loocv", "blockcv"])
+@pytest.mark.parametrize("span", [0.3, "auto", "gcv", "aicc", "loocv", "blockcv"])
 def test_an_exact_line(span, family, slope):
     data = sample(60).assign(y=lambda d: 0.7 + slope * d["x"])
     fit = lk.loess("y ~ x", data, span=span, family=family)
@@ -96,7 +96,7 @@ def test_an_exact_line(span, family, slope):
 
 
 @quiet
-@pytest.mark.parametrize("span", [0.3, 0.75, "gcv"])
+@pytest.mark.parametrize("span", [0.3, 0.75, "gcv", "auto"])
 def test_a_robust_fit_ignores_one_spike(span):
     data = pd.DataFrame({"x": np.arange(50.0), "y": 2.0 + 100 * (np.arange(50) == 20)})
     assert_allclose(
@@ -131,7 +131,7 @@ def test_a_fixed_window_in_a_gap():
 
 
 @quiet
-@pytest.mark.parametrize("span", [0.5, "gcv"])
+@pytest.mark.parametrize("span", [0.5, "gcv", "auto"])
 @pytest.mark.parametrize("other", ["2 * x + 1", "1.0 * (x > 9.7)"])
 def test_degenerate_second_predictors(other, span):
     data = sample(150).eval(f"z = {other}")

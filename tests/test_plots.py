@@ -48,11 +48,12 @@ def test_curve_and_band(mcycle, options):
     assert dict(matplotlib.rcParams) == before
 
 
+@pytest.mark.filterwarnings("ignore::loesskit.ThinWindowWarning")
 def test_the_axis_follows_the_data_not_a_flaring_band(mpg):
-    fit = lk.loess("hwy ~ displ", mpg)
-    low, high = fit.plot(simultaneous=True).get_ylim()
+    fit, options = lk.loess("hwy ~ displ", mpg, span=0.3, degree=4), {"method": "classical"}
+    low, high = fit.plot(simultaneous=True, **options).get_ylim()
     assert 0 < low < mpg["hwy"].min() < mpg["hwy"].max() < high < 60
-    assert fit.confidence_band(simultaneous=True)["upper"].max() > 60
+    assert fit.confidence_band(simultaneous=True, **options)["upper"].max() > 60
 
 
 def test_prediction_interval(cars):
@@ -120,8 +121,16 @@ def test_groups(mpg):
     assert lk.loess("hwy ~ displ + cty", mpg, by="year", span=1).plot().shape == (1, 2)
 
 
-def test_selection(mcycle):
+def test_the_automatic_window_is_drawn_along_x(mcycle):
     fit = lk.loess("accel ~ times", mcycle)
+    window, single = fit.plot_selection().lines
+    x, share = window.get_data()
+    assert (x.min(), x.max()) == (2.4, 57.6)
+    assert share.min() < single.get_ydata()[0] == fit.span < share.max()
+
+
+def test_selection(mcycle):
+    fit = lk.loess("accel ~ times", mcycle, span="gcv")
     path, _, choice = fit.plot_selection().lines
     assert_allclose(path.get_xydata(), fit.selection[["span", "score"]])
     assert_allclose(choice.get_xydata(), [[fit.span, fit.gcv]])

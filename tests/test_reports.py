@@ -37,7 +37,7 @@ def test_the_short_form_is_rs(cars):
 
 
 def test_the_summary_says_what_was_done():
-    fit = lk.loess("Ozone ~ Wind", lk.datasets.load("airquality"), family="symmetric")
+    fit = lk.loess("Ozone ~ Wind", lk.datasets.load("airquality"), span="gcv", family="symmetric")
     summary = fit.summary()
     for expected in (
         "Number of Observations: 116 (37 dropped for missing values)",

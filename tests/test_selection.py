@@ -37,7 +37,7 @@ def admissible_scores(x, y):
 def test_small_data_gets_the_true_minimum(name, x, y):
     data = lk.datasets.load(name)
     scores = admissible_scores(data[x].to_numpy(float), data[y].to_numpy(float))
-    fit = lk.loess(f"{y} ~ {x}", data)
+    fit = lk.loess(f"{y} ~ {x}", data, span="gcv")
     assert fit.gcv == pytest.approx(min(scores.values()), rel=1e-9)
     assert fit.span == pytest.approx(min(scores, key=scores.get))
 
@@ -61,24 +61,24 @@ def test_the_path_holds_true_scores(measure, criterion, mcycle):
 )
 def test_large_searches_match_a_fine_ladder(rows, shape, predictors):
     data = sample(rows, shape, predictors).drop(columns="w")
-    fit = lk.loess("y ~ .", data, progress=False)
+    fit = lk.loess("y ~ .", data, span="gcv", progress=False)
     best = min(lk.loess("y ~ .", data, span=span).gcv for span in np.geomspace(0.03, 1, 14))
     assert fit.gcv <= best * (1 + 0.5 / rows)
 
 
 def test_fine_detail_is_found_in_large_data():
     data = sample(50_000).assign(y=lambda d: np.sin(150 * d["x"]) + np.log(d["w"]) / 3)
-    assert lk.loess("y ~ x", data, progress=False).rsquared > 0.8
+    assert lk.loess("y ~ x", data, span="gcv", progress=False).rsquared > 0.8
 
 
 def test_tied_data_gets_no_spikes(mpg):
-    curve = lk.loess("hwy ~ displ", mpg).confidence_band()["fit"]
+    curve = lk.loess("hwy ~ displ", mpg, span="gcv").confidence_band()["fit"]
     assert curve.between(15, 35).all()
 
 
 def test_three_levels_get_span_two():
     data = pd.DataFrame({"x": np.repeat([0.5, 1, 2], 20), "y": np.arange(60.0) % 23})
-    fit = lk.loess("y ~ x", data)
+    fit = lk.loess("y ~ x", data, span="gcv")
     assert fit.span == 2
     assert_allclose(fit.fittedvalues, data.groupby("x")["y"].transform("mean"))
     assert "too few rows or distinct points" in str(fit.summary())
@@ -87,25 +87,25 @@ def test_three_levels_get_span_two():
 def test_a_remote_row_does_not_flatten_the_rest():
     data = sample(200)
     data.loc[0, "x"] = 1000
-    fit = lk.loess("y ~ x", data)
+    fit = lk.loess("y ~ x", data, span="gcv")
     assert fit.sigma < 0.35
-    assert "means little inside the gap" in " ".join(str(fit.summary()).split())
+    assert "means little inside it" in " ".join(str(fit.summary()).split())
 
 
 def test_default_windows_keep_their_terms(ethanol):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert lk.loess("NOx ~ C + E", ethanol).rsquared > 0.95
+        assert lk.loess("NOx ~ C + E", ethanol, span="gcv").rsquared > 0.95
 
 
 def test_the_summary_names_an_end_of_the_range(cars):
-    assert "widest window" in str(lk.loess("dist ~ speed", cars).summary())
+    assert "widest window" in str(lk.loess("dist ~ speed", cars, span="gcv").summary())
 
 
 def test_the_printed_span_gives_the_same_fit():
     for seed in range(5):
         data = sample(77, seed=seed)
-        fit = lk.loess("y ~ x", data)
+        fit = lk.loess("y ~ x", data, span="gcv")
         printed = float(repr(fit).split("Span: ")[1].split()[0])
         assert lk.loess("y ~ x", data, span=printed).neighbors == fit.neighbors
 
@@ -130,12 +130,12 @@ def test_outliers_do_not_steer_the_search():
     assert studies.wild_against_clean(200, 12) < 1.6
 
 
-@pytest.mark.parametrize("span", [0.5, "gcv"])
+@pytest.mark.parametrize("span", [0.5, "gcv", "auto"])
 def test_the_tests_keep_their_size(span):
     rates = studies.false_alarms(50, span, 200)
     assert rates["constant"] < 0.085
     assert rates["linear"] < 0.085
-    assert span == "gcv" or rates["anova"] < 0.085
+    assert rates["anova"] < 0.085
 
 
 @pytest.mark.parametrize("shown", [True, False])

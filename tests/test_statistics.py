@@ -7,8 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import loesskit as lk
-from benchmarks.studies import correlated_series
-from loesskit.inference import freedom
+from loesskit.linear import freedom
 from tests.definition import sample, smoother_rows
 
 
@@ -43,7 +42,7 @@ def test_weighted_statistics(shape, engine):
 def test_robust_errors_use_the_prior_weights_alone(cars):
     fit = lk.loess("dist ~ speed", cars, span=0.6, family="symmetric")
     norms = np.linalg.norm(smoother_rows(cars["speed"], span=0.6), axis=1)
-    assert_allclose(fit.get_prediction().se_mean, fit.sigma * norms)
+    assert_allclose(fit.get_prediction(method="classical").se_mean, fit.sigma * norms)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +62,7 @@ def test_approximate_delta2(shape, predictors, options, monkeypatch):
     data = sample(2600, shape, predictors)
     formula = f"y ~ {' + '.join(data.filter(like='x'))}"
     approximate = lk.loess(formula, data, **options).delta2
-    monkeypatch.setattr(freedom, "EXACT_SITES", 3000)
+    monkeypatch.setattr(freedom, "DENSE_SITES", 3000)
     exact = lk.loess(formula, data, **options).delta2
     assert 2600 - approximate == pytest.approx(2600 - exact, rel=0.01)
 
@@ -74,7 +73,7 @@ def test_a_global_line_has_the_figures_of_least_squares():
     wls = smf.wls("y ~ x", data, weights=data["w"]).fit()
     new = pd.DataFrame({"x": [2.0, 5.0, 7.0]})
     pd.testing.assert_frame_equal(
-        fit.get_prediction(new, weights=[1, 4, 9]).summary_frame(0.1),
+        fit.get_prediction(new, weights=[1, 4, 9], method="classical").summary_frame(0.1),
         wls.get_prediction(new, weights=np.array([1, 4, 9]), transform=True).summary_frame(0.1),
     )
     ours = lk.loess("y ~ x", data, span=1, kernel="uniform", degree=1).get_influence()
@@ -134,8 +133,3 @@ def test_anova_refuses_different_data(change):
     fits = [lk.loess("y ~ x", d, span=0.5, weights="w") for d in (sample(), change(sample()))]
     with pytest.raises(lk.LoessError, match="different data"):
         lk.anova(*fits)
-
-
-def test_summary_flags_correlated_errors_only():
-    assert "blockcv" in str(lk.loess("y ~ x", correlated_series(400, 0.6, 0)[0]).summary())
-    assert "autocorrelation" not in str(lk.loess("y ~ x", sample(400)).summary())

@@ -9,7 +9,7 @@ from loesskit.errors import LoessError
 
 # Points along each axis, by the number of axes. With more axes a grid is nearly all empty space.
 SIDES = {1: 200, 2: 30, 3: 10}
-SAMPLED_ROWS = 500
+SHOWN_ROWS, RANKED_ROWS = 500, 5000
 POINTS_PER_DEGREE = 6
 
 
@@ -19,14 +19,16 @@ def axes_values(analysis: Analysis) -> Floats:
     return np.array([axis.values.take(order) for axis in analysis.design.predictors.variables])
 
 
-def along(values: Floats, size: int) -> Floats:
+def along(values: Floats, size: int, logarithmic: bool = False) -> Floats:
     """About `size` points over the values' range: half evenly spaced, half following the data."""
     low, high = values.min(), values.max()
-    some = np.r_[low, values[:: -(-len(values) // 100_000)], high]
-    distinct, counts = np.unique(some, return_counts=True)
-    rank = np.cumsum(counts) - counts / 2
-    share = (rank - rank[0]) / (np.ptp(rank) or 1) + (distinct - low) / (high - low or 1)
-    return np.unique(np.r_[low, np.interp(np.linspace(0, 2, size)[1:-1], share, distinct), high])
+    some = np.concatenate([[low, high], values[:: -(-len(values) // RANKED_ROWS)]])
+    distinct, counts = np.unique(np.log(some) if logarithmic else some, return_counts=True)
+    rank, distance = np.cumsum(counts) - counts / 2, distinct - distinct[0]
+    share = (rank - rank[0]) / (rank[-1] - rank[0] or 1) + distance / (distance[-1] or 1)
+    between = np.interp(np.linspace(0, 2, size)[1:-1], share, distinct)
+    between = np.clip(np.exp(between), low, high) if logarithmic else between
+    return np.unique(np.concatenate([[low, high], between]))
 
 
 def default_grid(analysis: Analysis) -> Query:
@@ -44,18 +46,33 @@ def shared_grid(first: Analysis, second: Analysis) -> Query:
 
 
 def _grid(analysis: Analysis, values: Floats) -> Query:
+    logs = [_is_logarithmic(analysis, axis) for axis in range(len(values))]
     if len(values) == 1:
         # A rich curve needs more points to be drawn smoothly.
-        problem = analysis.fit.problem
-        share = max(problem.share(analysis.fit.size), 1 / len(problem.sample))
-        size = np.clip(POINTS_PER_DEGREE * len(problem.terms) / share, SIDES[1], 20_000)
-        numbers = along(values[0], int(size))[None]
-    elif len(values) in SIDES:
-        mesh = np.meshgrid(*(along(axis, SIDES[len(values)]) for axis in values), indexing="ij")
-        numbers = np.reshape(mesh, (len(values), -1))
-    else:
-        numbers = values[:, :: -(-values.shape[1] // SAMPLED_ROWS)]
-    return defined(analysis, numbers)
+        size = np.clip(POINTS_PER_DEGREE * analysis.curve.linear.edf, SIDES[1], 20_000)
+        return defined(analysis, along(values[0], int(size), logs[0])[None])
+    if len(values) not in SIDES:
+        return defined(analysis, values[:, :: -(-values.shape[1] // SHOWN_ROWS)])
+    ticks = (along(axis, SIDES[len(values)], log) for axis, log in zip(values, logs))
+    numbers = np.reshape(np.meshgrid(*ticks, indexing="ij"), (len(values), -1))
+    x = analysis.design.predictors.place(numbers).x
+    known = np.flatnonzero(~np.isnan(x).any(axis=0))
+    near = analysis.support.near(analysis.sample.sites.space.locate(x[:, known]))
+    return defined(analysis, numbers[:, known[near]] if near.any() else values[:, :SHOWN_ROWS])
+
+
+def _is_logarithmic(analysis: Analysis, axis: int) -> bool:
+    """Whether the fit is in the logarithm of this axis' column."""
+    predictors = analysis.design.predictors
+    if (
+        len(predictors.variables) != len(predictors.x)
+        or predictors.variables[axis].name == predictors.names[axis]
+    ):
+        return False
+    column, x = predictors.variables[axis].values, predictors.x[axis]
+    if column.min() <= 0 or not np.ptp(column):
+        return False
+    return bool(abs(np.corrcoef(np.log(column), x)[0, 1]) > abs(np.corrcoef(column, x)[0, 1]))
 
 
 def defined(analysis: Analysis, numbers: Floats) -> Query:

@@ -1,4 +1,4 @@
-"""One window of a fit, laid open: its weights and its local polynomial."""
+"""A fit's windows, laid open: one's weights and local polynomial, and the widths of all."""
 
 from typing import Any
 
@@ -9,8 +9,10 @@ from loesskit.arrays import Floats
 from loesskit.engine.scans import find_windows
 from loesskit.engine.smoother import EMPTY
 from loesskit.engine.terms import repeats
+from loesskit.engine.windows import GAUSSIAN_RADIUS, RADIUS
 from loesskit.errors import LoessError
-from loesskit.fitting.curves import RobustCurve
+
+SHOWN_WINDOWS = 300
 
 
 class Window:
@@ -20,8 +22,8 @@ class Window:
             raise LoessError("plot_local needs one point, with a value for every predictor.")
         sites, curve = analysis.sample.sites, analysis.curve
         self._centre = sites.space.locate(self.query.x)
-        self._window = find_windows(sites, curve.surface.model, self._centre)
-        self._terms = curve.surface.model.terms
+        self._window = find_windows(sites, curve.smoother.model, self._centre)
+        self._terms = curve.smoother.model.terms
         fits = [curve.predict(self._centre, term, exact=True) for term in self._terms.monomials]
         if fits[0].status[0] == EMPTY:
             raise LoessError("The window at that point holds no data. Use a wider bandwidth.")
@@ -33,7 +35,7 @@ class Window:
         """The kernel's weight at any points."""
         space = self.analysis.sample.sites.space
         distance = space.distance(space.locate(x).position, self._centre.position)
-        model = self.analysis.curve.surface.model
+        model = self.analysis.curve.smoother.model
         return self._window.weights(model.kernel, distance[None], space.squared)[0]
 
     @property
@@ -41,7 +43,7 @@ class Window:
         """Each sorted row's whole weight in the local fit, the largest being 1."""
         analysis, sample = self.analysis, self.analysis.sample
         weights = self.kernel(analysis.design.x[:, sample.order]) * sample.weights
-        if isinstance(analysis.curve, RobustCurve):
+        if analysis.curve.robustness is not None:
             weights *= analysis.curve.robustness
         return weights / (weights.max() or 1)
 
@@ -51,3 +53,14 @@ class Window:
         return self.analysis.curve.mean(
             self._coefficients @ self._terms.evaluate(steps[:, None])[0]
         )
+
+
+def widths_along(analysis: Analysis) -> Floats:
+    """For one predictor: some of its values, the radius there, and the share of the rows within."""
+    sites, model = analysis.sample.sites, analysis.curve.smoother.model
+    at = sites.points[np.unique(np.linspace(0, len(sites) - 1, SHOWN_WINDOWS).astype(np.intp))]
+    z, rows = at.values[0], sites.row_values[0]
+    radius = find_windows(sites, model, at).limits[RADIUS]
+    reach = radius * (1 if model.kernel.compact else GAUSSIAN_RADIUS)
+    held = np.searchsorted(rows, z + reach) - np.searchsorted(rows, z - reach)
+    return np.array([z, radius, held / len(rows)])

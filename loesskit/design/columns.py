@@ -13,10 +13,8 @@ import pandas as pd
 
 from loesskit.arrays import Floats, Mask
 from loesskit.design.table import label
-from loesskit.design.times import Scale, days
+from loesskit.design.times import Scale
 from loesskit.errors import LoessError, count
-
-__all__ = ["Scale", "days"]
 
 # Beyond this, squares overflow.
 LARGEST = 1e150

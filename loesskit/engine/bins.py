@@ -1,8 +1,8 @@
 """Bins: runs of nearby sites, each merged into one.
 
 A smoother on bins that are much narrower than its windows is a miniature of the real one. No
-fitted value comes from a miniature. It screens candidates in a search, and gives the totals over
-the whole smoother matrix that would otherwise cost n².
+fitted value comes from a miniature. It serves the search for a window, the noise model, and the
+totals over the whole smoother matrix that would otherwise cost n².
 """
 
 from collections.abc import Iterator
@@ -10,20 +10,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Index, Ints
+from loesskit.engine.scans import find_windows
 from loesskit.engine.sites import Sites
+from loesskit.engine.windows import UNIT, LocalModel
 
 # A miniature needs about this many bins for each degree of freedom.
 BINS_PER_DEGREE = 14
 FEWEST_BINS, MOST_BINS = 250, 1500
 PATCHES = 5
+BINS_PER_RADIUS = 12
+# Sites that are enough to show where a line's bins should be cut, besides those at its ends.
+SURVEYED_SITES, END_SITES = 2048, 64
 
 
 @dataclass(frozen=True)
 class Bins:
     """The sites listed in `order`, cut into runs that begin at `starts`."""
 
-    order: Ints
+    order: Index
     starts: Ints
 
     def total(self, by_site: Floats) -> Floats:
@@ -33,9 +38,18 @@ class Bins:
         # Measured from each run's first site, so that a large offset costs no digits.
         listed = by_site[..., self.order]
         first = listed[..., self.starts]
-        listed -= np.repeat(first, np.diff(self.starts, append=len(self.order)), axis=-1)
-        sums = np.add.reduceat(listed * weights[self.order], self.starts, axis=-1)
-        return first + sums / self.total(weights)
+        steps = listed - np.repeat(first, np.diff(self.starts, append=listed.shape[-1]), axis=-1)
+        steps *= weights[self.order]
+        return first + np.add.reduceat(steps, self.starts, axis=-1) / self.total(weights)
+
+    def spread(self, by_bin: np.ndarray, sites: int) -> np.ndarray:
+        """Give each of the sites its bin's value, along the last axis."""
+        listed = np.repeat(by_bin, np.diff(self.starts, append=sites), axis=-1)
+        if isinstance(self.order, slice):
+            return listed
+        by_site = np.empty_like(listed)
+        by_site[..., self.order] = listed
+        return by_site
 
     def merge(self, sites: Sites, weights: Floats) -> Sites:
         """One site for each bin, at its centre of weight, holding all its rows."""
@@ -54,11 +68,44 @@ def run_starts(*measures: Floats) -> Ints:
     return np.flatnonzero(np.diff(passed, prepend=-np.inf))
 
 
+def even_bins(sites: Sites, wanted: float) -> Bins:
+    """About so many bins, each holding few rows and lying within a small distance."""
+    values = sites.points.values
+    if len(values) > 1:
+        return boxes(sites, max(1, int(np.ceil(len(sites) / wanted))))
+    if len(sites) <= 1.3 * wanted:
+        return Bins(slice(None), np.arange(len(sites)))
+    x, last = values[0], len(sites) - 1
+    some = np.arange(len(x))
+    if len(x) > SURVEYED_SITES:
+        between = np.linspace(END_SITES, last - END_SITES, SURVEYED_SITES - 2 * END_SITES)
+        some = np.concatenate([some[:END_SITES], between.astype(np.intp), some[-END_SITES:]])
+    sites_passed, distance = np.diff(some), np.diff(x[some])
+    # Rank suits the dense parts, distance the tails and gaps, and their mean all that is between.
+    steps = [sites_passed, distance, np.sqrt(sites_passed * distance)]
+    passed = np.cumsum(sum(share * s / s.sum() for share, s in zip((0.45, 0.2, 0.35), steps)))
+    edges = np.interp(np.arange(1, int(wanted)) / int(wanted), np.append(0, passed), x[some])
+    return Bins(slice(None), np.unique(np.append(0, np.minimum(np.searchsorted(x, edges), last))))
+
+
+def window_bins(sites: Sites, model: LocalModel, wanted: float) -> Bins:
+    """At least so many bins on a line, all narrow beside the model's windows, as tails need."""
+    x = sites.points.values[0]
+    radius = find_windows(sites, model, sites.points).limits[UNIT]
+    steps = np.minimum(np.diff(x, prepend=x[0]) / radius * BINS_PER_RADIUS, 1)
+    rows = np.cumsum(sites.row_counts) * (wanted / sites.rows)
+    return Bins(slice(None), run_starts(rows, np.cumsum(steps)))
+
+
 def boxes(sites: Sites, most: int) -> Bins:
-    """The largest cells of the search tree that hold up to `most` sites."""
+    """The largest cells of a search tree that hold up to `most` sites."""
     from scipy.spatial import cKDTree
 
-    tree = cKDTree(sites.points.position.T, leafsize=most)
+    points, space = sites.points, sites.space
+    # A predictor that is in the polynomial but not in the distance must not be averaged away.
+    whole = space.multipliers.all() and not space.squared
+    spread = points.position if whole else points.values / points.values.std(axis=1)[:, None]
+    tree = cKDTree(spread.T, leafsize=most)
     starts, nodes = [], [tree.tree]
     while nodes:
         node = nodes.pop()

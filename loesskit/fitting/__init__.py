@@ -1,34 +1,87 @@
-"""What repeats the engine: robust passes, local likelihood, and the search for a window size."""
+"""From a problem to a fit: settle the window, as given or by a search, and then the curve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import comb
 
-from loesskit.design.frame import Design
-from loesskit.fitting.curves import Curve, make_curve
-from loesskit.fitting.learn import learn_distance
-from loesskit.fitting.prepare import given_size, make_problem
-from loesskit.fitting.problem import Problem, Size
-from loesskit.fitting.selection import Selection, select, size_for_edf
-from loesskit.settings import Settings
+import numpy as np
+
+from loesskit.engine.terms import polynomial
+from loesskit.families import Curve
+from loesskit.fitting.automatic import Pilot, find_pilot
+from loesskit.fitting.problem import Problem
+from loesskit.fitting.selection import Selection, select
+from loesskit.fitting.selection.edf import equivalent_span, span_for_edf
+from loesskit.fitting.selection.scorers import NeighborScorer
+from loesskit.fitting.sizes import Automatic, Size
+from loesskit.fitting.surface import make_curve
+
+# A pilot's polynomial has at most so many terms, and so many rows for each.
+PILOT_TERMS, PILOT_ROWS = 45, 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fit:
+    """The `curve` at a `size`, which the `selection` or the automatic search (`found`) chose."""
+
     problem: Problem
     size: Size
     curve: Curve
-    selection: Selection | None
+    selection: Selection | None = None
+    found: Pilot | None = None
+
+    @cached_property
+    def pilot(self) -> Pilot:
+        """A well-chosen curve, whatever this one's window. Its residuals show the noise."""
+        return self.found or find_pilot(_for_pilot(self.problem))
+
+    @property
+    def varies(self) -> bool:
+        """Whether the window is the automatic one that varies along a line."""
+        return self.found is not None and self.found.choice.ladder.varies
+
+    @cached_property
+    def loocv(self) -> float:
+        """The leave-one-out error. Nearest neighbours take the k nearest other rows."""
+        if self.problem.settings.preset == "knn" and self.size.value < len(self.problem.sample):
+            return NeighborScorer(self.problem, criterion="loocv").trial(self.size.value).score
+        return float(self.curve.scores.loocv)
+
+    @cached_property
+    def span(self) -> float | None:
+        """The single span, or for a window that varies the one of equal edf."""
+        if self.varies:
+            return equivalent_span(self.problem, self.curve.linear)
+        return self.size.span(len(self.problem.sample))
 
 
-def fit(design: Design, settings: Settings) -> Fit:
-    """Settle the distance and the window size, then fit the curve."""
-    problem = make_problem(design, settings)
-    if settings.learns:
-        problem = make_problem(design, settings, learn_distance(problem))
+def fit(problem: Problem, size: Size | None = None) -> Fit:
+    """Fit at the given size, or at the one that the settings ask to be found."""
+    settings = problem.settings
+    if settings.is_automatic:
+        return _automatic(problem)
     selection = select(problem) if settings.criterion else None
-    if selection:
-        size = selection.size
-    elif settings.measure == "edf":
-        size = size_for_edf(problem, settings.size)
-    else:
-        size = given_size(design, problem)
+    size = selection.size if selection else size or span_for_edf(problem, settings.size)
     return Fit(problem, size, make_curve(problem, size), selection)
+
+
+def _automatic(problem: Problem) -> Fit:
+    pilot = find_pilot(problem)
+    choice = pilot.choice
+    model, typical = pilot.model, choice.ladder.share(float(np.median(choice.positions)))
+    span = (model.neighbors or 0) / len(problem.sample) * model.stretch**2
+    size = Automatic(span or typical, model)
+    rungs = zip(choice.ladder.shares.tolist(), choice.fits.edf.tolist(), choice.scores.tolist())
+    selection = Selection(size, list(rungs)[::-1])
+    return Fit(problem, size, make_curve(problem, size, pilot.link), selection, pilot)
+
+
+def _for_pilot(problem: Problem) -> Problem:
+    """The problem with the usual kernel, and a degree of up to 2 if the caller's is lower."""
+    terms, multipliers = problem.terms, problem.sample.sites.space.multipliers
+    used = {*np.flatnonzero(multipliers).tolist(), *(j for term in terms.monomials for j in term)}
+    for degree in range(terms.degree + 1, 3):
+        if comb(len(used) + degree, degree) <= min(PILOT_TERMS, len(problem.sample) / PILOT_ROWS):
+            terms = polynomial(tuple(sorted(used)), degree)
+    settings = replace(problem.settings, kernel="tricube", surface="auto")
+    return replace(problem, terms=terms, settings=settings)

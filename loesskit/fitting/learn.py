@@ -11,13 +11,13 @@ import numpy as np
 
 from loesskit.arrays import Floats, Mask
 from loesskit.engine.terms import polynomial
-from loesskit.fitting.curves.votes import indicators
+from loesskit.families.votes import Classes, indicators
 from loesskit.fitting.problem import Problem
 from loesskit.progress import progress_bar
 
 # The error is a sum over all pairs, so larger data is thinned. The search that follows uses it all.
-MOST_ROWS = 1200
-MOST_TERMS = 30
+LEARNED_ROWS = 1200
+LEARNED_TERMS = 30
 # Bounds on a, for predictors of unit deviation.
 WEAKEST, STRONGEST = 1e-3, 300.0
 RIDGE = 1e-9
@@ -68,13 +68,12 @@ def learn_distance(problem: Problem) -> tuple[Floats, Mask]:
     kept = np.ones(len(local), dtype=bool)
     if len(local) == 1:
         return np.ones(1), kept
-    rows = np.linspace(0, len(sample) - 1, min(len(sample), MOST_ROWS)).astype(np.intp)
+    rows = np.linspace(0, len(sample) - 1, min(len(sample), LEARNED_ROWS)).astype(np.intp)
     values = sample.sites.row_values
     deviation = values.std(axis=1)
     z = (values[:, rows] - values.mean(axis=1, keepdims=True)) / deviation[:, None]
-    responses = (indicators(sample, problem.classes) if problem.classes else sample.y[None])[
-        :, rows
-    ]
+    classes = problem.family.classes if isinstance(problem.family, Classes) else 0
+    responses = (indicators(sample, classes) if classes else sample.y[None])[:, rows]
     responses = (responses - responses.mean(axis=1, keepdims=True)) / (responses.std() or 1)
     error = LeftOutError(z, responses, sample.weights[rows], 0, tuple(range(len(z))))
 
@@ -82,11 +81,11 @@ def learn_distance(problem: Problem) -> tuple[Floats, Mask]:
         # A local mean first: it is cheap, and sensitive to every kind of dependence.
         a = min((local * start for start in (0.3, 1.0, 3.0)), key=lambda a: error(a)[0])
         a = _descend(error, a, step)
-        if degree and len(z) < MOST_TERMS:
+        if degree and len(z) < LEARNED_TERMS:
             error = replace(error, degree=1)
             a = _descend(error, a / 1.5, step)
         error, a = _prune(error, a, local, step)
-        if len(polynomial(error.kept, degree)) <= MOST_TERMS:
+        if len(polynomial(error.kept, degree)) <= LEARNED_TERMS:
             error = replace(error, degree=degree)
         a = _descend(error, a, step) / deviation
     return a / a.max(), np.isin(np.arange(len(z)), error.kept)

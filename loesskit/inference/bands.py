@@ -1,92 +1,127 @@
-"""The two kinds of interval around a curve, on the engine's scale.
+"""The two kinds of interval around a curve, on the link scale.
 
-The classical interval takes the fit to be unbiased and the errors to have one variance. The
-corrected one assumes neither.
+The classical interval takes the fit to be unbiased and the errors to be independent, with one
+variance. The corrected one takes its standard error from the noise model, and allows for bias.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from loesskit.arrays import Floats
-from loesskit.engine.scans import COMPILED_TERMS
-from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
-from loesskit.engine.terms import Term, Terms, polynomial
-from loesskit.engine.windows import typical_share
-from loesskit.fitting.curves import LikelihoodCurve
-from loesskit.inference.statistics import Statistics
-
-# One more degree leaves most of the bias at a peak; two remove it.
-EXTRA_DEGREE = 2
-# A residual with less than this share of its error's variance says nothing about that error.
-LEAST_SHARE = 1e-4
+from loesskit.engine.terms import Term
+from loesskit.fitting import Fit
+from loesskit.inference.bias import bias_allowance
+from loesskit.inference.multipliers import multiplier
+from loesskit.inference.observations import new_row_limits
+from loesskit.inference.propagation import Estimator
 
 
-@dataclass(frozen=True)
-class Spread:
-    """`centre` ± t(`df`) × `se`, from the `smoother` that gave them.
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """How far off the curve's `values` at some points may be. This is the corrected kind."""
 
-    Without `df`, those of the residual scale apply. They are costly, and not always needed.
-    """
+    fit: Fit
+    at: Points
+    derivative: Term
+    values: Floats
 
-    centre: Floats
-    se: Floats
-    df: Floats | None
-    smoother: Smoother
+    @cached_property
+    def estimator(self) -> Estimator:
+        return Estimator.of(self.fit)
+
+    @property
+    def se(self) -> Floats:
+        return self._errors[1]
+
+    @property
+    def df(self) -> Floats | float:
+        return self._errors[2]
+
+    @cached_property
+    def allowance(self) -> Floats | float:
+        """The root mean squared error, bias included, in standard errors."""
+        return bias_allowance(self.fit, self.estimator, self.at, self.derivative)
+
+    @property
+    def anchor(self) -> Floats:
+        """The values at which the link's slope turns `se` into the response's units."""
+        return self._errors[0]
+
+    def limits(self, errors: Floats) -> Floats:
+        """The lower and the upper limit, at so many root mean squared errors."""
+        half, curve = errors * self.allowance * self.se, self.fit.curve
+        if self.derivative:
+            return np.array([self.values - half, self.values + half])
+        return curve.family.limits(curve.sample, self.values, self._errors[0], half)
+
+    def tube_length(self) -> float:
+        return self.estimator.tube_length(self.at, self.derivative)
+
+    def observation(self, level: float, weights: Floats | None) -> Floats:
+        """The limits for a new row of the given weights, or else of a typical weight."""
+        error = multiplier(1 - level, self.df) * self.allowance * self.se
+        below, above = new_row_limits(self.fit, self.at, weights, level)
+        return np.array(
+            [self.values - np.hypot(below, error), self.values + np.hypot(above, error)]
+        )
+
+    @cached_property
+    def _errors(self) -> Floats:
+        return self.estimator.errors(self.at, self.derivative)
 
 
-def classical(statistics: Statistics, at: Points, derivative: Term, fit: Floats) -> Spread:
-    curve, scale = statistics.fit.curve, statistics.require_scale("A band")
-    surface = curve.linear.surface
-    if derivative:
-        (norm,) = surface.exact.norms(surface.weights[None], [2], at, derivative)
-    else:
-        norm = np.sqrt(surface.variance(surface.weights, at))
-    if isinstance(curve, LikelihoodCurve) and not derivative:
-        fit = curve.resolvable(fit)
-    se = np.sqrt(scale / curve.linear.unit) * norm
-    return Spread(fit, se, None, surface.exact)
+class Sandwich(Uncertainty):
+    """The classical interval where its one variance would be wrong by design: no bias allowed."""
+
+    @cached_property
+    def allowance(self) -> float:
+        return 1.0
 
 
-def corrected(statistics: Statistics, at: Points, derivative: Term, fit: Floats) -> Spread:
-    curve, scale = statistics.fit.curve, statistics.require_scale("A band")
-    linear = curve.linear
-    plain, sites = linear.surface.exact, linear.surface.sites
-    richer = replace(plain, model=replace(plain.model, terms=_richer_terms(plain)))
-    centre = richer.smooth(linear.totals, at, derivative).values[0]
-    if isinstance(curve, LikelihoodCurve):
-        # The family already says how the variance changes with the mean.
-        (norm,) = richer.norms(plain.weights[None], [2], at, derivative)
-        return Spread(centre, np.sqrt(scale / linear.unit) * norm, None, richer)
+class Classical(Sandwich):
+    """R's interval."""
 
-    shares = statistics.freedom.residual_shares
-    ratios = np.ones(len(shares))  # of each row's own estimate of the scale to the pooled one
-    if scale:
-        own = linear.scores.squares / scale
-        np.divide(own, shares, out=ratios, where=shares > LEAST_SHARE)
-    masses = sites.total(linear.weights * np.array([ratios, np.ones(len(ratios)), linear.weights]))
-    norm, second, fourth = richer.norms(masses, [2, 2, 4], at, derivative)
-    # Satterthwaite: about as many degrees of freedom as the rows that share the weight.
-    df = np.divide(second, fourth, out=np.ones(len(at)), where=fourth > 0) ** 4
-    return Spread(centre, np.sqrt(scale / linear.unit) * norm, np.maximum(df, 1), richer)
+    @cached_property
+    def se(self) -> Floats:
+        linear = self.fit.curve.linear
+        smoother = linear.smoother
+        if self.derivative:
+            (norm,) = smoother.exact.norms(smoother.weights[None], [2], self.at, self.derivative)
+        else:
+            norm = np.sqrt(smoother.variance(smoother.weights, self.at))
+        return np.sqrt(self.fit.curve.scale / linear.unit) * norm
+
+    @property
+    def df(self) -> float:
+        return self.fit.curve.scale_df
+
+    @property
+    def anchor(self) -> Floats:
+        return self.values
+
+    def limits(self, errors: Floats) -> Floats:
+        values, half = self.values, errors * self.se
+        centre = values if self.derivative else self.fit.curve.resolvable(values)
+        # Where the fit is all but certain, the band runs on to certainty.
+        return np.array([np.minimum(centre - half, values), np.maximum(centre + half, values)])
+
+    def tube_length(self) -> float:
+        return Estimator.of(self.fit, plain=True).tube_length(self.at, self.derivative)
+
+    def observation(self, level: float, weights: Floats | None) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):  # No weight, no precision.
+            noise = np.sqrt(np.divide(self.fit.curve.scale, 1.0 if weights is None else weights))
+        half = multiplier(1 - level, self.df) * np.hypot(self.se, noise)
+        return np.array([self.values - half, self.values + half])
 
 
-METHODS = {"corrected": corrected, "classical": classical}
+METHODS = ("corrected", "classical")
 
 
-def _richer_terms(smoother: Smoother) -> Terms:
-    """The polynomial two degrees higher, or in several dimensions the highest that fits."""
-    sites, terms = smoother.sites, smoother.model.terms
-    multipliers = sites.space.multipliers
-    if len(multipliers) == 1:
-        return polynomial((0,), terms.degree + EXTRA_DEGREE)
-    local = tuple(np.flatnonzero(multipliers).tolist())
-    most = min(COMPILED_TERMS, typical_share(sites, smoother.model) * sites.rows / 2)
-    for _ in range(EXTRA_DEGREE):
-        # A parametric predictor is global by the caller's choice, so it needs no correction.
-        raised = {tuple(sorted((*term, j))) for term in terms.monomials for j in local}
-        if len(raised := raised - set(terms.monomials)) + len(terms) > most:
-            break
-        terms = Terms(terms.monomials + tuple(sorted(raised, key=lambda term: (len(term), term))))
-    return terms
+def uncertainty(fit: Fit, method: str, at: Points, derivative: Term, values: Floats) -> Uncertainty:
+    classical = Sandwich if fit.problem.is_designed else Classical
+    kind = Uncertainty if method == "corrected" else classical
+    return kind(fit, at, derivative, values)

@@ -1,23 +1,25 @@
-"""Approximate F tests between two fits to the same data (Cleveland and Devlin 1988)."""
+"""Tests: R's F between two fits, and one for structure that holds for any window and noise."""
 
+from itertools import combinations_with_replacement, count
 from typing import NamedTuple
 
 import numpy as np
 
 from loesskit.arrays import Floats
-from loesskit.fitting.linear import LinearFit
-from loesskit.fitting.selection.judges import ROUNDING
-from loesskit.inference.statistics import Statistics
+from loesskit.fitting import Fit
+from loesskit.inference.propagation import Estimator
+from loesskit.linear.criteria import ROUNDING
 
 # Fits whose δ₁ are closer than this cannot be told apart.
 SAME_FREEDOM = 1e-6
-# A search gives chance several tries at a small p-value. This many keeps the test's size, by the
-# simulation in benchmarks/studies.py.
-SEARCH_TRIES = 3
+# After a search, the windows that are tested have at least this ratio between their edf.
+EDF_RATIO = 1.8
+# A window's statistic is summed over at least so many points, and at most so many.
+FEWEST_PROBES, MOST_PROBES = 64, 400
 
 
-class Residuals(NamedTuple):
-    """What a test needs of a fit: its deviance or residual sum of squares, δ₁ and δ₂."""
+class Loss(NamedTuple):
+    """What R's test needs of a fit: its deviance or residual sum of squares, δ₁ and δ₂."""
 
     loss: float
     delta1: float
@@ -30,54 +32,133 @@ class FTest(NamedTuple):
     p: float
 
 
-def f_test(first: Residuals, second: Residuals, scale: float, scale_df: float) -> FTest:
-    """Whether the richer of the two fits better than chance would have it."""
-    from scipy.special import chdtrc, fdtrc
+NO_TEST = FTest(np.nan, np.nan, np.nan)
 
+
+def f_test(first: Loss, second: Loss, scale: float, scale_df: float) -> FTest:
+    """Whether the richer of the two fits better than chance (Cleveland and Devlin 1988)."""
     richer, plainer = sorted((first, second), key=lambda fit: fit.delta1)
     spent, gain = plainer.delta1 - richer.delta1, plainer.loss - richer.loss
     if spent < SAME_FREEDOM or np.isnan(scale):
-        return FTest(np.nan, np.nan, np.nan)
+        return NO_TEST
     df = spent**2 / max(abs(plainer.delta2 - richer.delta2), SAME_FREEDOM**2)
-    f = 0.0 if gain <= 0 else gain / spent / scale if scale else np.inf
-    p = chdtrc(df, f * df) if np.isinf(scale_df) else fdtrc(df, scale_df, f)
-    return FTest(f, df, float(p))
+    return _tail(0.0 if gain <= 0 else gain / spent / scale if scale else np.inf, df, scale_df)
 
 
-def project(response: Floats, weights: Floats, columns: Floats) -> Residuals:
-    """Those of a global least-squares fit on `columns`, of shape (rows, terms)."""
-    root = np.sqrt(weights)
-    design = columns * root[:, None]
-    design /= np.maximum(np.abs(design).max(axis=0), np.finfo(float).tiny)
-    coefficients, _, rank, _ = np.linalg.lstsq(design, root * response, rcond=1e-10)
-    resid = root * response - design @ coefficients
-    return Residuals(float(resid @ resid), len(resid) - int(rank), len(resid) - int(rank))
+def orthonormal(columns: Floats, weights: Floats) -> Floats:
+    """A basis of the `columns`, (rows, terms), that is orthonormal under the weights."""
+    columns = columns / np.maximum(np.abs(columns).max(axis=0), np.finfo(float).tiny)
+    triangle = np.linalg.qr(columns * np.sqrt(weights)[:, None], mode="r")
+    _, values, vectors = np.linalg.svd(triangle, full_matrices=False)
+    kept = values > 1e-10 * values[0]
+    return columns @ (vectors[kept].T / values[kept])
 
 
-def against_polynomials(statistics: Statistics) -> dict[str, FTest]:
-    """Tests of the curve against a constant and against a linear fit, where they can be made.
+def flexible_basis(values: Floats, edf: float) -> Floats:
+    """Columns that can follow about what a smoother of this edf can: (rows, terms).
 
-    A likelihood fit is tested through its working response, and a robust one its pseudovalues.
+    They are the predictors in `values`, (predictors, rows), and slow cosines of their ranks.
     """
-    fit, freedom = statistics.fit, statistics.freedom
-    linear = fit.curve.linear
-    own = Residuals(linear.scores.loss, freedom.delta1, freedom.delta2)
-    rounding = linear.scores.total_weight * (ROUNDING * float(np.std(linear.response))) ** 2
-    tests: dict[str, FTest] = {}
-    for name, null in _polynomials(linear).items():
-        null = null._replace(loss=null.loss if null.loss > rounding else 0.0)
-        test = f_test(null, own, statistics.scale, statistics.scale_df)
-        if null.delta1 > own.delta1 and not np.isnan(test.p):
-            tries = SEARCH_TRIES if fit.selection else 1
-            tests[name] = test._replace(p=min(1.0, tries * test.p))
-    return tests
+    ranks = [np.searchsorted(np.sort(row), row) / len(row) for row in values]
+    columns = [np.ones(values.shape[1]), *(row - row.mean() for row in values)]
+    for order in count(2):
+        if len(columns) + 0.5 >= min(edf, MOST_PROBES):
+            break
+        for term in combinations_with_replacement(range(len(values)), order):
+            waves = [np.cos(np.pi * term.count(j) * ranks[j]) for j in set(term)]
+            columns.append(np.prod(waves, axis=0))
+    return np.transpose(columns)
 
 
-def _polynomials(linear: LinearFit) -> dict[str, Residuals]:
-    values = linear.surface.sites.row_values
+def project(response: Floats, weights: Floats, columns: Floats) -> Loss:
+    """That of a global least-squares fit on `columns`, of shape (rows, terms)."""
+    basis = orthonormal(columns, weights)
+    resid, left = response - basis @ (weights * response @ basis), len(basis) - basis.shape[1]
+    return Loss(float(weights @ np.square(resid)), left, left)
+
+
+def against_polynomials(fit: Fit) -> dict[str, FTest]:
+    """Tests of the curve against a constant and against a linear fit, on the link scale."""
+    values = fit.problem.sample.sites.row_values
     columns = np.vstack([np.ones(values.shape[1]), values - values.mean(axis=1, keepdims=True)]).T
-    sizes = (
-        {"constant": 1, "linear": None} if linear.surface.model.terms.degree else {"constant": 1}
-    )
-    weights = linear.unit * linear.weights
-    return {name: project(linear.response, weights, columns[:, :k]) for name, k in sizes.items()}
+    nulls = {"constant": columns[:, :1], "linear": columns}
+    return dict(zip(nulls, lack_of_fit(fit, list(nulls.values()))))
+
+
+def lack_of_fit(fit: Fit, nulls: list[Floats], offset: Floats | float = 0.0) -> list[FTest]:
+    """Whether smoothing finds structure in the residuals of each linear model, (rows, terms).
+
+    The window that a search chose is the one most flattered by the noise. So after a search the
+    test tries windows that were fixed beforehand, and pools their p-values.
+    """
+    working = fit.pilot.working
+    estimators = _windows(fit) if fit.selection else [(Estimator.of(fit), fit.curve.linear.edf)]
+    binning, response = estimators[0][0].binning, working.y - offset
+    stride = [
+        len(binning) // int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES)) for _, edf in estimators
+    ]
+    probes = [slice(None, None, max(1, step)) for step in stride]
+    kernels = [e.kernels(binning.sites.points[some]) for (e, _), some in zip(estimators, probes)]
+    smoother, propagate = estimators[0][0].smoother, estimators[0][0].propagation
+    results = []
+    for columns in nulls:
+        basis = orthonormal(columns, working.weights)
+        resid = response - basis @ (working.weights * response @ basis)
+        perfect = np.abs(resid).max() <= ROUNDING * np.abs(response).max()
+        totals = binning.total(working.weights * resid) * (not perfect)
+        basis_totals = binning.total(working.weights * basis.T)
+        tests = []
+        for rows, some, (_, edf) in zip(kernels, probes, estimators):
+            if edf > min(basis.shape[1], len(smoother.sites.points.values) + 1) + 0.3:
+                apart = rows - (rows @ basis_totals.T) @ (basis_totals / smoother.weights)
+                shares = binning.sites.row_counts[some] ** 0.5
+                tests.append(quadratic_test(rows @ totals, *propagate(apart), shares))
+        results.append(pooled(tests))
+    return results
+
+
+def quadratic_test(estimates: Floats, loadings: Floats, df: Floats, shares: Floats) -> FTest:
+    """Whether correlated estimates are all zero, by a weighted mean of their squared t-ratios.
+
+    Its law is matched to an F by Satterthwaite's two moments.
+    """
+    variances = np.einsum("qs,qs->q", loadings, loadings)
+    known = variances > 1e-12 * variances.max()
+    if not known.any():
+        return NO_TEST
+    shares = shares[known] / shares[known].sum()
+    scale = np.sqrt(shares / variances[known])
+    scaled = loadings[known] * scale[:, None]
+    numerator = 1 / float(np.sum(np.square(scaled @ scaled.T)))
+    # Each ratio has a variance estimate of its own, and their errors partly average out.
+    each = 1 / max(float(shares @ (1 / df[known])), 1e-12)
+    with np.errstate(over="ignore"):
+        f = float(np.sum(np.square(estimates[known] * scale)))
+    return _tail(f, numerator, each)
+
+
+def pooled(tests: list[FTest]) -> FTest:
+    """The strongest of several dependent tests, with Cauchy's combination of their p-values."""
+    if not (tests := [test for test in tests if not np.isnan(test.p)]):
+        return NO_TEST
+    if len(tests) == 1:
+        return tests[0]
+    p = np.array([test.p for test in tests])
+    mean = np.mean(1 / np.tan(np.pi * np.clip(p, 1e-300, 0.9)))
+    return tests[int(p.argmin())]._replace(p=float(np.arctan2(1, mean) / np.pi))
+
+
+def _windows(fit: Fit) -> list[tuple[Estimator, float]]:
+    """Rungs of the pilot's ladder, from the widest down, with their edf."""
+    choice = fit.pilot.choice
+    found: list[tuple[Estimator, float]] = []
+    for model, edf in zip(choice.fits.models, choice.fits.edf.tolist()):
+        if not found or edf > (EDF_RATIO if len(found) > 1 else 1.35) * found[-1][1]:
+            found.append((Estimator(choice.noise, choice.binning, model), edf))
+    return found
+
+
+def _tail(f: float, df: float, scale_df: float) -> FTest:
+    from scipy.special import chdtrc, fdtrc
+
+    return FTest(f, df, float(chdtrc(df, f * df) if scale_df > 1e9 else fdtrc(df, scale_df, f)))

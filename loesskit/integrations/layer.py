@@ -46,7 +46,7 @@ def smooth_layer(
             ) from None
         warn(f"A group was not drawn. {error}", GroupWarning)
         return nothing
-    if band is None or np.isnan(fit.scale):
+    if band is None or not fit._analysis.curve.has_freedom:
         curve = pd.DataFrame({"x": grid, "y": fit.predict(grid).to_numpy()})
         return curve if band is None else curve.assign(se=np.nan, ymin=np.nan, ymax=np.nan)
     names = {"fit": "y", "lower": "ymin", "upper": "ymax"}

@@ -63,6 +63,8 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
         edf: float | None = None,
         degree: int | None = None,
         kernel: str = "tricube",
+        weight_type: str | None = None,
+        errors: str = "auto",
         family: str = "gaussian",
         iterations: int = 4,
         surface: str = "auto",

@@ -1,35 +1,29 @@
 """What each report says."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
-from loesskit.errors import count, listing
-from loesskit.inference.comparison import against_polynomials
-from loesskit.inference.diagnostics import serial_correlation
-from loesskit.report import phrases
-from loesskit.report.phrases import LINKS, number, p_value
+from loesskit.errors import listing
+from loesskit.report import notes, phrases
+from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary
 
 Row = tuple[str, str]
 MOST_CLASSES = 30
-_EDGES = {
-    "narrowest": "The choice is the narrowest window that the search allows. The curve may be "
-    "following noise, or have detail that the data cannot resolve.",
-    "widest": "The choice is the widest window that the search tries, so the curve is close to "
-    "one global polynomial.",
-    "none": "The data has too few rows or distinct points for a search, so a very wide window "
-    "was used.",
-}
+MOST_NAMED_GROUPS = 8
 
 
 def brief(analysis: Analysis) -> Summary:
-    """R's short form, and the size."""
-    label = analysis.size_name if analysis.size_name == "k" else analysis.size_name.capitalize()
-    rows = [*_headline(analysis), (label, _size(analysis))]
-    return Summary([phrases.call(analysis)], [Section("", rows)])
+    """R's short form, the size, and any cautions."""
+    name = analysis.units.name
+    rows = [
+        *_headline(analysis),
+        (name if name == "k" else name.capitalize(), phrases.size_details(analysis)),
+    ]
+    return Summary([phrases.call(analysis)], [Section("", rows)], list(notes.cautions(analysis)))
 
 
 def full(analysis: Analysis) -> Summary:
@@ -42,16 +36,17 @@ def full(analysis: Analysis) -> Summary:
         rows = [(str(name), number(weight, 3)) for name, weight in weights.items()]
         sections.append(Section(f"Feature weights{' (learned)' * analysis.settings.learns}", rows))
     sections.append(Section("Control settings", list(_controls(analysis))))
-    notes = list(_notes(analysis))
-    return Summary([phrases.call(analysis)], sections, notes, phrases.methods([analysis]))
+    said = [*notes.cautions(analysis), *notes.remarks(analysis)]
+    return Summary([phrases.call(analysis)], sections, said, phrases.methods([analysis]))
 
 
 def some_groups(
     analyses: Mapping[Hashable, Analysis], total: int, failures: Mapping[Hashable, str]
 ) -> Summary:
-    notes = [f"summary() lists all {total:,} groups."] * (len(analyses) < total)
-    notes += [f"Not fitted: {listing(failures)}."] * bool(failures)
-    return Summary([phrases.call(next(iter(analyses.values())))], [_group_table(analyses)], notes)
+    said = [f"summary() lists all {total:,} groups."] * (len(analyses) < total)
+    said += _group_notes(analyses, notes.cautions)
+    said += [f"Not fitted: {listing(failures)}."] * bool(failures)
+    return Summary([phrases.call(next(iter(analyses.values())))], [_group_table(analyses)], said)
 
 
 def groups(
@@ -63,21 +58,35 @@ def groups(
     sections = [Section("", [observations, ("Number of Groups", f"{len(every)}")])]
     sections.append(_group_table(analyses))
     controls = dict(_controls(first))
-    if first.settings.criterion or first.settings.measure == "edf":
-        searched = first.settings.criterion and f"chosen by {phrases.criterion(first)[0]}"
-        controls[first.size_name] = f"{searched or phrases.origin(first)} in each group"
+    controls.pop("window", None)
+    if first.settings.is_given:
+        controls[first.units.name] = phrases.size(first)
     else:
-        controls[first.size_name] = phrases.size(first)
+        searched = first.settings.criterion and f"chosen by {phrases.criterion(first)[0]}"
+        controls[first.units.name] = (
+            f"{searched or phrases.origin(first).partition(';')[0]} in each group"
+        )
     controls["surface"] = _surface(max(every, key=lambda analysis: analysis.curve.error or 0))
     sections.append(Section("Control settings", list(controls.items())))
-    notes: list[str] = []
-    for edge, text in _EDGES.items():
-        keys = [
-            key for key, a in analyses.items() if a.fit.selection and a.fit.selection.edge == edge
-        ]
-        notes += [f"For {listing(keys)}: {text}"] * bool(keys and first.settings.preset != "knn")
-    notes += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
-    return Summary([phrases.call(first)], sections, notes, phrases.methods(every))
+    said = _group_notes(analyses, notes.cautions) + _group_notes(analyses, notes.remarks)
+    said += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
+    return Summary([phrases.call(first)], sections, said, phrases.methods(every))
+
+
+def _group_notes(
+    analyses: Mapping[Hashable, Analysis], of: Callable[[Analysis], Iterator[str]]
+) -> list[str]:
+    """Each note once, with the groups that it is about unless that is all of them."""
+    groups: dict[str, list[str]] = {}
+    for key, analysis in analyses.items():
+        for note in of(analysis):
+            groups.setdefault(note, []).append(phrases.named_key(analysis.settings.by, key))
+    said = []
+    for note, keys in list(groups.items())[:MOST_NAMED_GROUPS]:
+        more = f" and {len(keys) - MOST_NAMED_GROUPS:,} more" * (len(keys) > MOST_NAMED_GROUPS)
+        which = f"For {'; '.join(keys[:MOST_NAMED_GROUPS])}{more}: "
+        said.append(note if len(keys) == len(analyses) else which + note)
+    return said + ["Each group's own summary has more."] * (len(groups) > MOST_NAMED_GROUPS)
 
 
 def anova(table: pd.DataFrame) -> Summary:
@@ -91,29 +100,25 @@ def anova(table: pd.DataFrame) -> Summary:
 
     rows = [[f"[{k},]", *map(cell, table, row)] for k, *row in table.itertuples()]
     title = f"Analysis of Variance:   denominator df {table.attrs['denominator_df']:.2f}"
-    searched = (
-        "A window was chosen from these data, which makes small p-values up to three times too "
-        "likely. The tests in summary() allow for that."
-    )
-    section = Section(title, rows, ["", *map(str, table)])
-    return Summary(calls, [section], [searched] * table.attrs["searched"], heading="")
+    return Summary(calls, [Section(title, rows, ["", *map(str, table)])], heading="")
 
 
 def _headline(analysis: Analysis) -> list[Row]:
-    design, statistics, family = analysis.design, analysis.statistics, analysis.settings.family
+    design, curve, family = analysis.design, analysis.curve, analysis.family
     dropped = {
         "dropped for missing values": len(design.index) - len(design.y),
-        "with zero weight": len(design.y) - len(analysis.sample),
+        "with zero weight": analysis.idle_rows,
     }
     rows = [("Number of Observations", _rows_used(len(analysis.sample), dropped))]
     if design.classes is not None:
         error = ("Leave-one-out Error Rate", number(analysis.confusion[1], 3))
         return [*rows, ("Number of Classes", f"{len(design.classes)}"), error]
-    rows.append(("Equivalent Number of Parameters", f"{statistics.freedom.enp:.2f}"))
-    if family in LINKS:
-        return [*rows, ("Residual Deviance", number(statistics.deviance, 5))]
-    label = "Residual Scale Estimate" if family == "symmetric" else "Residual Standard Error"
-    return [*rows, (label, number(np.sqrt(statistics.scale)))]
+    rows += [("Number of Clusters", f"{analysis.clusters}")] * bool(analysis.clusters)
+    rows.append(("Equivalent Number of Parameters", f"{curve.freedom.enp:.2f}"))
+    if family.link.ratio:
+        return [*rows, ("Residual Deviance", number(curve.deviance, 5))]
+    at_mean = " (at the mean weight)" * (analysis.weight_type not in (None, "frequency"))
+    return [*rows, (family.scale_name, number(analysis.spread) + at_mean)]
 
 
 def _rows_used(used: int, others: Mapping[str, int]) -> str:
@@ -122,33 +127,38 @@ def _rows_used(used: int, others: Mapping[str, int]) -> str:
 
 
 def _figures(analysis: Analysis) -> Iterator[Row]:
-    statistics, family = analysis.statistics, analysis.settings.family
-    yield "Trace of smoother matrix (edf)", f"{statistics.freedom.edf:.2f}"
-    yield "Residual degrees of freedom", f"{statistics.freedom.df_resid:.2f}"
-    if family in LINKS:
-        fixed = np.isinf(statistics.scale_df)
-        yield "Null deviance", number(statistics.null_deviance, 5)
-        yield "Dispersion", f"{number(statistics.scale)} ({'fixed' if fixed else 'estimated'})"
-    explained = "R-squared" + " (of pseudovalues)" * (family == "symmetric")
-    yield "Deviance explained" if family in LINKS else explained, number(statistics.rsquared)
-    first = "Deviance + 2 edf" if family in ("binomial", "poisson") else "GCV"
-    first = f"Scaled {first.lower()}" if first != "GCV" and statistics.scale != 1 else first
-    yield first, number(statistics.scores.gcv, 5)
-    yield "AICc", number(statistics.scores.aicc, 5)
-    yield "LOOCV", number(statistics.loocv, 5)
+    curve, family = analysis.curve, analysis.family
+    yield "Trace of smoother matrix (edf)", f"{curve.linear.edf:.2f}"
+    yield "Residual degrees of freedom", f"{curve.freedom.df_resid:.2f}"
+    if family.link.ratio:
+        fixed = np.isinf(curve.scale_df)
+        yield "Null deviance", number(curve.null_deviance, 5)
+        yield "Dispersion", f"{number(curve.scale)} ({'fixed' if fixed else 'estimated'})"
+    yield family.explained_name, number(curve.rsquared)
+    name = phrases.gcv_name(analysis)[0]
+    yield name[0].upper() + name[1:], number(curve.scores.gcv, 5)
+    yield "AICc", number(curve.scores.aicc, 5)
+    yield "LOOCV", number(analysis.fit.loocv, 5)
 
 
 def _quantiles(analysis: Analysis) -> Section:
-    quantiles = np.quantile(analysis.statistics.pearson, [0, 0.25, 0.5, 0.75, 1])
+    resid = analysis.curve.pearson
+    if not analysis.family.link.ratio:  # At the mean weight, so that they are in y's own units.
+        resid = resid / np.sqrt(analysis.sample.total_weight / len(resid))
+    quantiles = np.quantile(resid, [0, 0.25, 0.5, 0.75, 1])
     headers = ["", "Min", "1Q", "Median", "3Q", "Max"]
     return Section(f"{phrases.residual(analysis)}s", [["", *map(number, quantiles)]], headers)
 
 
 def _tests(analysis: Analysis) -> Iterator[Section]:
-    names = {"constant": "against a constant", "linear": "against a linear fit"}
+    link = analysis.family.link
+    scale = f" on the {link.name} scale" if link.ratio else ""
+    names = {"constant": "against a constant", "linear": f"against a linear fit{scale}"}
+    tests = analysis.tests if analysis.curve.has_freedom else {}
     rows = [
         [names[name], number(test.f), f"{test.df:.2f}", p_value(test.p)]
-        for name, test in against_polynomials(analysis.statistics).items()
+        for name, test in tests.items()
+        if not np.isnan(test.p)
     ]
     if rows:
         title = f"Approximate tests{', allowing for the search' * bool(analysis.fit.selection)}"
@@ -163,22 +173,20 @@ def _confusion(analysis: Analysis) -> Iterator[Section]:
         yield Section(title, rows, ["", *classes])
 
 
-def _size(analysis: Analysis) -> str:
-    by_span, neighbors = analysis.size_name == "span", analysis.curve.surface.model.neighbors
-    details = [count(neighbors or 0, "row") if by_span else "", phrases.origin(analysis)]
-    listed = "; ".join(filter(None, details))
-    return phrases.size(analysis) + (f" ({listed})" if listed else "")
-
-
 def _controls(analysis: Analysis) -> Iterator[Row]:
     settings, several = analysis.settings, len(analysis.design.x) > 1
-    yield analysis.size_name, _size(analysis)
+    yield analysis.units.name, phrases.size_details(analysis)
+    if analysis.fit.varies:
+        yield "window", phrases.variation(analysis)
     if settings.preset != "knn":
-        link = f" ({LINKS[settings.family]} link)" if settings.family in LINKS else ""
-        passes = f" (iterations = {settings.iterations})" * (settings.family == "symmetric")
-        yield "degree", f"{settings.degree}"
+        yield (
+            "degree",
+            f"{settings.degree}{' at most' * bool(analysis.fit.found and settings.degree)}",
+        )
         yield "kernel", settings.kernel
-        yield "family", settings.family + link + passes
+        yield "family", analysis.family.label
+    if analysis.weight_type:
+        yield "weights", f"read as {phrases.WEIGHTS[analysis.weight_type]}"
     yield "surface", _surface(analysis)
     if several or settings.metric != "euclidean":
         yield "metric", settings.metric
@@ -197,35 +205,6 @@ def _surface(analysis: Analysis) -> str:
     return f"interpolate (error at sampled rows {number(error, 2)} sd(y))"
 
 
-def _notes(analysis: Analysis) -> Iterator[str]:
-    settings, selection = analysis.settings, analysis.fit.selection
-    if selection and selection.edge and settings.preset == "knn":
-        yield f"The choice of k lies at the {selection.edge} end of its range."
-    elif selection and selection.edge:
-        yield _EDGES[selection.edge]
-    if selection and not selection.steady and len(analysis.design.x) == 1:
-        yield (
-            "The predictor has a gap too wide for any good window to bridge. The curve was chosen "
-            "to fit the data on either side, and means little inside the gap."
-        )
-    if selection and selection.held_out:
-        yield f"Block CV left out the {count(selection.held_out, 'row')} nearest to each point."
-    if analysis.design.classes is not None:
-        return
-    if np.isnan(analysis.statistics.scale):
-        yield "The fit leaves no residual degrees of freedom, so it has no bands or tests."
-    elif serial := serial_correlation(analysis.statistics):
-        advice = (
-            f" Either the curve is too smooth, or the errors are correlated; then choose the "
-            f"window with {analysis.size_name}='blockcv'."
-        )
-        yield (
-            f"The residuals' lag-1 autocorrelation is {serial.observed:.2f}, where independent "
-            f"errors would give about {serial.expected:.2f}. The bands and tests assume "
-            f"independent errors.{advice * (settings.criterion != 'blockcv')}"
-        )
-
-
 def _group_table(analyses: Mapping[Hashable, Analysis]) -> Section:
     figures = {key: _group_figures(analysis) for key, analysis in analyses.items()}
     key, first = next(iter(analyses.items()))
@@ -234,13 +213,16 @@ def _group_table(analyses: Mapping[Hashable, Analysis]) -> Section:
 
 
 def _group_figures(analysis: Analysis) -> dict[str, str]:
-    figures = {"n": f"{len(analysis.sample)}", analysis.size_name: phrases.size(analysis)}
+    figures = {"n": f"{len(analysis.sample)}"}
+    figures |= {"clusters": f"{analysis.clusters}"} if analysis.clusters else {}
+    figures[analysis.units.name] = phrases.size(analysis)
     if analysis.design.classes is not None:
         return figures | {"error rate": number(analysis.confusion[1], 3)}
-    statistics = analysis.statistics
-    figures |= {"edf": f"{statistics.freedom.edf:.2f}", "enp": f"{statistics.freedom.enp:.2f}"}
-    if analysis.settings.family in LINKS:
-        deviance, explained = number(statistics.deviance, 5), f"{statistics.rsquared:.3f}"
-        return figures | {"deviance": deviance, "explained": explained}
-    sigma = number(np.sqrt(statistics.scale))
-    return figures | {"sigma": sigma, "R-squared": f"{statistics.rsquared:.3f}"}
+    curve = analysis.curve
+    figures |= {"edf": f"{curve.linear.edf:.2f}", "enp": f"{curve.freedom.enp:.2f}"}
+    if analysis.family.link.ratio:
+        return figures | {
+            "deviance": number(curve.deviance, 5),
+            "explained": f"{curve.rsquared:.3f}",
+        }
+    return figures | {"sigma": number(analysis.spread), "R-squared": f"{curve.rsquared:.3f}"}

@@ -1,4 +1,4 @@
-"""The words for a fit: its call, its criterion, and the sentence for a paper."""
+"""The words for a fit: its call, its window, and the sentences for a paper."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,16 +6,24 @@ from typing import Any
 import numpy as np
 
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.window import widths_along
 from loesskit.errors import count
+from loesskit.fitting.sizes import Span
 from loesskit.version import __version__
 
 CRITERIA = {
-    "gcv": ("GCV", "generalized cross-validation"),
     "aicc": ("AICc", "the corrected Akaike information criterion"),
     "loocv": ("LOOCV", "leave-one-out cross-validation"),
     "blockcv": ("block CV", "cross-validation with blocks of neighbouring rows left out"),
+    None: ("Estimated risk", "generalized cross-validation under the noise model"),
 }
-LINKS = {"binomial": "logit", "poisson": "log", "gamma": "log"}
+WEIGHTS = {
+    "either": "precision or sampling weights",
+    "precision": "precision weights",
+    "sampling": "sampling weights",
+    "frequency": "frequency weights",
+    "trials": "numbers of trials",
+}
 _DEGREES = ("constant", "linear", "quadratic", "cubic", "quartic", "quintic")
 _PROPER = ("gaussian", "epanechnikov", "euclidean", "manhattan", "chebyshev", "mahalanobis")
 
@@ -36,6 +44,16 @@ def key(group: object) -> str:
     return ", ".join(str(part).removesuffix(" 00:00:00") for part in parts)
 
 
+def named_key(names: Sequence[str], group: object) -> str:
+    """A group with its columns' names, as in 'side=True'."""
+    parts = group if isinstance(group, tuple) and len(names) > 1 else (group,)
+    return ", ".join(f"{name}={key(part)}" for name, part in zip(names, parts))
+
+
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def call(analysis: Analysis) -> str:
     options = "".join(f", {name}={text}" for name, text in analysis.settings.given.items())
     return f"{analysis.settings.preset}({analysis.design.formula!r}{options})"
@@ -43,103 +61,169 @@ def call(analysis: Analysis) -> str:
 
 def criterion(analysis: Analysis) -> tuple[str, str]:
     """The short and the long name of what the search minimised."""
-    settings = analysis.settings
-    if settings.criterion == "gcv" and settings.family in ("binomial", "poisson"):
-        scaled = "scaled " if analysis.statistics.scale != 1 else ""
-        return f"{scaled}deviance + 2 edf", f"the {scaled}deviance plus twice the edf (AIC)"
-    return CRITERIA[settings.criterion or "gcv"]
+    name = analysis.settings.criterion
+    return gcv_name(analysis) if name == "gcv" else CRITERIA[name]
+
+
+def gcv_name(analysis: Analysis) -> tuple[str, str]:
+    short, long = analysis.family.gcv_name
+    if analysis.family.has_own_scale and analysis.curve.scale != 1:
+        return f"scaled {short}", long.replace("the ", "the scaled ", 1)
+    return short, long
 
 
 def residual(analysis: Analysis) -> str:
     """What kind of residual the reports show."""
-    if analysis.settings.family in LINKS:
-        return "Pearson residual"
-    return "Residual" if analysis.design.weights is None else "Weighted residual"
+    name = analysis.family.residual_name
+    weighted = name == "Residual" and analysis.weight_type not in (None, "frequency")
+    return "Weighted residual" if weighted else name
 
 
 def size(analysis: Analysis) -> str:
     """The window's size, without its name."""
     if isinstance(widths := analysis.settings.size, dict):
         return ", ".join(f"{name} {_plain(width)}" for name, width in widths.items())
-    return analysis.size_text(analysis.fit.size).split("=")[1].strip("'")
+    if analysis.fit.found:
+        return number(analysis.fit.span or 0, 2)
+    return analysis.units.text(analysis.fit.size)
+
+
+def size_details(analysis: Analysis) -> str:
+    """The window's size, with the rows that it holds and how it came about."""
+    fit = analysis.fit
+    by_span = isinstance(fit.size, Span) and not fit.found
+    rows = count(analysis.curve.smoother.model.neighbors or 0, "row") if by_span else ""
+    listed = "; ".join(filter(None, [rows, origin(analysis)]))
+    return size(analysis) + (f" ({listed})" if listed else "")
 
 
 def origin(analysis: Analysis) -> str:
     """How the size came about, if the caller did not give it."""
+    fit = analysis.fit
+    if fit.found and analysis.curve.linear.edf < len(fit.problem.terms) - 0.3:
+        return "automatic; smoother than any one span"
+    if fit.found:
+        return "automatic; a varying window of equal edf" if fit.varies else "automatic"
     if analysis.settings.measure == "edf":
         return f"for edf = {analysis.settings.size:g}"
-    if (selection := analysis.fit.selection) is None:
+    if fit.selection is None:
         return ""
-    if selection.edge == "none":
+    if fit.selection.edge == "none":
         return "no size qualified for the search"
     return f"chosen by {criterion(analysis)[0]}"
+
+
+def variation(analysis: Analysis) -> str:
+    """How a window that varies does so, by the share of the rows that it holds."""
+    x, radius, shares = widths_along(analysis)
+    least, most = (
+        f"{share:.0%}" if share >= 0.01 else f"{share:.2%}"
+        for share in (shares.min(), shares.max())
+    )
+    if least == most:
+        return f"holds {most} of the rows throughout"
+    predictors = analysis.design.predictors
+    place = predictors.scales[0].restore(x[[radius.argmin()]])[0]
+    place = f"{place:%Y-%m-%d}" if hasattr(place, "year") else _plain(place, 3)
+    return (
+        f"holds {least} to {most} of the rows, and is narrowest at {predictors.names[0]} = {place}"
+    )
 
 
 def methods(analyses: Sequence[Analysis]) -> str:
     """One fit's methods, or those that the groups share."""
     first = analyses[0]
-    settings, design, alone = first.settings, first.design, not first.settings.by
+    settings, design = first.settings, first.design
     verb = "smoothed against" if design.classes is None else "classified from"
-    groups = "" if alone else f", separately for each {_and(settings.by)},"
-    details = [] if settings.preset == "knn" else [f"{_proper(settings.kernel)} kernel"]
-    if len(design.x) > 1 or settings.metric == "rank":
-        scaled = settings.normalize and settings.metric not in ("rank", "mahalanobis")
-        scaled = scaled and not isinstance(settings.size, dict)
-        details.append(f"{_proper(settings.metric)} distance{' on scaled predictors' * scaled}")
-    if settings.feature_weights is not None:
-        details.append(f"{'learned' if settings.learns else 'given'} feature weights")
-    if settings.parametric:
-        details.append(f"parametric in {_and(settings.parametric)}")
-    if settings.drop_square:
-        details.append(f"no square of {_and(settings.drop_square)}")
-    if design.weights is not None:
-        details.append("prior weights")
-    if design.exposure is not None:
-        details.append("rates per unit of exposure")
-    if any(analysis.surface != "direct" for analysis in analyses):
-        details.append("interpolated surface")
-    name = first.size_name.replace("neighbors", "number of neighbours")
-    how = f" was chosen by {criterion(first)[1]}" if settings.criterion else ""
-    if alone and first.fit.selection and first.fit.selection.edge == "none":
-        how = ""
-    if alone:
-        window = f"The {name}, {size(first)},{how}" if how else f"The {name} was {size(first)}"
-    elif settings.measure == "edf":
-        window = f"Each group's span was set for {settings.size:g} effective degrees of freedom"
-    else:
-        window = f"Each group's {name}{how}" if how else f"The {name} was {size(first)}"
-    if alone and design.classes is None:
-        window += f", giving {first.statistics.freedom.edf:.1f} effective degrees of freedom"
+    groups = f", separately for each {joined(settings.by)}," if settings.by else ""
+    method = first.family.method(f"local {_DEGREES[settings.degree]}")
+    method = "k nearest neighbours" if settings.preset == "knn" else method
     rows = count(sum(len(analysis.sample) for analysis in analyses), "observation")
-    return (
-        f"{design.response} was {verb} {_and(design.predictors.names)}{groups} by "
-        f"{_method(first)} ({'; '.join([*details, rows])}), using loesskit "
-        f"{__version__}. {window.replace('The k', 'The number k')}."
+    sentences = [
+        f"{design.response} was {verb} {joined(design.predictors.names)}{groups} by {method} "
+        f"({'; '.join([*_details(analyses), rows])}), using loesskit {__version__}.",
+        _window(first),
+    ]
+    if design.classes is None and first.curve.has_freedom:
+        sentences += [_noise(analyses), _BANDS]
+    return " ".join(sentences)
+
+
+_BANDS = (
+    "Confidence bands are pointwise unless stated otherwise, and are widened for smoothing bias by "
+    "the local distance to a less smooth fit."
+)
+
+
+def _details(analyses: Sequence[Analysis]) -> list[str]:
+    settings, design = analyses[0].settings, analyses[0].design
+    scaled = settings.normalize and settings.metric not in ("rank", "mahalanobis")
+    scaled = scaled and not isinstance(settings.size, dict)
+    distance = f"{_proper(settings.metric)} distance{' on scaled predictors' * scaled}"
+    details = {
+        f"{_proper(settings.kernel)} kernel": settings.preset != "knn",
+        distance: len(design.x) > 1 or settings.metric == "rank",
+        f"{'learned' if settings.learns else 'given'} feature weights": settings.feature_weights,
+        f"parametric in {joined(settings.parametric)}": settings.parametric,
+        f"no square of {joined(settings.drop_square)}": settings.drop_square,
+        f"weighted by {WEIGHTS.get(analyses[0].weight_type or '')}": design.weights is not None,
+        "rates per unit of exposure": design.exposure is not None,
+        "interpolated surface": any(analysis.surface != "direct" for analysis in analyses),
+    }
+    return [text for text, holds in details.items() if holds]
+
+
+def _window(analysis: Analysis) -> str:
+    settings, fit = analysis.settings, analysis.fit
+    name = {"neighbors": "number of neighbours", "k": "number k"}.get(
+        analysis.units.name, analysis.units.name
     )
-
-
-def _method(analysis: Analysis) -> str:
-    settings = analysis.settings
-    local = f"local {_DEGREES[settings.degree]}"
-    if settings.preset == "knn":
-        return "k nearest neighbours"
-    if settings.family in LINKS:
-        family = settings.family.replace("poisson", "Poisson")
-        return f"{local} likelihood with a {family} family and {LINKS[settings.family]} link"
-    if settings.family == "symmetric":
-        return (
-            f"robust {local} regression with Tukey's biweight in {settings.iterations} iterations"
+    searched = fit.selection and (settings.by or fit.selection.edge != "none")
+    how = f"was chosen by {criterion(analysis)[1]}" if searched else ""
+    if fit.varies:
+        whose = "Each group's" if settings.by else "The"
+        along = analysis.design.predictors.names[0]
+        text = f"{whose} window varied smoothly along {along}, and {how}, summed locally"
+        text += (
+            ""
+            if settings.by
+            else f"; it {variation(analysis).replace('holds', 'held').replace(' is ', ' was ')}"
         )
-    return f"{local} regression"
+    elif settings.by and settings.measure == "edf":
+        text = f"Each group's span was set for {settings.size:g} effective degrees of freedom"
+    elif how:
+        text = (
+            f"Each group's {name} {how}" if settings.by else f"The {name}, {size(analysis)}, {how}"
+        )
+    else:
+        text = f"The {name} was {size(analysis)}"
+    if not settings.by and analysis.design.classes is None:
+        text += f", giving {analysis.curve.linear.edf:.1f} effective degrees of freedom"
+    return text + "." + " The degree was lowered where the data were thin." * bool(fit.found)
 
 
-def _and(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def _noise(analyses: Sequence[Analysis]) -> str:
+    first = analyses[0]
+    if first.clusters:
+        name = first.design.cluster_name or "cluster"
+        number_of = "" if first.settings.by else f" ({first.clusters:,} clusters)"
+        return (
+            f"Standard errors are clustered by {name}{number_of}, with Bell and McCaffrey's "
+            "small-sample correction."
+        )
+    found = [text for a in analyses if a.curve.has_freedom for text in a.noise.findings()]
+    if first.settings.by:  # The figures in brackets differ from group to group.
+        found = list(dict.fromkeys(text.partition(" (")[0] for text in found))
+    kind = "are of the sandwich type, and " if first.noise.is_sandwich else ""
+    if not found:
+        return f"Standard errors {kind}take the errors to be independent."
+    where = " where the residuals showed it" if first.settings.by else ""
+    return f"Standard errors {kind}allow for {joined(found)}{where}."
 
 
 def _proper(name: str) -> str:
     return name.capitalize() if name in _PROPER else name
 
 
-def _plain(value: Any) -> str:
-    return number(value) if isinstance(value, float) else str(value)
+def _plain(value: Any, digits: int = 4) -> str:
+    return number(value, digits) if isinstance(value, float) else str(value)

@@ -10,10 +10,9 @@ import pandas as pd
 from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats
 from loesskit.errors import LoessError
-from loesskit.inference.comparison import Residuals, f_test, project
+from loesskit.inference.comparison import FTest, Loss, f_test, flexible_basis, lack_of_fit, project
 from loesskit.report import describe, phrases
 from loesskit.results.regression import LoessResults
-from loesskit.settings import LIKELIHOOD_FAMILIES
 
 
 class AnovaTable(pd.DataFrame):
@@ -46,9 +45,15 @@ class _Entry:
     family: str
     data: pd.DataFrame
     enp: float
-    residuals: Residuals
+    residuals: Loss
     analysis: Analysis | None = None
     regressors: Floats | None = None
+
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether the fit's window or its noise model came from the data."""
+        fit = self.analysis and self.analysis.fit
+        return bool(fit and (fit.selection or fit.problem.is_designed))
 
 
 def anova(*fits: Any) -> AnovaTable:
@@ -57,8 +62,9 @@ def anova(*fits: Any) -> AnovaTable:
     Parameters
     ----------
     *fits : LoessResults or statsmodels OLS or WLS results
-        Two or more. The one with the most parameters supplies the error variance. The tests take
-        each span as given; `summary` has tests that allow for a search.
+        Two or more. The one with the most parameters supplies the error variance. If the richer of
+        two had its window chosen from the data, or has clusters or sampling weights, it is tested
+        as in `LoessResults.tests`, against the other fit.
 
     Returns
     -------
@@ -83,36 +89,55 @@ def anova(*fits: Any) -> AnovaTable:
         loss, scale_df, _ = largest.residuals
         scale = loss / scale_df if scale_df else np.nan
     else:
-        statistics = largest.analysis.statistics
-        scale, scale_df = statistics.require_scale("A test"), statistics.scale_df
-    tests = [f_test(a.residuals, b.residuals, scale, scale_df) for a, b in pairwise(entries)]
+        curve = largest.analysis.curve
+        curve.require_freedom("A test")
+        scale, scale_df = curve.scale, curve.scale_df
+    tests = [_test(a, b, scale, scale_df) for a, b in pairwise(entries)]
+    loss_name = largest.analysis.family.loss_name if largest.analysis else "RSS"
     f, df, p = np.array([[np.nan] * 3, *tests]).T
     columns = {
         "ENP": [entry.enp for entry in entries],
-        "Deviance" if largest.family in LIKELIHOOD_FAMILIES else "RSS": [
-            entry.residuals.loss for entry in entries
-        ],
+        loss_name: [entry.residuals.loss for entry in entries],
     }
     index = pd.RangeIndex(1, len(entries) + 1, name="Model")
     table = AnovaTable(columns | {"Df": df, "F-value": f, "Pr(>F)": p}, index)
     table.attrs = {
         "models": [entry.call for entry in entries],
         "denominator_df": float(scale_df),
-        "searched": any(entry.analysis and entry.analysis.fit.selection for entry in entries),
     }
     return table
+
+
+def _test(first: _Entry, second: _Entry, scale: float, scale_df: float) -> FTest:
+    """R's test, unless a search or the study's design would make it reject too often."""
+    plainer, richer = sorted((first, second), key=lambda entry: entry.enp + 0.5 * entry.is_adaptive)
+    if richer.analysis is None or not richer.is_adaptive:
+        return f_test(first.residuals, second.residuals, scale, scale_df)
+    sample, order = richer.analysis.sample, _matching_rows(richer.data, plainer.data)
+    assert order is not None
+    rows = order[np.argsort(np.argsort(sample.order, kind="stable"))]
+    if plainer.regressors is not None:
+        return lack_of_fit(richer.analysis.fit, [plainer.regressors[rows]], -sample.centre)[0]
+    assert plainer.analysis is not None
+    own, sites = plainer.analysis, plainer.analysis.sample.sites
+    rows = np.argsort(own.sample.order, kind="stable")[rows]
+    basis = flexible_basis(sites.row_values, own.curve.linear.edf)[rows]
+    return lack_of_fit(
+        richer.analysis.fit, [basis], sites.spread(own.curve.estimates.values[0])[rows]
+    )[0]
 
 
 def _entry(fit: Any) -> _Entry:
     if isinstance(fit, LoessResults):
         analysis, design = fit._analysis, fit._analysis.design
-        weights = np.ones(len(design.y)) if design.weights is None else design.weights
+        plain = design.weights is None or analysis.weight_type == "frequency"
+        weights = np.ones(len(design.y)) if plain or design.weights is None else design.weights
         columns: dict[Any, Floats] = {_Entry.RESPONSE: design.y, _Entry.WEIGHTS: weights}
         columns |= {"exposure()": design.exposure} if design.exposure is not None else {}
         for name, scale, x in zip(design.predictors.names, design.predictors.scales, design.x):
             columns |= {} if scale.is_time else {name: x}
         data = pd.DataFrame(columns).iloc[np.sort(analysis.sample.order)]
-        residuals = Residuals(fit.deviance, fit.delta1, fit.delta2)
+        residuals = Loss(fit.deviance, fit.delta1, fit.delta2)
         family = analysis.settings.family
         return _Entry(phrases.call(analysis), family, data, fit.enp, residuals, analysis)
     model = getattr(fit, "model", None)
@@ -129,6 +154,14 @@ def _entry(fit: Any) -> _Entry:
     used = weights > 0
     data = pd.DataFrame(columns).loc[used]
     residuals = project(model.endog[used], weights[used], model.exog[used])
+    theirs = weights @ np.square(model.endog - model.exog @ np.asarray(fit.params))
+    if not theirs <= residuals.loss + 1e-9 * (
+        residuals.loss + weights @ np.square(model.endog) / 1e6
+    ):
+        raise LoessError(
+            "A regularised or constrained linear fit has no F test, since its degrees of freedom "
+            "are unknown. Compare the result of the model's plain fit()."
+        )
     formula = getattr(model, "formula", None) or f"{model.endog_names} ~ {model.exog_names}"
     call = f"{type(model).__name__.lower()}({str(formula)!r})"
     rank = len(data) - residuals.delta1
@@ -146,7 +179,11 @@ def _comparable(entry: _Entry, number: int, entries: list[_Entry]) -> _Entry:
             f"{sizes if len(entry.data) != len(base.data) else ''}. A test needs the same rows, "
             "response and weights; drop incomplete rows before fitting."
         )
-    if base.analysis and base.family == "symmetric" and entry.regressors is not None:
+    if (
+        base.analysis
+        and base.analysis.curve.robustness is not None
+        and entry.regressors is not None
+    ):
         # On the raw response the outliers alone would count against the linear model.
         analysis, linear = base.analysis, base.analysis.curve.linear
         rank = np.argsort(analysis.sample.order)

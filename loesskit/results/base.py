@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
+from loesskit.fitting.sizes import Span
+from loesskit.progress import long_job
 from loesskit.report import describe
 from loesskit.report.summary import Summary
 
@@ -42,27 +44,25 @@ class LocalResults(Displayed):
 
     @property
     def span(self) -> float | None:
-        """The share of the rows in each neighbourhood; None with a bandwidth."""
-        measure, value = self._analysis.fit.size
-        return {"span": value, "neighbors": value / self.nobs}.get(measure)
+        """The share of the rows in each neighbourhood; None with a bandwidth.
+
+        For a window that varies along x, it is the single span that has the same `edf`.
+        """
+        return self._analysis.fit.span
 
     @property
     def neighbors(self) -> int | None:
         """The number of rows in each neighbourhood; None with a bandwidth."""
-        return self._analysis.curve.surface.model.neighbors
+        return None if self.span is None else Span(self.span).rows(self.nobs)
 
     @property
     def bandwidth(self) -> Any:
         """The fixed width: a number, a Timedelta or the mapping given; None with a span."""
         analysis = self._analysis
-        measure, value = analysis.fit.size
         if isinstance(analysis.settings.size, Mapping):
             return dict(analysis.settings.size)
-        return (
-            analysis.size_in_units(np.array([value])).tolist()[0]
-            if measure == "bandwidth"
-            else None
-        )
+        size = analysis.fit.size
+        return None if size.by_count else analysis.units.restore(np.array([size.value])).tolist()[0]
 
     @property
     def degree(self) -> int:
@@ -100,10 +100,11 @@ class LocalResults(Displayed):
         loess('dist ~ speed')
         ...
         """
-        return describe.full(self._analysis)
+        with long_job("Summary", self._analysis.settings.progress):
+            return describe.full(self._analysis)
 
     def plot_selection(self, ax: Any = None, **style: Any) -> Any:
-        """Draw the criterion against the window size, and mark the choice.
+        """Draw how the window was chosen: its width along x, or the criterion against its size.
 
         Parameters
         ----------
@@ -118,12 +119,13 @@ class LocalResults(Displayed):
         Examples
         --------
         >>> import loesskit as lk
-        >>> lk.loess("accel ~ times", lk.datasets.load("mcycle")).plot_selection().get_ylabel()
-        'GCV'
+        >>> lk.loess("accel ~ times", lk.datasets.load("mcycle")).plot_selection().get_xlabel()
+        'times'
         """
         from loesskit.report.plots.selection import draw_selection
 
         return draw_selection(self._analysis, ax, style)
 
     def _brief(self) -> Summary:
-        return describe.brief(self._analysis)
+        with long_job("Summary", self._analysis.settings.progress):
+            return describe.brief(self._analysis)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.fitting.curves.votes import winner
+from loesskit.analysis.evaluate import evaluate, locate
+from loesskit.families.votes import winner
 from loesskit.results.base import LocalResults
 from loesskit.settings import flag
 
@@ -71,7 +72,7 @@ class ClassifierResults(LocalResults):
         if flag("extrapolate", extrapolate) and newdata is None:
             shares, index = design.expand(analysis.values), design.index.view()
         else:
-            found = analysis.evaluate(analysis.query(newdata), (), extrapolate)
+            found = evaluate(analysis, locate(analysis, newdata), (), extrapolate)
             shares, index = found.expand(found.values), found.query.frame.index
         # Sums that cancel leave a trace, where a share should be exactly nothing.
         shares = np.where(shares < 1e-12, 0.0, np.minimum(shares, 1))

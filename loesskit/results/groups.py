@@ -9,14 +9,15 @@ import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, band, band_frame, difference, unclashed
 from loesskit.analysis.each import for_each
+from loesskit.analysis.evaluate import locate
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import default_grid, shared_grid
+from loesskit.analysis.stack import fit_stacked
 from loesskit.arrays import Floats, Ints
 from loesskit.design.frame import Design
 from loesskit.design.groups import Groups
 from loesskit.design.table import Table
 from loesskit.errors import LoessError, count, suggest
-from loesskit.fitting.stack import fit_stacked
 from loesskit.report import describe
 from loesskit.report.summary import Summary
 from loesskit.results.base import Displayed
@@ -195,7 +196,7 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
 
         def on_rows(key: Hashable) -> pd.DataFrame:
             analysis = self._curve(key)
-            return band(analysis, analysis.query(table.take(rows[key])), options).iloc[:, -4:]
+            return band(analysis, locate(analysis, table.take(rows[key])), options).iloc[:, -4:]
 
         points = self._design.predictors.locate(newdata).frame
         numbers = _assemble(self._each(rows, on_rows, "band"), rows, table.index)
@@ -240,7 +241,7 @@ class GroupResults(Displayed, Mapping[Hashable, Any]):
         first, second = map(self._curve, pair)
         if first is second:
             raise LoessError(f"difference needs two groups, but both are {a!r}.")
-        query = shared_grid(first, second) if newdata is None else first.query(newdata)
+        query = shared_grid(first, second) if newdata is None else locate(first, newdata)
         return band_frame(query.frame, difference(first, second, query, options))
 
     def summary(self) -> Summary:

@@ -6,43 +6,42 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, interval
+from loesskit.analysis.evaluate import exposure, locate
 from loesskit.analysis.fitted import Analysis
 from loesskit.design.columns import tidy
 from loesskit.design.frame import read_amounts
 from loesskit.design.predictors import Query
 from loesskit.design.table import Table
 from loesskit.errors import LoessError
-from loesskit.fitting.curves import LikelihoodCurve
 from loesskit.inference.diagnostics import influence
 from loesskit.settings import positive, probability
 
 
 class Prediction:
-    """The curve at some points, with the classical standard errors that R gives.
+    """The curve at some points, with its standard errors and intervals.
 
     Examples
     --------
     >>> import loesskit as lk
     >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
-    >>> fit.get_prediction({"speed": [10]}).se_mean.round(2).tolist()
+    >>> fit.get_prediction({"speed": [10]}, method="classical").se_mean.round(2).tolist()
     [4.12]
     """
 
-    def __init__(self, analysis: Analysis, query: Query, weights: Any) -> None:
-        self._interval = interval(analysis, query, BandOptions(method="classical"))
+    def __init__(self, analysis: Analysis, query: Query, weights: Any, method: str) -> None:
+        self._interval = interval(analysis, query, BandOptions(method=method))
         self._index, self._weights = query.frame.index, weights
-        self._exposure = analysis.exposure(query)
+        self._exposure = exposure(analysis, query)
 
     @property
     def predicted_mean(self) -> pd.Series:
         """The curve."""
-        mean = self._interval.in_units(self._interval.fit)
-        return pd.Series(mean * self._exposure, self._index, name="mean")
+        return pd.Series(self._interval.fit * self._exposure, self._index, name="mean")
 
     @property
     def se_mean(self) -> pd.Series:
         """The curve's standard error."""
-        return pd.Series(self._interval.se_in_units * self._exposure, self._index, name="mean_se")
+        return pd.Series(self._interval.se * self._exposure, self._index, name="mean_se")
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Tabulate the curve, its confidence interval, and the interval for a new observation.
@@ -62,25 +61,25 @@ class Prediction:
         --------
         >>> import loesskit as lk
         >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
-        >>> fit.get_prediction({"speed": [10]}).summary_frame().round(1)
+        >>> fit.get_prediction({"speed": [10]}, method="classical").summary_frame().round(1)
            mean  mean_se  mean_ci_lower  mean_ci_upper  obs_ci_lower  obs_ci_upper
         0  21.9      4.1           13.6           30.2         -10.0          53.8
         """
         found, analysis = self._interval, self._interval.analysis
         table = found.table(1 - probability("alpha", alpha)) * self._exposure
         columns = dict(zip(("mean", "mean_se", "mean_ci_lower", "mean_ci_upper"), table))
-        if not isinstance(analysis.curve, LikelihoodCurve):
+        if analysis.family.predicts_rows:
             limits = found.observation(1 - alpha, self._weights)
             columns |= dict(zip(("obs_ci_lower", "obs_ci_upper"), limits))
         return pd.DataFrame(columns, index=self._index)
 
 
-def predict_with_errors(analysis: Analysis, newdata: Any, weights: Any) -> Prediction:
-    design, query = analysis.design, analysis.query(newdata)
+def predict_with_errors(analysis: Analysis, newdata: Any, weights: Any, method: str) -> Prediction:
+    design, query = analysis.design, locate(analysis, newdata)
     amounts: Any
     if weights is None:
-        own = design.weights if newdata is None else None
-        amounts = 1.0 if own is None else design.expand(own)
+        own = design.weights if newdata is None and analysis.weight_type != "frequency" else None
+        amounts = None if own is None else design.expand(own)
     elif np.ndim(weights) == 0 and not isinstance(weights, str):
         amounts = positive("weights", weights)
     elif newdata is None and isinstance(weights, str):
@@ -88,7 +87,7 @@ def predict_with_errors(analysis: Analysis, newdata: Any, weights: Any) -> Predi
     else:
         table = Table(query.frame) if query.table is None else query.table
         amounts = read_amounts(tidy(table.vector(weights, "weights")), "weights")
-    return Prediction(analysis, query, amounts)
+    return Prediction(analysis, query, amounts, method)
 
 
 class Influence:
@@ -103,7 +102,7 @@ class Influence:
     """
 
     def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self._measures = analysis, influence(analysis.statistics)
+        self._analysis, self._measures = analysis, influence(analysis.curve)
 
     def summary_frame(self) -> pd.DataFrame:
         """Tabulate the measures.

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, band
+from loesskit.analysis.evaluate import derivative_term, locate, predict
 from loesskit.analysis.grid import default_grid
-from loesskit.fitting.curves import RobustCurve
 from loesskit.results.base import LocalResults
 from loesskit.results.prediction import Influence, Prediction, predict_with_errors
 from loesskit.settings import flag
@@ -45,55 +45,55 @@ class LoessResults(LocalResults):
     def leverage(self) -> pd.Series:
         """The diagonal of L: each row's weight in its own fitted value."""
         analysis = self._analysis
-        return analysis.series(analysis.unsort(analysis.curve.linear.leverage, 0.0), "leverage")
+        return analysis.series(analysis.leverage, "leverage")
 
     @property
     def robustness_weights(self) -> pd.Series | None:
         """The weights from 0 to 1 in a robust fit's last pass; None for other families."""
         analysis = self._analysis
-        if not isinstance(analysis.curve, RobustCurve):
+        if analysis.curve.robustness is None:
             return None
         return analysis.series(analysis.unsort(analysis.curve.robustness), "robustness_weights")
 
     @property
     def edf(self) -> float:
         """The effective degrees of freedom, tr L."""
-        return self._analysis.statistics.freedom.edf
+        return self._analysis.curve.linear.edf
 
     @property
     def enp(self) -> float:
         """R's equivalent number of parameters, tr SSᵀ."""
-        return self._analysis.statistics.freedom.enp
+        return self._analysis.curve.freedom.enp
 
     @property
     def delta1(self) -> float:
         """tr M, the divisor of the residual sum of squares."""
-        return self._analysis.statistics.freedom.delta1
+        return self._analysis.curve.freedom.delta1
 
     @property
     def delta2(self) -> float:
         """tr M². Beyond 2,000 distinct points, n − δ₂ is approximated to about 1%."""
-        return float(self._analysis.statistics.freedom.delta2)
+        return float(self._analysis.curve.freedom.delta2)
 
     @property
     def df_resid(self) -> float:
         """The residual degrees of freedom, δ₁²/δ₂."""
-        return float(self._analysis.statistics.freedom.df_resid)
+        return float(self._analysis.curve.freedom.df_resid)
 
     @property
     def ssr(self) -> float:
         """The weighted sum of squared residuals."""
-        return self._analysis.statistics.ssr
+        return self._analysis.curve.ssr
 
     @property
     def deviance(self) -> float:
         """The deviance of a likelihood family; otherwise `ssr`."""
-        return self._analysis.statistics.deviance
+        return self._analysis.curve.deviance
 
     @property
     def scale(self) -> float:
         """ssr/δ₁, or a likelihood family's dispersion. NaN if no degrees of freedom are left."""
-        return self._analysis.statistics.scale
+        return self._analysis.curve.scale
 
     @property
     def sigma(self) -> float:
@@ -103,22 +103,34 @@ class LoessResults(LocalResults):
     @property
     def rsquared(self) -> float:
         """The share of the sum of squares, or of the deviance, that the curve explains."""
-        return self._analysis.statistics.rsquared
+        return self._analysis.curve.rsquared
 
     @property
     def gcv(self) -> float:
         """n·ssr/(n − edf)²; for binomial and Poisson fits, deviance/scale + 2·edf."""
-        return float(self._analysis.statistics.scores.gcv)
+        return float(self._analysis.curve.scores.gcv)
 
     @property
     def aicc(self) -> float:
         """log(ssr/n) + 1 + 2(edf + 1)/(n − edf − 2), or its like for the deviance."""
-        return float(self._analysis.statistics.scores.aicc)
+        return float(self._analysis.curve.scores.aicc)
 
     @property
     def loocv(self) -> float:
         """The weighted mean of the squared leave-one-out residuals, or their deviance."""
-        return float(self._analysis.statistics.loocv)
+        return self._analysis.fit.loocv
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """Whether the curve differs from a constant, and from a straight line.
+
+        A row for each test, with `F`, `df` and `pvalue`. They allow for the choice of window and
+        for the noise that was found. For a likelihood family, "linear" means on the link scale.
+        """
+        self._analysis.curve.require_freedom("A test")
+        tests = self._analysis.tests
+        index = pd.Index(list(tests), name="against")
+        return pd.DataFrame(list(map(tuple, tests.values())), index, ["F", "df", "pvalue"])
 
     def predict(
         self, newdata: Any = None, *, derivative: Derivative = 0, extrapolate: bool = True
@@ -135,7 +147,7 @@ class LoessResults(LocalResults):
             the local polynomial's coefficient, in units of the response (of the link, for a
             likelihood family) per unit of the predictor as the formula has it, or per day.
         extrapolate : bool, default True
-            If False, the result is NaN outside the range of the data.
+            If False, the result is NaN outside the data, and in gaps where the fit is unstable.
 
         Returns
         -------
@@ -151,23 +163,28 @@ class LoessResults(LocalResults):
         >>> fit.predict([10, 20], derivative=1).round(1).tolist()
         [3.4, 5.1]
         """
-        analysis, term = self._analysis, self._analysis.term(derivative)
+        analysis, term = self._analysis, derivative_term(self._analysis, derivative)
         if flag("extrapolate", extrapolate) and newdata is None and not term:
             return self.fittedvalues.rename("fit")
-        query = analysis.query(newdata)
-        values = analysis.predict(query, term, extrapolate)
+        query = locate(analysis, newdata)
+        values = predict(analysis, query, term, extrapolate)
         return pd.Series(values, query.frame.index, name="fit", copy=False)
 
-    def get_prediction(self, newdata: Any = None, weights: Any = None) -> Prediction:
-        """Predict with R's classical standard errors, in the manner of statsmodels.
+    def get_prediction(
+        self, newdata: Any = None, weights: Any = None, *, method: str = "corrected"
+    ) -> Prediction:
+        """Predict with intervals for the curve and for a new row, in the manner of statsmodels.
 
         Parameters
         ----------
         newdata : DataFrame, mapping or values, optional
             As for `predict`.
         weights : float, str, Series or array, optional
-            A new observation has the variance `scale` / weight. The default is 1, or without
-            `newdata` the fit's own weights.
+            The new rows' weights. Without `newdata` the default is the fit's own. Otherwise it is
+            a typical weight; or 1, for the classical method or ``weight_type="precision"``.
+        method : {"corrected", "classical"}
+            Corrected intervals follow the local variance and the residuals' skew, and allow for
+            the curve's bias. Classical ones are R's.
 
         Returns
         -------
@@ -181,7 +198,7 @@ class LoessResults(LocalResults):
         >>> fit.get_prediction().summary_frame(alpha=0.1).shape
         (50, 6)
         """
-        return predict_with_errors(self._analysis, newdata, weights)
+        return predict_with_errors(self._analysis, newdata, weights, method)
 
     def confidence_band(
         self,
@@ -192,7 +209,7 @@ class LoessResults(LocalResults):
         simultaneous: bool = False,
         derivative: Derivative = 0,
     ) -> pd.DataFrame:
-        """Give a confidence band for the curve or a derivative. It assumes independent errors.
+        """Give a confidence band for the curve or a derivative.
 
         Parameters
         ----------
@@ -200,8 +217,8 @@ class LoessResults(LocalResults):
             By default, a grid over the data that is finer where they are dense.
         level : float, default 0.95
         method : {"corrected", "classical"}
-            The corrected band allows for the curve's bias and for unequal variance, so it need
-            not be symmetric about `fit`. The classical band is R's and ggplot2's.
+            The corrected band allows for the noise that was found and for the curve's bias, so it
+            is wider than its `se` alone would make it. The classical band is R's and ggplot2's.
         simultaneous : bool, default False
             Make the level hold for the whole curve at once; with several predictors, for all the
             points given.
@@ -222,7 +239,7 @@ class LoessResults(LocalResults):
         0   10.0  21.9  4.1   13.6   30.2
         """
         analysis, options = self._analysis, BandOptions(level, method, simultaneous, derivative)
-        query = default_grid(analysis) if newdata is None else analysis.query(newdata)
+        query = default_grid(analysis) if newdata is None else locate(analysis, newdata)
         return band(analysis, query, options)
 
     def get_influence(self) -> Influence:

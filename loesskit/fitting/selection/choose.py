@@ -1,32 +1,21 @@
-"""One search from end to end: the range of sizes, how finely to try them, and the verdict."""
+"""One search from end to end: how finely to try the sizes, and the verdict."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.engine.windows import GAUSSIAN_RADIUS
-from loesskit.fitting.problem import Size
-from loesskit.fitting.selection import guards
-from loesskit.fitting.selection.judges import Judge, LikelihoodJudge, NeighborJudge
+from loesskit.fitting.selection.scorers import Scorer
 from loesskit.fitting.selection.search import Search, Trial
+from loesskit.fitting.sizes import Size
 
-WIDE_SPANS = (1.5, 2, 4)
+# A search tries as many sizes as fit in this estimated time, but steps by no more than COARSEST.
+SEARCH_SECONDS = 0.1
+FINEST, COARSEST = 1.06, 2.2
+# Around a minimum it goes on until neighbouring sizes are within this ratio, at worst.
+ROUGHEST = 1.08
 # Where steadiness inside a gap would cost the fit at the data this much, the fit comes first.
 # One remote row would otherwise force a single polynomial on all the rest.
 STEADINESS_PRICE = 2.0
-
-
-class Effort(NamedTuple):
-    """The ratio between sizes at first and at last, and how many minima to follow."""
-
-    ratio: float
-    tolerance: float
-    starts: int
-
-
-THOROUGH, USUAL, THRIFTY = Effort(1.06, 1e-3, 5), Effort(1.35, 0.02, 3), Effort(2.2, 0.08, 1)
 
 
 @dataclass(frozen=True)
@@ -39,118 +28,61 @@ class Selection:
 
     size: Size
     path: list[tuple[float, float, float]]
-    edge: str | None
-    held_out: int
-    steady: bool
+    edge: str | None = None
+    held_out: int = 0
+    steady: bool = True
 
 
-def choose(judge: Judge, step: Callable[[], None]) -> Selection:
-    def counted(trial: Callable[[float], Trial]) -> Callable[[float], Trial]:
-        def run(value: float) -> Trial:
-            step()
-            return trial(value)
-
-        return run
-
-    exact: dict[float, Trial] = {}
-
-    def exact_trial(value: float) -> Trial:
-        if value not in exact:
-            exact[value] = counted(judge.trial)(value)
-        return exact[value]
-
-    search = Search(exact_trial, judge.by_count)
-    least, most, beyond = _range(judge)
-    effort = THRIFTY
+def choose(scorer: Scorer) -> Selection:
+    search, least = Search(scorer.trial, scorer.kind.by_count), scorer.least_step()
+    most, *beyond = scorer.widest_steps()
+    tolerance = ROUGHEST
     if least is not None:
-        beyond = [value for value in beyond if value >= least]
-        screen = judge.screen()
+        beyond = [step for step in beyond if step >= least]
+        screen = scorer.screen()
         if screen and screen.least < most:
-            rough = Search(counted(screen.trial), judge.by_count)
-            _explore(judge, rough, max(least, screen.least), most, beyond, USUAL)
+            rough = Search(screen.trial, search.whole)
+            _explore(scorer, rough, max(least, screen.least), most, beyond, screen.seconds)
             _adopt(search, rough)
-            # In several dimensions narrow windows are costly, so the screen must point to them.
-            promising = judge.is_cheap or (rough.best() or 0) < 3 * screen.least
-            if least < screen.least and promising:
-                _explore(judge, search, least, screen.least, [], THRIFTY, screened=True)
+            # Narrower windows than the screen can score are tried as they are, if at all.
+            ladder = search.ladder(least, max(least, screen.least), COARSEST)[:-1]
+            if (ladder and (rough.best() or 0) < 3 * ladder[-1]) or not scorer.is_far(
+                *rough.last()
+            ):
+                search.walk(reversed(ladder), scorer.is_far)
         else:
-            effort = _unscreened(judge, search, least, most, beyond)
+            if search.whole:
+                search.trials |= scorer.all_counts(int(least))
+            tolerance = _explore(scorer, search, least, most, beyond, scorer.seconds(most / 3))
 
-    best, steady = _settle(judge, search, effort, most)
-    path = [(judge.size(v).value, *t) for v, t in sorted(search.trials.items()) if t.score < np.inf]
+    best, steady = _settle(scorer, search, tolerance, most)
+    trials = sorted(search.trials.items())
+    path = [(scorer.size(step).value, *trial) for step, trial in trials if trial.score < np.inf]
     edge: str | None
     if best is None:
-        best, edge = _fallback(judge), "none"
-        path = [(judge.size(best).value, exact_trial(best).edf, np.nan)]
+        best, edge = scorer.kind.global_step(scorer.problem), "none"
+        path = [(scorer.size(best).value, scorer.trial(best).edf, np.nan)]
     else:
-        ends = {path[0][0]: "narrowest", path[-1][0]: "widest"}
-        edge = ends.get(judge.size(best).value)
-    return Selection(judge.size(best), path, edge, judge.held_out, steady)
-
-
-def _range(judge: Judge) -> tuple[float | None, float, list[float]]:
-    """The least and the greatest ordinary size, and the sizes beyond that."""
-    problem, rows = judge.problem, len(judge.problem.sample)
-    if isinstance(judge, NeighborJudge):
-        return 1 + judge.held_out, rows - (judge.criterion == "loocv"), []
-    least = guards.least_size(problem, judge.by_count, judge.held_out)
-    if not judge.by_count:
-        sites = problem.sample.sites
-        return least, sites.space.to_bandwidth(4 * sites.extent), []
-    stretches = problem.settings.measure == "span" and not problem.kernel.flat
-    return least, rows, [span * rows for span in WIDE_SPANS if stretches]
-
-
-def _fallback(judge: Judge) -> float:
-    """Span 2 or its like. At span 1 the curve would jump wherever the furthest row changes."""
-    problem, sites = judge.problem, judge.problem.sample.sites
-    if judge.by_count:
-        return sites.rows * (2 if problem.settings.measure == "span" else 1)
-    radius = 2**0.5 * sites.extent / (1 if problem.kernel.compact else GAUSSIAN_RADIUS)
-    return sites.space.to_bandwidth(radius)
-
-
-def _unscreened(
-    judge: Judge, search: Search, least: float, most: float, beyond: list[float]
-) -> Effort:
-    """Try every count if that is affordable, and otherwise a ladder of sizes."""
-    sites = judge.problem.sample.sites
-    if judge.by_count and most - least < 10_000:
-        search.trials |= judge.all_counts(int(least))
-        left = [count for count in range(int(least), int(most) + 1) if count not in search.trials]
-        if len(left) <= (320 if judge.is_quick else 40):
-            for value in reversed([*left, *beyond]):
-                if search.visit(value).edf > 1.2 * judge.most_edf:
-                    break
-            return THOROUGH
-    costly = len(sites) > 3000 or (isinstance(judge, LikelihoodJudge) and len(sites) > 500)
-    effort = THOROUGH if judge.is_quick else THRIFTY if costly else USUAL
-    _explore(judge, search, least, most, beyond, effort)
-    return effort
+        edge = {path[0][0]: "narrowest", path[-1][0]: "widest"}.get(scorer.size(best).value)
+    return Selection(scorer.size(best), path, edge, scorer.held_out, steady)
 
 
 def _explore(
-    judge: Judge,
-    search: Search,
-    least: float,
-    most: float,
-    beyond: list[float],
-    effort: Effort,
-    screened: bool = False,
-) -> None:
-    ladder = search.ladder(least, most, effort.ratio)
-    if isinstance(judge, NeighborJudge):
-        # Large k is the costly end, and the error has one broad minimum.
-        search.walk(ladder, lambda k, _: k >= 30 and not judge.is_quick)
-    else:
-        # Least squares on a line is cheap enough to try all the way down. Elsewhere the walk may
-        # stop, but only once the fit is rich enough to have found any plausible structure.
-        enough = judge.most_edf if judge.is_cheap or judge.is_quick else min(judge.most_edf, 100)
-        if screened:
-            ladder.pop()
-        search.walk(reversed([*ladder, *beyond]), lambda _, trial: trial.edf > enough)
-    if not screened:
-        search.refine(effort.tolerance, effort.starts, most)
+    scorer: Scorer, search: Search, least: float, most: float, beyond: list[float], seconds: float
+) -> float:
+    """Try every count if that is affordable, and otherwise a ladder. Gives the ratio resolved."""
+    trials = max(SEARCH_SECONDS / seconds, 1)
+    if search.whole and most - least - len(search.trials) <= trials:
+        for step in reversed([*range(int(least), int(most) + 1), *beyond]):
+            if search.visit(step).edf > 1.2 * scorer.most_edf:
+                break
+        return 1.0
+    ratio = float(np.clip(max(most / least, 1) ** (5 / trials), FINEST, COARSEST))
+    ladder = search.ladder(least, most, ratio)
+    search.walk(scorer.walking_order([*ladder, *beyond]), scorer.is_far)
+    tolerance = min(1 + (ratio - 1) ** 2 / 4, ROUGHEST)
+    search.refine(tolerance, int(np.clip(trials // 30, 1, 5)), most)
+    return tolerance
 
 
 def _adopt(search: Search, rough: Search) -> None:
@@ -158,34 +90,26 @@ def _adopt(search: Search, rough: Search) -> None:
     best = rough.best()
     shift = 0.0 if best is None else search.visit(best).score - rough.trials[best].score
     shift = shift if np.isfinite(shift) else 0.0
-    shifted = {value: Trial(edf, score + shift) for value, (edf, score) in rough.trials.items()}
+    shifted = {step: Trial(edf, score + shift) for step, (edf, score) in rough.trials.items()}
     search.trials = shifted | search.trials
 
 
-def _settle(judge: Judge, search: Search, effort: Effort, most: float) -> tuple[float | None, bool]:
+def _settle(
+    scorer: Scorer, search: Search, tolerance: float, most: float
+) -> tuple[float | None, bool]:
     """The best size whose score is exact, and whether its curve is steady between the data."""
     unsteady: dict[float, Trial] = {}
     while True:
-        search.refine(effort.tolerance, 1, most)
+        search.refine(tolerance, 1, most)
         if (best := search.best()) is None:
             return None, True
         if search.trials[best] is not (trial := search.evaluate(best)):
             search.trials[best] = trial
             continue
         first = next(iter(unsteady.values()), trial)
-        if _price(judge, trial.score, first.score) > STEADINESS_PRICE:
+        if scorer.times_worse(trial.score, first.score) > STEADINESS_PRICE:
             search.trials |= unsteady
             return search.best(), False
-        if isinstance(judge, NeighborJudge) or guards.is_steady(judge.problem, judge.size(best)):
+        if scorer.is_steady(best):
             return best, True
         unsteady[best], search.trials[best] = trial, Trial(trial.edf, np.inf)
-
-
-def _price(judge: Judge, score: float, least: float) -> float:
-    """How many times worse than the `least` a score is."""
-    if score == least:
-        return 1.0
-    counts = isinstance(judge, LikelihoodJudge) and judge.problem.settings.family != "gamma"
-    if judge.criterion == "aicc" and not counts:
-        return float(np.exp(min(score - least, 100)))
-    return score / least if least > 0 else np.inf

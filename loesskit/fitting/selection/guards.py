@@ -16,9 +16,9 @@ from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.terms import polynomial
 from loesskit.engine.windows import GAUSSIAN_RADIUS, NEAREST, REACH, LocalModel
-from loesskit.errors import round_up
-from loesskit.fitting.problem import Problem, Size
+from loesskit.fitting.problem import Problem
 from loesskit.fitting.selection.search import least_passing
+from loesskit.fitting.sizes import Size, Span
 
 SPARE_SITES = 2
 LARGEST_NORM = 2.0
@@ -28,7 +28,7 @@ PROBED_GAPS, PROBES = 150, 300
 MOST_CHECKED, CHECKED_WINDOWS = 20_000, 1000
 
 
-def least_size(problem: Problem, by_count: bool, held_out: int) -> float | None:
+def least_step(problem: Problem, by_count: bool, held_out: int) -> float | None:
     """The least count or bandwidth at which every window has distinct points to spare."""
     sites, kernel = problem.sample.sites, problem.kernel
     wanted = len(problem.terms) + SPARE_SITES + held_out
@@ -64,36 +64,36 @@ def is_steady(problem: Problem, size: Size) -> bool:
     sites = problem.sample.sites
     if len(sites.points.values) > 1:
         some = sites.points[:: -(-len(sites) // CHECKED_WINDOWS)]
-        if not problem.smoother(size).local_fits(some, [()]).status.any():
+        if not problem.smoother(size.model(problem)).local_fits(some, [()]).status.any():
             return True
-        return bool(problem.smoother(Size("span", 2)).local_fits(some[:1], [()]).status.any())
+        whole = problem.smoother(Span(2).model(problem))
+        return bool(whole.local_fits(some[:1], [()]).status.any())
     x = sites.points.values[0]
     gaps = np.diff(x)
     widest = np.argpartition(gaps, -min(len(gaps), PROBED_GAPS))[-PROBED_GAPS:]
     # Within a wide gap the norm can peak anywhere, as rows on the far side enter the window.
     inside = np.r_[x[widest] + gaps[widest] / 2, np.linspace(x[0], x[-1], PROBES)]
-    smoother = Smoother(sites, sites.row_counts, problem.model(size))
+    smoother = Smoother(sites, sites.row_counts, size.model(problem))
     squares = smoother.variance(sites.row_counts, sites.space.points(np.sort(inside)[None]))
     return bool(np.all(squares <= LARGEST_NORM**2))
 
 
 def size_that_works(problem: Problem, size: Size, at: Points) -> Size | None:
     """A wider size at which none of the windows at `at` is thin or empty."""
-    rows, sites = len(problem.sample), problem.sample.sites
+    sites = problem.sample.sites
     if len(sites) < len(problem.terms):
         return None
-    widest = {"span": 2.0, "neighbors": rows}.get(size.measure)
-    if widest is None:
+    widest = size.at_step(size.global_step(problem), problem).value
+    if not size.by_count:
         far = sites.space.distance(at.position, sites.points.position[:, :1]).max()
         widest = sites.space.to_bandwidth(2 * (sites.extent + float(far)))
 
     def widened(steps: int) -> Size:
-        value = min(size.value * 1.1**steps, widest)
-        whole = size.measure == "neighbors"
-        return Size(size.measure, int(np.ceil(value)) if whole else round_up(value))
+        return replace(size, value=min(size.value * 1.1**steps, widest)).rounded_up()
 
     def works(steps: int) -> bool:
-        return not problem.smoother(widened(steps)).local_fits(at, [()]).status.any()
+        smoother = problem.smoother(widened(steps).model(problem))
+        return not smoother.local_fits(at, [()]).status.any()
 
     most = int(np.ceil((np.log(widest) - np.log(size.value)) / np.log(1.1)))
     steps = least_passing(works, 1, most) if most > 0 else None

@@ -1,9 +1,12 @@
 """A global search along one positive number, for a criterion with many local minima."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import pairwise
 from math import ceil, inf, log, sqrt
 from typing import NamedTuple
+
+from loesskit.progress import counting
 
 
 class Trial(NamedTuple):
@@ -17,7 +20,12 @@ class Search:
     """The sizes tried so far. If they are `whole`, no size between two counts is tried."""
 
     def __init__(self, evaluate: Callable[[float], Trial], whole: bool) -> None:
-        self.evaluate, self.whole = evaluate, whole
+        def counted(size: float) -> Trial:
+            with counting("fits", None) as step:
+                step()
+            return evaluate(size)
+
+        self.evaluate, self.whole = cache(counted), whole
         self.trials: dict[float, Trial] = {}
 
     def visit(self, size: float) -> Trial:
@@ -42,6 +50,10 @@ class Search:
             if worse >= 3 and far_enough(size, trial):
                 return
 
+    def last(self) -> tuple[float, Trial]:
+        """The narrowest size that was tried, and its trial."""
+        return min(self.trials.items())
+
     def best(self) -> float | None:
         """The size with the least score; among equals, the widest."""
         least = min((trial.score for trial in self.trials.values()), default=inf)
@@ -50,7 +62,10 @@ class Search:
         return max(equals) if least < inf else None
 
     def refine(self, tolerance: float, starts: int, limit: float) -> None:
-        """Halve the gaps beside the best few minima, then beside the best, below size `limit`."""
+        """Halve the gaps beside the best few minima, then beside the best, below size `limit`.
+
+        It ends when their ratio is within `tolerance`.
+        """
         while True:
             sizes = sorted(self.trials)
             scores = [inf, *(self.trials[size].score for size in sizes), inf]
@@ -59,7 +74,7 @@ class Search:
             for k in sorted(minima, key=lambda k: scores[k + 1])[:starts]:
                 beside = sizes[max(k - 1, 0) : k + 2]
                 for low, high in pairwise(beside):
-                    if low * (1 + tolerance) < high <= limit:
+                    if low * tolerance < high <= limit:
                         middle = sqrt(low) * sqrt(high)
                         self.visit(round(middle) if self.whole else middle)
             if len(self.trials) == tried:

@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
+from loesskit.analysis.evaluate import evaluate
 from loesskit.analysis.fitted import Analysis
-from loesskit.fitting.curves.votes import winner
+from loesskit.families.votes import winner
 from loesskit.report.plots import canvas, scales
 from loesskit.report.plots.colours import assign_colours
 from loesskit.report.plots.mesh import Mesh
@@ -34,7 +35,7 @@ def draw_classes(
     if len(variables) == 1:
         query, place = view.grid(), scales.predictor_axis(view, ax)
         x = place(variables[0].at(query))
-        for shares, colour in zip(analysis.evaluate(query).values, colours):
+        for shares, colour in zip(evaluate(analysis, query).values, colours):
             ax.plot(x, shares, **canvas.line_style(style, color=colour))
         rows = place(view.x[0]), -0.04 * (1 + view.y)
         canvas.label(ax, y="Share of the neighbours")
@@ -42,7 +43,7 @@ def draw_classes(
     else:
         mesh = Mesh.over(view, SIDE, margin=0.04)
         place = mesh.on(ax)
-        found = analysis.evaluate(mesh.query())
+        found = evaluate(analysis, mesh.query())
         regions = found.expand(winner(found.values).astype(float)).reshape(SIDE, SIDE)
         look = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
         look |= {"alpha": 0.2, "rasterized": True, "antialiased": True, "linewidth": 0, **style}

@@ -19,13 +19,13 @@ LABELLED_ROWS = 3
 
 
 def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> Any:
-    measures, sample = influence(analysis.statistics), analysis.sample
+    measures, sample = influence(analysis.curve), analysis.sample
     view = FitView(analysis)
     variables = view.variables[:MOST_PREDICTORS]
     rows = ceil((4 + len(variables)) / 3)
     fig = canvas.new_figure(figsize=(10, 3 * rows)) if fig is None else fig
     panels = (fig.add_subplot(rows, 3, number) for number in range(1, 3 * rows + 1))
-    resid, standard = analysis.statistics.pearson, measures["standard_resid"]
+    resid, standard = analysis.curve.pearson, measures["standard_resid"]
     fitted = analysis.fitted[sample.order]
     kind = phrases.residual(analysis)
 

@@ -1,24 +1,26 @@
-"""The path of the search."""
+"""How the window was chosen: the path of a search, or the automatic window along x."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.window import widths_along
 from loesskit.errors import LoessError
 from loesskit.report import phrases
 from loesskit.report.plots import canvas, scales
+from loesskit.report.plots.view import FitView
 
 
 def draw_selection(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:
     if analysis.fit.selection is None:
-        raise LoessError(
-            f"No search was made, since the window's size was given. Try "
-            f"{analysis.size_name}='{'loocv' if analysis.size_name == 'k' else 'gcv'}'."
-        )
-    sizes, edf, score = np.array(analysis.fit.selection.path).T
+        name = analysis.units.name
+        word = {"k": "loocv", "span": "auto"}.get(name, "gcv")
+        raise LoessError(f"No search was made, since the size was given. Try {name}={word!r}.")
+    if analysis.fit.varies:
+        return _draw_window(analysis, canvas.own_axes(ax), style)
+    sizes, _, score = np.array(analysis.fit.selection.path).T
     chosen = int(np.argmin(np.abs(sizes - analysis.fit.size.value)))
     ax = canvas.own_axes(ax)
     (line,) = ax.plot(sizes, score, **canvas.line_style(style, marker=".", markersize=3))
@@ -28,9 +30,28 @@ def draw_selection(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any
     # Far from the choice a criterion can be many times larger, which would flatten the rest.
     if 0 < 5 * score[chosen] < score.max():
         scales.use_log_scale(ax, "y")
-    timed = isinstance(analysis.size_in_units(sizes[:1]), pd.TimedeltaIndex)
-    canvas.label(ax, analysis.size_name + " (days)" * timed, phrases.criterion(analysis)[0])
-    canvas.legend(
-        ax, [(mark, f"{analysis.size_name} {phrases.size(analysis)}, edf {edf[chosen]:.1f}")]
-    )
+    timed = analysis.units.is_duration
+    canvas.label(ax, analysis.units.name + " (days)" * timed, phrases.criterion(analysis)[0])
+    chosen_text = f"{analysis.units.name} {phrases.size(analysis)}"
+    canvas.legend(ax, [(mark, f"{chosen_text}, edf {analysis.curve.linear.edf:.1f}")])
+    return ax
+
+
+def _draw_window(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:
+    """The share of the rows in the window, along the predictor."""
+    view = FitView(analysis)
+    x, _, shares = widths_along(analysis)
+    if len(view.variables) == 1:  # From the predictor to the column that the axis shows.
+        order = np.argsort(predictor := analysis.design.x[0, analysis.sample.order])
+        x = np.interp(x, predictor[order], view.x[0, order])
+        x = scales.predictor_axis(view, ax)(x)
+    else:
+        canvas.label(ax, analysis.design.predictors.names[0])
+    (line,) = ax.plot(x, shares, **canvas.line_style(style))
+    span, edf = analysis.fit.span or 0, analysis.curve.linear.edf
+    single = ax.axhline(min(span, 1), color="0.5", lw=0.8, ls="--")
+    ax.set_ylim(bottom=0)
+    canvas.label(ax, y="Share of the rows in the window")
+    same = f"single span of equal edf ({phrases.size(analysis)}, edf {edf:.1f})"
+    canvas.legend(ax, [(line, "automatic window"), (single, same)])
     return ax

@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, interval
+from loesskit.analysis.evaluate import derivative_term, predict
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import along, axes_values, default_grid, defined
 from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.predictors import Query, Variable
 from loesskit.design.table import Table
 from loesskit.errors import held_warnings
-from loesskit.fitting.curves import RobustCurve
-from loesskit.report.phrases import LINKS
 
 # Points with less robustness weight than this are marked.
 DOWN_WEIGHTED = 0.25
@@ -41,10 +40,13 @@ class FitView:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, design, sample = analysis, analysis.design, analysis.sample
         self.variables, self.family = design.predictors.variables, analysis.settings.family
-        self.x, self.y = axes_values(analysis), sample.y + sample.centre
-        self.weights = sample.weights * sample.unit
+        self.x, self.y = axes_values(analysis), sample.response
+        self.weights = sample.weights * sample.unit / sample.level**analysis.family.takes_exposure
         self.clusters = None if design.clusters is None else design.clusters[sample.order]
-        self.has_exposure, self.has_link = design.exposure is not None, self.family in LINKS
+        self.has_exposure, self.has_link = (
+            design.exposure is not None,
+            bool(analysis.family.link.ratio),
+        )
         per = f" / {design.exposure_column or 'exposure'}" if self.has_exposure else ""
         self.response = design.response + per
         self.labels = design.index
@@ -56,8 +58,8 @@ class FitView:
     @property
     def doubted(self) -> Mask:
         """The rows that a robust fit all but ignores."""
-        if isinstance(curve := self.analysis.curve, RobustCurve):
-            return curve.robustness < DOWN_WEIGHTED
+        if (robustness := self.analysis.curve.robustness) is not None:
+            return robustness < DOWN_WEIGHTED
         return np.zeros(len(self.y), dtype=bool)
 
     def by_row(self, values: Any, name: str, rows: Ints) -> Any:
@@ -83,14 +85,14 @@ class FitView:
 
     def order(self, derivative: Any) -> int:
         """The order of the caller's `derivative`, which is checked."""
-        return len(self.analysis.term(derivative))
+        return len(derivative_term(self.analysis, derivative))
 
     def curve(self, query: Query, derivative: Any = 0) -> Floats:
-        return self.analysis.predict(query, self.analysis.term(derivative))
+        return predict(self.analysis, query, derivative_term(self.analysis, derivative))
 
     @property
     def has_band(self) -> bool:
-        return not np.isnan(self.analysis.statistics.scale)
+        return self.analysis.curve.has_freedom
 
     def band(self, query: Query, options: BandOptions) -> Floats:
         """The curve, the lower limit and the upper limit, of shape (3, points)."""
@@ -99,15 +101,15 @@ class FitView:
     def prediction_limits(self, query: Query, options: BandOptions) -> Floats:
         """The limits for a new observation, of shape (2, points)."""
         with held_warnings():  # The curve itself has given them.
-            classical = interval(self.analysis, query, BandOptions(method="classical"))
-        return classical.observation(options.level)
+            found = interval(self.analysis, query, BandOptions(method=options.method))
+        return found.observation(options.level)
 
     def value_name(self, derivative: Any) -> str:
         """What the curve's height measures."""
-        if not (term := self.analysis.term(derivative)):
+        if not (term := derivative_term(self.analysis, derivative)):
             return self.response
         predictors = self.analysis.design.predictors
-        name = f"{LINKS[self.family]}({self.response})" if self.has_link else self.response
+        name = self.analysis.family.link.scale_of(self.response)
         units = ["day" if predictors.scales[j].is_time else predictors.names[j] for j in term]
         kind = {1: "Slope", 2: "Second derivative"}.get(len(term), f"Derivative {len(term)}")
         return f"{kind} of {name} (per {' per '.join(units)})"

@@ -9,6 +9,10 @@ from loesskit.arrays import Floats
 
 # Fewer residual degrees of freedom than this are rounding error.
 NO_FREEDOM = 1e-6
+# A row with more leverage than this decides its own fitted value, so it cannot be left out.
+FULL_LEVERAGE = 1 - 1e-10
+# Residuals below this share of sd(y) are rounding error, which must not decide between fits.
+ROUNDING = 1e-9
 
 
 def gcv(loss: float, rows: int, edf: float) -> float:
@@ -34,6 +38,14 @@ class Scores:
     total_weight: float
     counts: Floats | None = None
 
+    @classmethod
+    def of(cls, resid: Floats, weights: Floats, leverage: Floats, unit: float) -> "Scores":
+        """From each row's residual and leverage. Its true weight is `unit` × `weights`."""
+        squares = np.square(resid)
+        squares *= weights
+        squares *= unit
+        return cls(squares, leverage, unit * float(weights.sum()))
+
     @cached_property
     def rows(self) -> int:
         return len(self.squares) if self.counts is None else int(self.counts.sum())
@@ -56,6 +68,6 @@ class Scores:
 
     @property
     def loocv(self) -> float:
-        if self.leverage.max() > 1 - 1e-10:
+        if self.leverage.max() > FULL_LEVERAGE:
             return np.inf
         return float(np.sum(self.squares / np.square(1 - self.leverage))) / self.total_weight

@@ -6,11 +6,25 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.arrays import Floats, Ints
+from loesskit.engine.protocol import LinearSmoother
 from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
-from loesskit.fitting.curves.least_squares import Curve
-from loesskit.fitting.sample import Sample
+from loesskit.families.gaussian import Curve, Family
+from loesskit.linear.sample import Sample
+
+
+@dataclass(frozen=True)
+class Classes(Family):
+    """A response that holds the numbers of so many `classes`."""
+
+    classes: int = 2
+
+    def standardised(self, sample: Sample) -> Sample:
+        return sample
+
+    def fit(self, sample: Sample, smoother: LinearSmoother, start: Floats | None = None) -> Curve:
+        return Votes(self, sample, smoother, classes=self.classes)
 
 
 @dataclass(eq=False)
@@ -21,14 +35,14 @@ class Votes(Curve):
 
     @cached_property
     def estimates(self) -> Estimates:
-        return self.surface.smooth(self.totals)
+        return self.smoother.smooth(self.totals)
 
     @cached_property
     def totals(self) -> Floats:
         return self.sample.sites.total(indicators(self.sample, self.classes) * self.sample.weights)
 
     def predict(self, at: Points, derivative: Term = (), exact: bool = False) -> Estimates:
-        return self.surface.smooth(self.totals, at)
+        return self.smoother.smooth(self.totals, at)
 
 
 def indicators(sample: Sample, classes: int) -> Floats:

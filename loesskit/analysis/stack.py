@@ -8,19 +8,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from loesskit.analysis.prepare import LEAST_SPREAD, make_problem
+from loesskit.analysis.sizes import given_size, least_neighbors
 from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.frame import Design
 from loesskit.engine.parallel import run_chunks
 from loesskit.engine.sites import Stack
 from loesskit.engine.smoother import Smoother
 from loesskit.errors import LoessError
-from loesskit.fitting.prepare import given_size, make_problem
-from loesskit.fitting.problem import neighbors_for
+from loesskit.fitting.sizes import Span
 from loesskit.settings import Settings
 
 # Fewer groups are done before compiled code could be loaded.
 FEWEST_GROUPS = 200
-MOST_ROWS = 1000
+MOST_GROUP_ROWS = 1000
 CHUNK_ROWS = 8192
 
 
@@ -29,18 +30,19 @@ def fit_stacked(
 ) -> tuple[Floats | None, Mask]:
     """The fitted values on the caller's rows, and which of the groups they settle."""
     nothing = None, np.zeros(len(groups), dtype=bool)
-    plain = settings.family == "gaussian" and design.classes is None and len(design.x) == 1
-    searched = settings.criterion or settings.measure == "edf"
-    if len(groups) < FEWEST_GROUPS or not plain or searched or settings.surface == "interpolate":
-        return nothing
-    if settings.metric != "euclidean":
+    exact_line = (
+        len(design.x) == 1 and settings.metric == "euclidean" and settings.surface != "interpolate"
+    )
+    plain = settings.make_family().is_linear and design.classes is None and design.clusters is None
+    if len(groups) < FEWEST_GROUPS or not (exact_line and plain and settings.is_given):
         return nothing
     try:
         problem = make_problem(design, settings)
         size = given_size(design, problem)
     except LoessError:  # It may be the fault of one group, and each will speak for itself.
         return nothing
-    sample, model = problem.sample, problem.model(size)
+    assert size is not None
+    sample, model = problem.sample, size.model(problem)
 
     group_of = np.full(len(design.index), len(groups), dtype=np.min_scalar_type(len(groups)))
     group_of[np.concatenate(groups)] = np.repeat(np.arange(len(groups)), list(map(len, groups)))
@@ -49,10 +51,10 @@ def fit_stacked(
         np.bincount(g, minlength=len(groups) + 1) for g in (group_of, group_of[sample.order])
     )
     neighbors = np.full(len(rows), model.neighbors or 1)
-    if size.measure == "span":
-        neighbors[:] = [neighbors_for(size.value, number) for number in rows.tolist()]
-    settled = (rows == complete) & (len(model.terms) < rows) & (rows <= MOST_ROWS)
-    settled &= (neighbors > len(model.terms) * (model.radius is None)) & (neighbors <= rows)
+    if isinstance(size, Span):
+        neighbors[:] = [size.rows(number) for number in rows.tolist()]
+    settled = (rows == complete) & (len(model.terms) < rows) & (rows <= MOST_GROUP_ROWS)
+    settled &= (neighbors >= least_neighbors(size, problem) * size.by_count) & (neighbors <= rows)
     settled[-1] = False
     if not settled.any():
         return nothing
@@ -68,7 +70,7 @@ def fit_stacked(
     smoother = Smoother(stack, sample.weights[kept], model)
     values, status = _smooth(smoother, y - level, bounds, neighbors[settled])
 
-    varies = x[0, bounds[1:] - 1] - x[0, bounds[:-1]] > 1e-100
+    varies = x[0, bounds[1:] - 1] - x[0, bounds[:-1]] >= LEAST_SPREAD
     settled[settled] = varies & (np.maximum.reduceat(status, bounds[:-1]) == 0)
     fitted = np.full(len(design.y), np.nan)
     fitted[order] = np.where(settled[group_of[order]], values + level, np.nan)

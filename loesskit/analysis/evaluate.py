@@ -1,0 +1,140 @@
+"""The curve at the caller's points, in the caller's units, with a warning if unsupported."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.sizes import warn_of_thin
+from loesskit.arrays import Floats, Ints, expand
+from loesskit.design.columns import tidy
+from loesskit.design.frame import read_amounts
+from loesskit.design.predictors import Query
+from loesskit.engine.smoother import EMPTY
+from loesskit.engine.space import Points, select
+from loesskit.engine.terms import Term
+from loesskit.errors import ExtrapolationWarning, LoessError, count, warn
+from loesskit.progress import long_job
+from loesskit.settings import whole
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The curve, on the link scale, at those `rows` of a query that are complete."""
+
+    query: Query
+    rows: Ints | None
+    at: Points
+    values: Floats
+
+    def expand(self, values: Floats) -> Floats:
+        """One value for each row of the query."""
+        return expand(values, self.rows, self.query.x.shape[1])
+
+
+class OwnRows(Query):
+    """The query for the rows of the fit itself."""
+
+
+def locate(analysis: Analysis, newdata: Any) -> Query:
+    """The caller's new data, or without any the rows of the fit."""
+    design = analysis.design
+    if newdata is not None:
+        return design.predictors.locate(newdata)
+    return OwnRows(design.expand(design.x), pd.DataFrame(index=design.index.view()))
+
+
+def exposure(analysis: Analysis, query: Query) -> Floats | float:
+    """What turns rates into counts: the query's exposure, if it has one."""
+    name, own = analysis.design.exposure_column, analysis.design.exposure
+    if own is not None and isinstance(query, OwnRows):
+        return analysis.design.expand(own)
+    if name is None or query.table is None or name not in query.table.names:
+        return 1.0
+    return read_amounts(tidy(query.table[name]), "exposure")
+
+
+def evaluate(
+    analysis: Analysis, query: Query, derivative: Term = (), extrapolate: bool = True
+) -> Evaluation:
+    sites = analysis.sample.sites
+    with np.errstate(over="ignore"):
+        values = sites.space.values(query.x)
+    low, high = sites.bounds[:, :, None]
+    supported = ((values >= low) & (values <= high)).all(axis=0)
+    # A local mean is as stable anywhere, and our own grids keep to where the data are.
+    watched = query.table is not None and analysis.settings.degree > 0
+    if watched and len(inside := np.flatnonzero(supported)):
+        some = values if len(inside) == len(supported) else select(values, inside)
+        supported[inside[analysis.support.lacking(sites.space.points(some))]] = False
+    wanted = np.isfinite(values).all(axis=0) if extrapolate else supported
+    rows = None if wanted.all() else np.flatnonzero(wanted)
+    at = sites.space.points(values if rows is None else select(values, rows))
+    if not len(at):
+        return Evaluation(query, rows, at, np.empty((len(analysis.values), 0)))
+    with long_job("Predicting", analysis.settings.progress):
+        found = analysis.curve.predict(at, derivative)
+    if query.table is not None or len(values) == 1:
+        warn_of_thin(analysis.units, analysis.fit.size, at, found.status)
+    outside = int(np.count_nonzero(~supported[wanted] & (found.status != EMPTY)))
+    if outside and not np.isfinite(found.values[0, found.status != EMPTY]).all():
+        raise LoessError(
+            "Some points lie so far outside the data that the local polynomial overflows. "
+            "Leave them out, or use predict(extrapolate=False)."
+        )
+    if outside and watched:
+        warn(
+            f"The curve was extrapolated to {count(outside, 'point')} outside the data or in a gap "
+            "in it, where it is unreliable. predict(extrapolate=False) gives NaN there.",
+            ExtrapolationWarning,
+        )
+    return Evaluation(query, rows, at, found.values)
+
+
+def predict(
+    analysis: Analysis, query: Query, derivative: Term = (), extrapolate: bool = True
+) -> Floats:
+    """The curve at each row of the query, in the caller's units."""
+    found = evaluate(analysis, query, derivative, extrapolate)
+    values = found.expand(in_units(analysis, found.values[0], derivative))
+    return values if derivative else values * exposure(analysis, query)
+
+
+def in_units(analysis: Analysis, values: Floats, derivative: Term) -> Floats:
+    """From the link scale to a mean, or to a derivative in the predictors' own units."""
+    if not derivative:
+        return analysis.curve.mean(values)
+    return values / np.prod(analysis.sample.sites.space.divisor[list(derivative)])
+
+
+def derivative_term(analysis: Analysis, derivative: Any) -> Term:
+    """The local polynomial's term for the caller's `derivative`."""
+    predictors, terms = analysis.design.predictors, analysis.fit.problem.terms
+    if not isinstance(derivative, Mapping):
+        if not (order := whole("derivative", derivative, 0, None)):
+            return ()
+        if len(predictors.names) > 1:
+            raise LoessError(
+                "With several predictors, name the one to differentiate by, as in "
+                f"derivative={{{predictors.names[0]!r}: {order}}}."
+            )
+        derivative = {predictors.names[0]: order}
+    orders = {
+        predictors.position(name, "derivative"): whole("derivative", order, 0, None)
+        for name, order in derivative.items()
+    }
+    if (total := sum(orders.values())) > terms.degree:
+        raise LoessError(
+            f"A derivative of order {total} needs a local polynomial of at least that degree, "
+            f"but this fit has degree {terms.degree}."
+        )
+    term = tuple(sorted(j for j, order in orders.items() for _ in range(order)))
+    if term not in terms.position:
+        raise LoessError(
+            f"The local polynomial has no term for derivative={dict(derivative)}: drop_square "
+            "or feature_weights='learn' left it out."
+        )
+    return term

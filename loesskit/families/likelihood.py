@@ -1,0 +1,204 @@
+"""The likelihood families, for binary, count and positive responses."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from loesskit.arrays import Floats, Mask
+from loesskit.engine.likelihood import LINK_LIMIT
+from loesskit.engine.protocol import LinearSmoother
+from loesskit.families.gaussian import Curve, Family, LocalMean
+from loesskit.families.likelihood_curves import LikelihoodCurve, ScoredCurve
+from loesskit.families.links import Link, Log, Logit
+from loesskit.linear.criteria import NO_FREEDOM
+from loesskit.linear.sample import Sample
+
+# A row that expects this many events has a squared residual as telling as a Gaussian row's.
+AMPLE_COUNT = 5
+# With fewer events than this to a parameter, the deviance rewards a spike at each of them.
+EVENTS_PER_DEGREE = 8
+
+
+@dataclass(frozen=True)
+class Likelihood(Family):
+    """A generalised linear model with a log link, whose dispersion must be estimated."""
+
+    link: ClassVar[Link] = Log()
+    is_linear: ClassVar = False
+    predicts_rows: ClassVar = False
+    fits_each_window: ClassVar = True
+    loss_name: ClassVar = "Deviance"
+    explained_name: ClassVar = "Deviance explained"
+    residual_name: ClassVar = "Pearson residual"
+
+    def variance(self, mean: Floats) -> Floats:
+        """The variance of a response of weight one, up to the dispersion."""
+        raise NotImplementedError
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        """Each row's deviance at weight one."""
+        raise NotImplementedError
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.link.name} link)"
+
+    def method(self, polynomial: str) -> str:
+        name = self.name.replace("poisson", "Poisson")
+        return f"{polynomial} likelihood with a {name} family and {self.link.name} link"
+
+    def standardised(self, sample: Sample) -> Sample:
+        """Under a log link the response is scaled to mean one, whatever its units."""
+        level = float(np.average(sample.y, weights=sample.weights)) or 0.5 / sample.total_weight
+        return replace(sample, y=sample.y / level, level=level)
+
+    def fit(self, sample: Sample, smoother: LinearSmoother, start: Floats | None = None) -> Curve:
+        if start is None:
+            return LikelihoodCurve(self, sample, smoother)
+        return ScoredCurve(self, sample, smoother, start=start)
+
+    def start(self, sample: Sample, local_mean: LocalMean) -> Floats:
+        nearby = local_mean(sample.y, sample.weights)
+        return self.link(0.9 * nearby + 0.1 * self.overall(sample))
+
+    def linearise(self, sample: Sample, link: Floats, local_mean: LocalMean | None) -> Sample:
+        """One step of Fisher scoring."""
+        link = self.resolvable(link, sample.total_weight)
+        mean = self.link.inverse(link)
+        slope = self.link.deriv(mean)
+        weights = sample.weights / (slope * slope * self.variance(mean))
+        return replace(sample, y=link + (sample.y - mean) * slope, weights=weights)
+
+    def overall(self, sample: Sample) -> float:
+        """A mean for the whole sample that lies strictly inside the family's range."""
+        return 1.0
+
+    def resolvable(self, link: Floats, weight: float) -> Floats:
+        """The values, kept to where data of this total weight can tell one mean from another."""
+        return np.clip(link, -LINK_LIMIT, LINK_LIMIT)
+
+    def dispersion(self, sample: Sample, working: Sample, resid: Floats, edf: float) -> float:
+        """Pearson's estimate, from the working response's residuals."""
+        left, squares = len(sample) - edf, working.unit * working.weights * np.square(resid)
+        return float(squares.sum()) / left if left > NO_FREEDOM else np.nan
+
+
+@dataclass(frozen=True)
+class Counts(Likelihood):
+    """A family of events, whose dispersion is 1 unless the data clearly show more."""
+
+    has_own_scale: ClassVar = True
+    gcv_name: ClassVar = ("deviance + 2 edf", "the deviance plus twice the edf (AIC)")
+
+    def events(self, sample: Sample) -> float:
+        return sample.unit * float(sample.weights @ sample.y)
+
+    def resolvable(self, link: Floats, weight: float) -> Floats:
+        """No nearer to certainty than half an event."""
+        return np.clip(link, self._least(weight), LINK_LIMIT)
+
+    def credence(self, working: Sample) -> Floats:
+        """One event where few were expected has a huge residual, and says little."""
+        return np.minimum(working.unit * working.weights / AMPLE_COUNT, 1)
+
+    def dispersion(self, sample: Sample, working: Sample, resid: Floats, edf: float) -> float:
+        if (left := len(sample) - edf) <= NO_FREEDOM:
+            return 1.0
+        expected, credence = working.unit * working.weights, self.credence(working)
+        estimate = float(np.average(expected * resid**2, weights=credence)) * len(sample) / left
+        # The variance of a squared Pearson residual is about 2 + 1 / (expected count).
+        error = np.sqrt(np.sum(credence**2 * (2 + 1 / expected))) / credence.sum()
+        return estimate if estimate > 1 + 2 * error else 1.0
+
+    def known_variance(self, sample: Sample, working: Sample, resid: Floats, edf: float) -> bool:
+        return self.dispersion(sample, working, resid, edf) == 1
+
+    def most_edf(self, sample: Sample) -> float:
+        return min(len(sample) / 3, self.events(sample) / EVENTS_PER_DEGREE)
+
+    def limits(self, sample: Sample, fit: Floats, linearised: Floats, half: Floats) -> Floats:
+        """The score interval, which is Wilson's for a proportion. It stays sane without events."""
+        centre = self.resolvable(linearised, sample.total_weight)
+        half = 2 * np.arcsinh(half / 2)
+        return np.array([np.minimum(centre - half, fit), np.maximum(centre + half, fit)])
+
+    def _least(self, weight: float) -> float:
+        return max(float(self.link(np.float64(min(0.5, 0.5 / (1 + weight))))), -LINK_LIMIT)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Binomial(Counts):
+    name: ClassVar = "binomial"
+    link: ClassVar[Link] = Logit()
+
+    def valid(self, y: Floats) -> tuple[Mask, str]:
+        return (y >= 0) & (y <= 1), "0, 1 or proportions between (with the trials as weights)"
+
+    def counts_weights(self, y: Floats) -> bool:
+        return not is_binary(y)
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        return 2 * (_entropy(y, mean) + _entropy(1 - y, 1 - mean))
+
+    def standardised(self, sample: Sample) -> Sample:
+        return sample
+
+    def overall(self, sample: Sample) -> float:
+        return (super().events(sample) + 0.5) / (sample.total_weight + 1)
+
+    def events(self, sample: Sample) -> float:
+        """Those of the rarer outcome."""
+        return min(ones := super().events(sample), sample.total_weight - ones)
+
+    def resolvable(self, link: Floats, weight: float) -> Floats:
+        return np.clip(link, least := self._least(weight), -least)
+
+    def dispersion(self, sample: Sample, working: Sample, resid: Floats, edf: float) -> float:
+        return 1.0 if is_binary(sample.y) else super().dispersion(sample, working, resid, edf)
+
+
+@dataclass(frozen=True)
+class Poisson(Counts):
+    name: ClassVar = "poisson"
+    takes_exposure: ClassVar = True
+
+    def valid(self, y: Floats) -> tuple[Mask, str]:
+        return y >= 0, "counts that are not negative"
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        return 2 * (_entropy(y, mean) - (y - mean))
+
+    def standardised(self, sample: Sample) -> Sample:
+        # Scaling a count's mean down scales its weight up, which leaves the likelihood as it was.
+        scaled = super().standardised(sample)
+        return replace(scaled, unit=sample.unit * scaled.level)
+
+
+@dataclass(frozen=True)
+class Gamma(Likelihood):
+    name: ClassVar = "gamma"
+
+    def valid(self, y: Floats) -> tuple[Mask, str]:
+        return y > 0, "a positive response"
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * mean
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        return 2 * ((y - mean) / mean - np.log(np.maximum(y / mean, 1e-300)))
+
+
+def is_binary(y: Floats) -> bool:
+    return bool(np.all((y == 0) | (y == 1)))
+
+
+def _entropy(y: Floats, mean: Floats) -> Floats:
+    """y log(y / mean), which is zero where y is."""
+    return y * np.log(np.maximum(y, 1e-300) / mean)

@@ -1,0 +1,110 @@
+"""Any family's automatic curve: linearise, choose a window, converge in it, and choose again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.windows import LocalModel
+from loesskit.fitting.automatic.search import (
+    Choice,
+    choose_window,
+    first_binning,
+    make_ladder,
+    reweighted,
+)
+from loesskit.fitting.problem import Problem
+from loesskit.linear.binning import BinnedFits, Binning
+from loesskit.linear.sample import Sample
+from loesskit.progress import counting
+
+MOST_ROUNDS, MOST_STEPS = 4, 25
+# The curve has converged when a step moves no bin by this many of its standard errors. The window
+# is chosen again if converging moved the curve by more than the second figure.
+SETTLED, SAME_CURVE = 0.02, 2.0
+# The first steps are taken in a window of this share of the rows.
+OPENING_SHARE = 0.45
+# Under a log or logit link, no step is longer than this, since Newton's method can overshoot.
+LONGEST_STEP = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """A well-chosen curve: the `choice` behind it, and the `model` that gives it.
+
+    For a family that iterates, `link` is the converged curve at each row.
+    """
+
+    choice: Choice
+    model: LocalModel
+    link: Floats | None = None
+
+    @property
+    def working(self) -> Sample:
+        """The linear problem whose noise was measured."""
+        return self.choice.noise.residuals.working
+
+
+def find_pilot(problem: Problem) -> Pilot:
+    with counting("rounds", None, "Choosing the window") as step:
+        return _find_pilot(problem, step)
+
+
+def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
+    sample, family, binning = problem.sample, problem.family, first_binning(problem)
+    if family.is_linear:
+        choice = choose_window(problem, sample, binning)
+        return Pilot(choice, choice.model)
+
+    link = family.start(sample, binning.local_mean)
+    working = sample if link is None else family.linearise(sample, link, binning.local_mean)
+    if link is None:
+        link = _least_squares(choose_window(problem, sample, binning))
+    ladder = make_ladder(problem, working, binning)
+    opening = np.argmin(np.abs(np.log(ladder.shares[: ladder.rungs] / OPENING_SHARE)))
+    if family.pools:
+        link = _converge(problem, binning, ladder.models[opening], link, steps=3)[0]
+    for _ in range(MOST_ROUNDS):
+        working = family.linearise(sample, link, binning.local_mean)
+        choice = choose_window(problem, working, binning)
+        binning, model = choice.binning, reweighted(choice, working)
+        link, moved = _converge(problem, binning, model, link)
+        step()
+        if moved < SAME_CURVE:
+            break
+    return Pilot(choice, model, link)
+
+
+def _least_squares(choice: Choice) -> Floats:
+    fits = BinnedFits.of(choice.binning, choice.fits.pooled, [choice.model])
+    return choice.binning.fine.spread(fits.at_sites(0))
+
+
+def _converge(
+    problem: Problem, binning: Binning, model: LocalModel, link: Floats, steps: int = MOST_STEPS
+) -> tuple[Floats, float]:
+    """Local scoring in one window. Gives the curve at each row, and how far it has moved."""
+    sample, family = problem.sample, problem.family
+    pooled = binning.pooled(sample)
+    first = values = binning.total(sample.weights * link) / pooled.weights
+    longest = LONGEST_STEP if family.link.ratio else np.inf
+    for _ in range(steps):
+        if family.pools:
+            working = family.linearise(pooled, values, binning.local_mean)
+            variance = 1 / working.unit
+        else:
+            rows = family.linearise(sample, link, binning.local_mean)
+            working, variance = (
+                binning.pooled(rows),
+                float(np.mean(rows.weights * (rows.y - link) ** 2)),
+            )
+        fits = BinnedFits.of(binning, working, [model])
+        fits.tangents[0, 0] = values + np.clip(fits.tangents[0, 0] - values, -longest, longest)
+        error = np.sqrt(variance * np.abs(fits.influence[0])) + 1e-300
+        change, values = np.abs(fits.tangents[0, 0] - values) / error, fits.tangents[0, 0]
+        if not family.pools:
+            link = binning.fine.spread(fits.at_sites(0))
+        if change.max() < SETTLED:
+            break
+    return binning.fine.spread(fits.at_sites(0)), float(np.max(np.abs(values - first) / error))

@@ -1,0 +1,35 @@
+"""Where a new row may fall: the local variance, with the shape of the residuals."""
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.space import Points
+from loesskit.fitting import Fit
+from loesskit.inference.multipliers import multiplier
+from loesskit.noise.independent import precision
+
+# The residuals' own quantiles count as much as the normal one at this many rows beyond them.
+TAIL_ROWS = 1.0
+
+
+def new_row_limits(fit: Fit, at: Points, weights: Floats | None, level: float) -> Floats:
+    """How far below and above the true curve a new row may lie: (2, points)."""
+    sample, noise = fit.problem.sample, fit.pilot.choice.noise
+    residuals, tail = noise.residuals, (1 - level) / 2
+    # The family's working response may have tamed the outliers, which new rows will still have.
+    errors = sample.y - (residuals.working.y - residuals.values)
+    variance = residuals.variance.values[residuals.binning.of_rows]
+    variance *= (1 / precision(sample, residuals.power) + residuals.shared) * (
+        1 - residuals.leverage
+    )
+    own = np.quantile(errors / np.sqrt(variance), [tail, 1 - tail], method="weibull") * [-1, 1]
+    df = 1 / residuals.binning.carry(1 / residuals.variance.df + 1e-12, at)
+    normal, trust = multiplier(2 * tail, np.inf), 1 / (1 + TAIL_ROWS / (tail * len(sample)))
+    quantiles = normal + trust * (np.maximum(own, 0) - normal)
+
+    typical = float(np.exp(np.log(sample.weights).mean()))
+    if weights is None and fit.problem.settings.weight_type == "precision":
+        weights = np.ones(1)
+    relative = 1.0 if weights is None else weights / (sample.unit * typical)
+    deviation = np.sqrt(noise.row_variance(at, typical * relative**residuals.power))
+    return quantiles[:, None] * deviation * multiplier(2 * tail, np.maximum(df, 3)) / normal

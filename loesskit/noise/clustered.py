@@ -1,0 +1,115 @@
+"""Clustered noise: any dependence within a cluster, measured by a sandwich of cluster totals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from loesskit.arrays import Floats, Ints
+from loesskit.engine.ladder import smooth_ladder
+from loesskit.engine.smoother import Smoother
+from loesskit.engine.windows import LocalModel
+from loesskit.linear.binning import BinnedFits, Binning
+from loesskit.noise.independent import Noise, Propagation
+
+# More clusters are dealt into this many, which is as valid and changes a standard error by 1%.
+MOST_CLUSTERS = 4096
+# The same for the search, which needs only a total over the whole curve.
+PROBED_CLUSTERS = 48
+# The small-sample correction is summed to so many terms, on at most so many clusters × bins².
+CORRECTION_TERMS, CORRECTION_NUMBERS = 8, 2e8
+
+
+@dataclass(frozen=True, eq=False)
+class ClusteredNoise(Noise):
+    """`fits` are the search's, and the residuals are those of its window `pilot`."""
+
+    fits: BinnedFits
+    pilot: int
+
+    crosses_groups = True
+
+    @property
+    def is_dependent(self) -> bool:
+        return True
+
+    @property
+    def is_sandwich(self) -> bool:
+        return True
+
+    @cached_property
+    def clusters(self) -> Ints:
+        """Each row's shock."""
+        assert self.residuals.working.clusters is not None
+        return self.residuals.working.clusters % MOST_CLUSTERS
+
+    @cached_property
+    def corrected(self) -> Floats:
+        """Bell and McCaffrey's CR2 residuals, (I − L)^(−1/2) r within each cluster.
+
+        The binomial series needs only products with L, so no cluster's own matrix is formed.
+        """
+        residuals, binning = self.residuals, self.residuals.binning
+        _, clusters = np.unique(self.clusters, return_inverse=True)
+        if (clusters.max() + 1) * len(binning) ** 2 > CORRECTION_NUMBERS:
+            return residuals.values / np.sqrt(1 - residuals.leverage)
+        model: LocalModel = self.fits.models[self.pilot]
+        points = binning.sites.points
+        kernels = Smoother(binning.sites, self.fits.pooled.weights, model).matrix(points, points)
+        cells, weights = clusters * len(binning) + binning.of_rows, residuals.working.weights
+        size = (clusters.max() + 1) * len(binning)
+        cell_weights = np.bincount(cells, weights, size).reshape(-1, len(binning))
+        totals: Any = np.bincount(cells, weights * residuals.values, size).reshape(
+            cell_weights.shape
+        )
+        added = np.zeros_like(totals)
+        for k in range(1, CORRECTION_TERMS + 1):
+            term = (totals @ kernels.T) * (1 - 0.5 / k)
+            added += term
+            totals = term * cell_weights
+        return residuals.values + added.ravel()[cells]
+
+    def effective_edf(self, edf: Floats) -> Floats:
+        known, effective = self._absorbed
+        slope = max(effective[-1] / known[-1], 1e-3)
+        return np.interp(edf, [0, *known], [0, *effective]) + slope * np.maximum(edf - known[-1], 0)
+
+    def propagation(self, binning: Binning) -> Propagation:
+        weights = self.residuals.working.weights
+        totals = self._cells(self.clusters, binning, weights * self.corrected)
+        shares = self._cells(self.clusters, binning, weights)
+
+        def propagate(kernels: Floats) -> tuple[Floats, Floats]:
+            # Satterthwaite: about as many degrees of freedom as the clusters that share the weight.
+            parts = np.square(shares @ np.abs(kernels).T)
+            df = np.square(parts.sum(axis=0)) / (np.square(parts).sum(axis=0) + 1e-300)
+            return (totals @ kernels.T).T, np.maximum(df - 1, 1)
+
+        return Propagation(propagate)
+
+    def findings(self) -> Iterator[str]:
+        yield "any variance, and any dependence within a cluster"
+
+    @cached_property
+    def _absorbed(self) -> tuple[Floats, Floats]:
+        """Each window's edf, and tr LΣ in units of the independent errors' variance."""
+        fits, binning = self.fits, self.residuals.binning
+        _, clusters = np.unique(self.clusters, return_inverse=True)
+        by_row = self.residuals.working.weights * self.corrected
+        probes = self._cells(clusters % PROBED_CLUSTERS, binning, by_row).toarray()
+        values = smooth_ladder(binning.sites, fits.pooled.weights, fits.models, probes).tangents[0]
+        scaled = probes * (fits.pooled.weights / self.bin_masses)
+        edf = np.maximum.accumulate(fits.edf)
+        traces = np.einsum("cb,cwb->w", scaled, np.nan_to_num(values))
+        # A narrower window never absorbs less, whatever the sampling error says.
+        steps = np.maximum(np.diff(traces, prepend=0), 0.02 * np.diff(edf, prepend=0))
+        return edf, np.cumsum(steps)
+
+    @staticmethod
+    def _cells(clusters: Ints, binning: Binning, by_row: Floats) -> Any:
+        """The rows' totals in each cluster and bin, as a sparse matrix."""
+        from scipy.sparse import csr_array
+
+        return csr_array((by_row, (clusters, binning.of_rows)), (clusters.max() + 1, len(binning)))

@@ -1,0 +1,109 @@
+"""From a ladder of fits to the noise model: a pilot curve, its residuals, and what they show."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.families import Family
+from loesskit.linear.binning import BinnedFits
+from loesskit.linear.criteria import ROUNDING
+from loesskit.linear.sample import Sample
+from loesskit.noise.clustered import ClusteredNoise
+from loesskit.noise.dependence import Dependence, find_dependence
+from loesskit.noise.independent import Noise, Residuals, precision
+from loesskit.noise.serial import SerialNoise, absorbed
+from loesskit.noise.variance import Variance, measure_variance
+
+# The pilot is chosen by GCV with each degree of freedom counted this many times.
+INFLATION = 1.3
+# How nearly the variance may fall with a survey weight: not at all, halfway, or in proportion.
+POWERS = (0.0, 0.5, 1.0)
+
+
+class Finding(NamedTuple):
+    """The noise, measured at the window `pilot`; and the edf that leftover structure calls for."""
+
+    noise: Noise
+    pilot: int
+    detail: float
+
+
+def find_noise(
+    family: Family, sample: Sample, working: Sample, fits: BinnedFits, errors: str, is_series: bool
+) -> Finding:
+    """`working` is the family's linearised `sample`, to which the `fits` were made."""
+    pooled, rows = fits.pooled, len(working)
+    total = float(working.weights @ np.square(working.y))
+    floor = max(ROUNDING**2 * total / rows, 1e-290)
+    within = max(total - float(pooled.weights @ np.square(pooled.y)), 0) * (rows > len(pooled))
+    room = np.maximum(1 - INFLATION * fits.edf / rows, 1e-6)
+    found = Dependence(int(np.argmin((within + fits.misfit.sum(axis=1) + rows * floor) / room**2)))
+    residuals = _measure(family, sample, working, fits, found, floor)
+    if residuals.variance.values.max() > 2 * floor:
+        pilot, found = (
+            found.window,
+            find_dependence(residuals, fits, found.window, errors, is_series),
+        )
+        if found.shared or found.serial:
+            residuals = _measure(family, sample, working, fits, found, floor)
+        else:
+            found = found._replace(window=pilot)
+    noise = SerialNoise(residuals, found.serial) if found.serial else Noise(residuals)
+    if sample.clusters is not None:
+        noise = ClusteredNoise(residuals, fits, found.window)
+    return Finding(noise, found.window, found.detail)
+
+
+def _measure(
+    family: Family,
+    sample: Sample,
+    working: Sample,
+    fits: BinnedFits,
+    found: Dependence,
+    floor: float,
+) -> Residuals:
+    """The residuals at the window that was `found`, with a variance of at least `floor`."""
+    binning, edf = fits.binning, float(fits.edf[found.window])
+    resid = working.resid(fits.at_sites(found.window))
+    known = Variance(np.full(len(binning), 1 / working.unit), np.full(len(binning), np.inf))
+    power = 1.0 if working.survey is None else _power(working, resid)
+    residuals = Residuals(
+        working, binning, resid, fits.influence[found.window], known, power, found.shared
+    )
+    if working.survey is None and family.known_variance(sample, working, resid, edf):
+        return residuals
+
+    if found.shared:  # Shrink each site's mean residual to what its rows alone would give.
+        kept = np.sqrt(residuals.own_masses / residuals.relative_masses)
+        means = working.sites.total(working.weights * resid) / working.site_weights
+        resid = resid - working.sites.spread(means * (1 - kept))
+    squares = np.square(resid)
+    squares *= residuals.precision
+    scale = float(squares.mean()) + floor
+    squares /= scale
+    spent = 1.1 * fits.leverage[found.window] / binning.sites.row_counts
+    if found.serial:
+        spent *= absorbed(found.serial, np.array(edf), len(binning.fine)) / edf
+    credence = family.credence(working)
+    counted = squares if credence is None else squares * credence
+    df = binning.sites.row_counts if credence is None else binning.total(credence)
+    sums = binning.total(counted) + 1e-30 * df, binning.total(counted * squares)
+    values, df = measure_variance(binning, *sums, df * np.maximum(1 - spent, 0.2))
+    values = values * scale + floor
+    if credence is None or working.survey is not None:
+        return replace(residuals, variance=Variance(values, df))
+    variance = Variance(np.maximum(values, known.values), df)
+    return replace(residuals, variance=variance, exceeded=1 / working.unit)
+
+
+def _power(working: Sample, resid: Floats) -> float:
+    """The likeliest of the `POWERS`."""
+    squares = np.square(resid)
+
+    def deviance(power: float) -> float:
+        precisions = precision(working, power)
+        return float(len(resid) * np.log(precisions @ squares + 1e-300) - np.log(precisions).sum())
+
+    return min(POWERS, key=deviance)

@@ -1,0 +1,186 @@
+"""Noise that is independent between sites. It sets out what every noise model provides."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.space import Points
+from loesskit.linear.binning import Binning
+from loesskit.linear.sample import Sample
+from loesskit.noise.variance import Variance
+
+# The sandwich gives this share to the variance function, lest a run of small residuals mislead it.
+MODELLED_SHARE = 0.1
+# Standard deviations within this ratio are reported as equal.
+NOTABLE_RATIO = 1.5
+
+
+@dataclass(frozen=True)
+class Propagation:
+    """From the equivalent kernels g of some estimates, (estimates, bins), to their errors.
+
+    It gives the loadings A, (estimates, shocks), and the degrees of freedom of each estimate's
+    variance. The errors are A times independent shocks of variance one, so their covariance is
+    A Aᵀ. If the bins' totals are themselves independent, `masses` holds their variances.
+    """
+
+    function: Callable[[Floats], tuple[Floats, Floats]]
+    masses: Floats | None = None
+
+    def __call__(self, kernels: Floats) -> tuple[Floats, Floats]:
+        return self.function(kernels)
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """The `working` sample's residuals from a well-chosen curve, and what they say of single rows.
+
+    Row i's error has the variance `variance` × (1/precision + `shared`), of which the second part
+    is common to the rows of its site. Its precision is its weight, but with the survey factor
+    raised to `power`. `influence` is that curve's g(z, z) at each bin.
+    """
+
+    working: Sample
+    binning: Binning
+    values: Floats
+    influence: Floats
+    variance: Variance
+    power: float = 1.0
+    shared: float = 0.0
+    # The variance, if the family implies one that these residuals exceed.
+    exceeded: float | None = None
+
+    @cached_property
+    def precision(self) -> Floats:
+        return precision(self.working, self.power)
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """Each row's weight in its own fitted value, kept away from 1."""
+        return np.clip(self.working.weights * self.influence[self.binning.of_rows], 0, 0.8)
+
+    @cached_property
+    def own_masses(self) -> Floats:
+        """Σ w²/precision at each site: the variance of its total, per unit of `variance`."""
+        working = self.working
+        if working.survey is None:
+            return working.site_weights
+        return working.sites.total(np.square(working.weights) / self.precision)
+
+    @cached_property
+    def relative_masses(self) -> Floats:
+        """The same, with the shared effect."""
+        if not self.shared:
+            return self.own_masses
+        return self.own_masses + self.shared * np.square(self.working.site_weights)
+
+
+def precision(sample: Sample, power: float) -> Floats:
+    return (
+        sample.weights if sample.survey is None else sample.weights * sample.survey ** (power - 1)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Errors of unequal variance, of which tied rows may share a part."""
+
+    residuals: Residuals
+
+    # Whether the shocks are the same ones in every group of a grouped fit.
+    crosses_groups = False
+
+    @cached_property
+    def bin_masses(self) -> Floats:
+        """The variance of each bin's total, as if its sites were independent."""
+        residuals = self.residuals
+        return residuals.variance.values * residuals.binning.bins.total(residuals.relative_masses)
+
+    @cached_property
+    def masses(self) -> Floats:
+        """The variance of each site's total."""
+        residuals = self.residuals
+        return residuals.binning.spread(residuals.variance.values) * residuals.relative_masses
+
+    @property
+    def is_sandwich(self) -> bool:
+        """Whether variances come from the residuals themselves, not from a model of them."""
+        return self.residuals.working.survey is not None and not self.residuals.shared
+
+    @property
+    def is_dependent(self) -> bool:
+        return self.residuals.shared > 0
+
+    @property
+    def is_notable(self) -> bool:
+        """Whether the noise makes this fit differ much from a textbook one."""
+        return self.is_dependent or self.residuals.exceeded is not None
+
+    def effective_edf(self, edf: Floats) -> Floats:
+        """How many independent errors' worth of noise a fit of each `edf` absorbs."""
+        return edf
+
+    def propagation(self, binning: Binning) -> Propagation:
+        """How the noise reaches estimates that are linear in the totals of these bins."""
+        if self.is_sandwich:
+            return self._sandwich(binning)
+        own = binning is self.residuals.binning
+        deviation = np.sqrt(self.bin_masses if own else binning.bins.total(self.masses))
+
+        def propagate(kernels: Floats) -> tuple[Floats, Floats]:
+            loadings = kernels * deviation
+            return loadings, self._df(binning, loadings)
+
+        return Propagation(propagate, np.square(deviation))
+
+    def row_variance(self, at: Points, precision: Floats | float) -> Floats:
+        """The variance of a new row's error."""
+        residuals = self.residuals
+        with np.errstate(divide="ignore"):  # No weight, no precision.
+            relative = 1 / np.asarray(precision, float) + residuals.shared
+        return np.exp(residuals.binning.carry(np.log(residuals.variance.values), at)) * relative
+
+    def findings(self) -> Iterator[str]:
+        """What sets this noise apart from independent errors of one variance, in plain words."""
+        residuals, working = self.residuals, self.residuals.working
+        variance, rows = residuals.variance.values, residuals.binning.sites.row_counts
+        if residuals.exceeded:
+            times = np.average(variance, weights=rows) / residuals.exceeded
+            yield f"overdispersion ({times:.3g} times the variance that the family implies)"
+        elif (ratio := np.sqrt(variance.max() / variance.min())) > NOTABLE_RATIO:
+            yield f"unequal variance (the spread varies {ratio:.{1 if ratio < 10 else 0}f}-fold)"
+        if residuals.shared:
+            share = residuals.shared / (residuals.shared + np.mean(1 / working.weights))
+            size = f"{share:.0%}" if share >= 0.01 else "under 1%"
+            yield f"an effect shared by rows with the same x ({size} of the variance)"
+
+    def _df(self, binning: Binning, loadings: Floats) -> Floats:
+        """The harmonic mean of the variance function's freedom, where each estimate draws on it."""
+        residuals = self.residuals
+        doubt: Floats = 1 / residuals.variance.df
+        if binning is not residuals.binning:
+            doubt = residuals.binning.carry(doubt, binning.sites.points)
+        if residuals.shared:  # Only the differences between sites measure what they share.
+            edf = residuals.influence @ residuals.binning.bins.total(residuals.working.site_weights)
+            doubt = doubt + 1 / max(len(binning.fine) - float(edf), 2)
+        parts = np.square(loadings)
+        return 1 / (parts @ doubt / (parts.sum(axis=1) + 1e-300) + 1e-12)
+
+    def _sandwich(self, binning: Binning) -> Propagation:
+        """HC2, with Satterthwaite's degrees of freedom."""
+        residuals, weights = self.residuals, self.residuals.working.weights
+        observed = binning.total(np.square(weights * residuals.values) / (1 - residuals.leverage))
+        modelled = binning.bins.total(self.masses)
+        deviation = np.sqrt(observed + MODELLED_SHARE * (modelled - observed))
+        expected = np.square(weights) / residuals.precision
+        second, fourth = binning.total(np.array([expected, np.square(expected)]))
+
+        def propagate(kernels: Floats) -> tuple[Floats, Floats]:
+            squares = np.square(kernels)
+            df = np.square(squares @ second) / (np.square(squares) @ fourth + 1e-300)
+            return kernels * deviation, np.maximum(df, 2)
+
+        return Propagation(propagate, np.square(deviation))

@@ -1,0 +1,74 @@
+"""The sentences under a report: what to beware of, and what was found of the noise."""
+
+from collections.abc import Iterator
+
+from loesskit.analysis.fitted import Analysis
+from loesskit.errors import count
+from loesskit.report import phrases
+
+FEW_CLUSTERS = 10
+_EDGES = {
+    "narrowest": "The choice is the narrowest window that the search allows. The curve may be "
+    "following noise, or have detail that the data cannot resolve.",
+    "widest": "The choice is the widest window that the search tries, so the curve is close to "
+    "one global polynomial.",
+    "none": "The data has too few rows or distinct points for a search, so a very wide window "
+    "was used.",
+}
+
+
+def cautions(analysis: Analysis) -> Iterator[str]:
+    """What a reader should know before trusting the curve. Every display of a fit has these."""
+    settings, selection = analysis.settings, analysis.fit.selection
+    if selection and selection.edge and settings.preset == "knn":
+        yield f"The choice of k lies at the {selection.edge} end of its range."
+    elif selection and selection.edge:
+        yield _EDGES[selection.edge]
+    if selection and not selection.steady and len(analysis.design.x) == 1:
+        yield (
+            "The predictor has a gap too wide for any one window to bridge, and the curve means "
+            "little inside it. The default, span='auto', widens the window there."
+        )
+    if analysis.design.classes is not None:
+        return
+    if not analysis.curve.has_freedom:
+        yield "The fit leaves no residual degrees of freedom, so it has no bands or tests."
+    elif 0 < analysis.clusters < FEW_CLUSTERS:
+        yield f"With only {analysis.clusters} clusters, the bands and tests are rough."
+    elif not analysis.clusters and analysis.noise.is_notable:
+        yield noise(analysis)
+
+
+def remarks(analysis: Analysis) -> Iterator[str]:
+    """What only the full summary adds."""
+    selection = analysis.fit.selection
+    if selection and selection.held_out:
+        yield f"Block CV left out the {count(selection.held_out, 'row')} nearest to each point."
+    if analysis.design.classes is not None or not analysis.curve.has_freedom:
+        return
+    if analysis.clusters or not analysis.noise.is_notable:
+        yield noise(analysis)
+    if not analysis.clusters:
+        yield "Rows were taken as separate units. If several come from one subject, give cluster=."
+
+
+def noise(analysis: Analysis) -> str:
+    """What the noise model found, what follows it, and how to overrule it."""
+    errors, found = analysis.settings.errors, phrases.joined(list(analysis.noise.findings()))
+    followers = "The window, bands and tests" if analysis.fit.found else "The bands and tests"
+    if analysis.clusters:
+        return f"{followers} allow for {found}."
+    if not found:
+        alike = (
+            "were taken as independent, and" if errors == "independent" else "look independent and"
+        )
+        return f"The errors {alike} show no unequal variance."
+    text = f"The noise has {found}. {followers} allow for that."
+    if analysis.noise.is_dependent and errors == "auto":
+        text += " If that pattern belongs to the curve, give errors='independent'."
+        text += " The default, span='auto', allows for it in the window too." * bool(
+            analysis.settings.criterion and analysis.settings.criterion != "blockcv"
+        )
+    elif not analysis.noise.is_dependent:
+        text += " method='classical' gives R's band, which does not."
+    return text
