@@ -48,12 +48,12 @@ def test_curve_and_band(mcycle, options):
     assert dict(matplotlib.rcParams) == before
 
 
-@pytest.mark.filterwarnings("ignore::loesskit.ThinWindowWarning")
-def test_the_axis_follows_the_data_not_a_flaring_band(mpg):
-    fit, options = lk.loess("hwy ~ displ", mpg, span=0.3, degree=4), {"method": "classical"}
-    low, high = fit.plot(simultaneous=True, **options).get_ylim()
-    assert 0 < low < mpg["hwy"].min() < mpg["hwy"].max() < high < 60
-    assert fit.confidence_band(simultaneous=True, **options)["upper"].max() > 60
+def test_the_axis_follows_the_data_not_a_flaring_band():
+    data = sample(80).assign(x=lambda d: d["x"] + 40 * (d["x"] > 9.5))
+    fit = lk.loess("y ~ x", data, span=0.3)
+    low, high = fit.plot(method="classical").get_ylim()
+    assert -4 < low < data["y"].min() < data["y"].max() < high < 4
+    assert fit.confidence_band(method="classical")["upper"].max() > 10
 
 
 def test_prediction_interval(cars):

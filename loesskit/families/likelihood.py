@@ -63,12 +63,14 @@ class Likelihood(Family):
         return self.link(0.9 * nearby + 0.1 * self.overall(sample))
 
     def linearise(self, sample: Sample, link: Floats, local_mean: LocalMean | None) -> Sample:
-        """One step of Fisher scoring."""
-        link = self.resolvable(link, sample.total_weight)
-        mean = self.link.inverse(link)
-        slope = self.link.deriv(mean)
-        weights = sample.weights / (slope * slope * self.variance(mean))
-        return replace(sample, y=link + (sample.y - mean) * slope, weights=weights)
+        """One step of Fisher scoring. Near certainty the weight has a floor, which damps it."""
+        link = np.clip(link, -LINK_LIMIT, LINK_LIMIT)
+        floored = self.link.inverse(self.resolvable(link, sample.total_weight))
+        slope = self.link.deriv(floored)
+        weights = sample.weights / (slope * slope * self.variance(floored))
+        return replace(
+            sample, y=link + (sample.y - self.link.inverse(link)) * slope, weights=weights
+        )
 
     def overall(self, sample: Sample) -> float:
         """A mean for the whole sample that lies strictly inside the family's range."""

@@ -63,7 +63,9 @@ def _examine(
 
     series /= np.sqrt(spread + shared[:, None] if shared.any() else spread)
     # In several dimensions this order keeps neighbours together, which shows leftover structure.
-    periodogram = Periodogram(series[:, binning.bins.order])
+    # Runs of zeros leave residuals that are alike, but far smaller than the family's own noise.
+    least = float(np.isinf(residuals.variance.df[0]))
+    periodogram = Periodogram(series[:, binning.bins.order], least)
     prices = _serial_prices(periodogram, errors, is_series, len(working.sites.points.values) == 1)
     deviances = periodogram.deviances() + prices
     models = deviances.argmin(axis=1)

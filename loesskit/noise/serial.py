@@ -38,15 +38,20 @@ def spectrum(correlation: Floats | float, share: Floats | float, frequency: Floa
 
 
 class Periodogram:
-    """The squared cosine transforms of several series, (series, sites), summed within bands."""
+    """The squared cosine transforms of several series, (series, sites), summed within bands.
 
-    def __init__(self, series: Floats) -> None:
+    A series whose mean square is below `least` is made up to that with white noise.
+    """
+
+    def __init__(self, series: Floats, least: float = 0.0) -> None:
         from scipy.fft import dct, next_fast_len
 
         self.size = size = series.shape[1]
         if size > 4096:  # An awkward length is slow, and a few sites less are no loss.
             self.size = size = next_fast_len(int(0.97 * size), real=True)
         power = np.square(dct(series[:, :size], norm="ortho"))
+        if least:
+            power += np.maximum(least - power.mean(axis=1, keepdims=True), 0)
         self.starts = np.unique((np.geomspace(3, size + 3, BANDS + 1)[:-1] - 2.999).astype(np.intp))
         self.counts = np.diff(self.starts, append=size)
         self.frequencies = (self.starts + (self.counts - 1) / 2) * (np.pi / size)
