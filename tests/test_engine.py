@@ -5,10 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from statsmodels.genmod import families
+from statsmodels.genmod.generalized_linear_model import GLM
 
 from loesskit import progress
 from loesskit.engine.cost import seconds
 from loesskit.engine.kernels import KERNELS
+from loesskit.engine.likelihood import LocalLikelihood
 from loesskit.engine.scans import find_windows, prefers_kernels
 from loesskit.engine.scans.cloud import CloudScan
 from loesskit.engine.sites import collapse
@@ -167,6 +170,27 @@ def test_wide_windows_in_several_predictors_are_found_once(shape, monkeypatch):
         assert_allclose(variance[places], exact**2 @ (1 / each.weights), rtol=1e-7)
     narrower = replace(smoother, model=replace(smoother.model, neighbors=300))
     check(narrower, smoother_rows(x, x[places], smoother.weights, span=0.2), None, places)
+
+
+@pytest.mark.parametrize("family", [families.Binomial(), families.Gamma(families.links.Log())])
+@pytest.mark.parametrize("shape", ["uniform", "skewed", "two sexes"])
+def test_local_likelihood_in_several_predictors(family, shape, engine):
+    rng = np.random.default_rng(4)
+    x = draw(500, "skewed" if shape == "skewed" else "uniform", 2)
+    if shape == "two sexes":  # So far apart that no window holds both, and their terms must go.
+        x[1] = 40 * (x[1] > 5)
+    smoother = make(x, 2 if shape == "uniform" else 1, neighbors=200)
+    x, weights = smoother.sites.points.values, smoother.weights
+    y = np.clip(0.5 + 0.3 * np.sin(x[0]) + rng.normal(0, 0.2, 500), 0.01, 0.99)
+    found, _ = LocalLikelihood(smoother, weights * y, family).fit(smoother.sites.points, [(), (0,)])
+    for place in range(0, 500, 83):
+        steps = x - x[:, [place]]
+        kernel = definition.kernel_weights(np.linalg.norm(steps, axis=0), span=0.4)
+        terms = smoother.model.terms.monomials[: 2 if shape == "two sexes" else None]
+        design = np.column_stack([steps[list(term)].prod(axis=0) for term in terms])
+        held = kernel > 0
+        glm = GLM(y[held], design[held], family, var_weights=(kernel * weights)[held])
+        assert_allclose(found[:, place], glm.fit(tol=1e-14).params[:2], atol=2e-6)
 
 
 def test_a_long_pass_shows_one_bar(monkeypatch, capsys):

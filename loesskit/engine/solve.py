@@ -4,7 +4,7 @@ With terms t(u) and weights k·w, a window's normal matrix is G = Σ k w t tᵀ.
 *dual* of coefficient c: the smoother gives a row at u the weight w·k(u)·(dual · t(u)).
 
 `Basis` is the definition. It orthogonalises the rows, and so keeps its accuracy in any window.
-`solve_moments` needs only the sums in G, and says where those cannot be trusted.
+`Factors` needs only the sums in G, and says where those cannot be trusted.
 """
 
 from collections.abc import Callable, Sequence
@@ -103,6 +103,64 @@ class Basis:
         return (scaled.transpose(0, 2, 1) @ self.expansion).transpose(1, 2, 0)
 
 
+class Factors:
+    """G = L D Lᵀ in each window, from the sums of `terms.products`, of shape (sums, windows).
+
+    Sums that were formed with cancellation come with `noise`, the size of what was added up, and
+    are `trusted` only where every term stands clear of it. The others are accurate enough to tell
+    that a term must go. `kept` and `inverse`, which is 1 / D, have shape (terms, windows).
+    """
+
+    def __init__(self, terms: Terms, moments: Floats, noise: Floats | None) -> None:
+        size, windows, table = len(terms), moments.shape[1], terms.product_table
+        self.kept = kept = np.empty((size, windows), dtype=bool)
+        self.trusted = np.ones(windows, dtype=bool)
+        self.inverse = np.zeros((size, windows))
+        columns: list[Floats] = []  # of L D, from the diagonal down
+        self._ratios: list[Floats] = []  # of L, below the diagonal
+        for k in range(size):
+            column = moments[table[k:, k]]
+            for j in range(k):
+                column -= columns[j][k - j :] * self._ratios[j][k - j - 1]
+            pivot, whole = column[0], moments[table[k, k]]
+            if noise is None:
+                kept[k] = _keeps(terms, k, pivot, whole, kept)
+                self.trusted &= ~kept[k] | (pivot > TRUSTED_SHARE * whole)
+            else:
+                kept[k] = pivot > TRUSTED_SHARE_OF_NOISE * np.maximum(whole, noise)
+                self.trusted &= kept[k]
+            np.divide(1, pivot, out=self.inverse[k], where=kept[k])
+            columns.append(column)
+            self._ratios.append(column[1:] * self.inverse[k])
+
+    def damp(self, damping: Damping) -> None:
+        """Keep only a share of each orthogonal polynomial in all later answers."""
+        self.inverse *= damping(np.square(self._orthogonal([0])[0]) * self.inverse)
+
+    def duals(self, wanted: Sequence[int]) -> Floats:
+        """The wanted rows of G⁻¹, of shape (wanted, terms, windows)."""
+        duals = self._orthogonal(wanted)
+        duals *= self.inverse
+        for dual in duals:
+            for k in reversed(range(len(dual) - 1)):
+                dual[k] -= np.einsum("kq,kq->q", self._ratios[k], dual[k + 1 :])
+        return duals
+
+    def orthonormal(self) -> Floats:
+        """Polynomials orthonormal under the weights, of shape (polynomials, terms, windows)."""
+        scaled = self._orthogonal(range(len(self.kept))) * np.sqrt(self.inverse)
+        return scaled.transpose(1, 0, 2)
+
+    def _orthogonal(self, wanted: Sequence[int]) -> Floats:
+        """Columns of L⁻¹: each wanted term's coefficient in each orthogonal polynomial."""
+        found = np.zeros((len(wanted), *self.kept.shape))
+        for column, term in zip(found, wanted):
+            column[term] = 1
+            for k in range(term, len(column) - 1):
+                column[k + 1 :] -= self._ratios[k] * column[k]
+        return found
+
+
 def solve_moments(
     terms: Terms,
     moments: Floats,
@@ -110,46 +168,8 @@ def solve_moments(
     wanted: Sequence[int],
     damping: Damping | None = None,
 ) -> tuple[Floats, Mask, Mask]:
-    """The duals from the sums of `terms.products`, by G = L D Lᵀ; what was kept; and the trust.
-
-    Sums that were formed with cancellation come with `noise`, the size of what was added up.
-    The others are accurate enough to tell that a term must go.
-    """
-    size, windows = len(terms), moments.shape[1]
-    table = terms.product_table
-    kept = np.empty((size, windows), dtype=bool)
-    trusted = np.ones(windows, dtype=bool)
-    inverse = np.zeros((size, windows))
-    columns: list[Floats] = []  # of L D, from the diagonal down
-    ratios: list[Floats] = []  # of L, below the diagonal
-    for k in range(size):
-        column = moments[table[k:, k]]
-        for j in range(k):
-            column -= columns[j][k - j :] * ratios[j][k - j - 1]
-        pivot, whole = column[0], moments[table[k, k]]
-        if noise is None:
-            kept[k] = _keeps(terms, k, pivot, whole, kept)
-            trusted &= ~kept[k] | (pivot > TRUSTED_SHARE * whole)
-        else:
-            kept[k] = pivot > TRUSTED_SHARE_OF_NOISE * np.maximum(whole, noise)
-            trusted &= kept[k]
-        np.divide(1, pivot, out=inverse[k], where=kept[k])
-        columns.append(column)
-        ratios.append(column[1:] * inverse[k])
-
-    def orthogonal(term: int, out: Floats) -> Floats:
-        """The coefficient of `term` in each orthogonal polynomial: a column of L⁻¹."""
-        out[term] = 1
-        for k in range(term, size - 1):
-            out[k + 1 :] -= ratios[k] * out[k]
-        return out
-
+    """The `Factors`' duals, what they kept, and where they are trusted."""
+    factors = Factors(terms, moments, noise)
     if damping:
-        inverse *= damping(np.square(orthogonal(0, np.zeros((size, windows)))) * inverse)
-    duals = np.zeros((len(wanted), size, windows))
-    for dual, term in zip(duals, wanted):
-        orthogonal(term, dual)
-        dual *= inverse
-        for k in reversed(range(size - 1)):
-            dual[k] -= np.einsum("kq,kq->q", ratios[k], dual[k + 1 :])
-    return duals, kept, trusted
+        factors.damp(damping)
+    return factors.duals(wanted), factors.kept, factors.trusted

@@ -15,11 +15,21 @@ MOST_GROWTH = 300.0
 
 
 class Anchors:
-    """Each window's anchor, of shape (predictors, windows), and that anchor's unit."""
+    """Each window's anchor, in `values` of shape (predictors, windows), and that anchor's unit."""
 
-    def __init__(self, windows: Windows, anchors: Floats, units: Floats) -> None:
-        self.shift = (anchors - windows.at.values) / units
+    def __init__(self, windows: Windows, values: Floats, units: Floats) -> None:
+        self.values, self.units = values, units
+        self.shift = (values - windows.at.values) / units
         self.ratio = units / windows.limits[UNIT]
+
+    @classmethod
+    def of_tiles(cls, windows: Windows, parts: list[slice]) -> "Anchors":
+        """One anchor for each part of the windows, at the mean of their centres."""
+        starts = np.array([part.start for part in parts])
+        sizes = np.array([part.stop - part.start for part in parts])
+        means = np.add.reduceat(windows.at.values, starts, axis=1) / sizes
+        units = windows.limits[UNIT, starts + sizes // 2]
+        return cls(windows, means.repeat(sizes, axis=1), units.repeat(sizes))
 
     def growth(self, degree: int) -> Floats:
         """How many times its size are the numbers that cancel in a polynomial of this degree."""

@@ -34,20 +34,18 @@ class SmallScan(Scan):
 
     def _by_tile(self, windows: Windows) -> Moments:
         terms, parts = self.model.terms, self._parts(windows)
-        starts = np.array([part.start for part in parts])
-        sizes = np.array([part.stop - part.start for part in parts])
-        anchors = np.add.reduceat(windows.at.values, starts, axis=1) / sizes
-        units = windows.limits[UNIT, starts + sizes // 2]
-        offsets = (self.sites.points.values[:, None] - anchors[:, :, None]) / units[:, None]
+        anchors, starts = Anchors.of_tiles(windows, parts), [part.start for part in parts]
+        offsets = self.sites.points.values[:, None] - anchors.values[:, starts, None]
+        offsets /= anchors.units[starts, None]
         monomials = terms.products.evaluate(offsets)
         totals = [monomials[:, : len(terms)] * column for column in self.columns[1:]]
         tables = np.concatenate([monomials * self.columns[0], *totals], axis=1)
 
-        anchors, units = anchors.repeat(sizes, axis=1), units.repeat(sizes)
         sums = np.empty((len(windows), self._sums))
-        for table, (part, held, kernel) in zip(tables, self._quick_tiles(windows, parts, anchors)):
+        tiles = self._quick_tiles(windows, parts, anchors.values)
+        for table, (part, held, kernel) in zip(tables, tiles):
             np.matmul(kernel, table[:, held].T, out=sums[part])
-        moments, noise = Anchors(windows, anchors, units).moments(terms, sums.T.copy())
+        moments, noise = anchors.moments(terms, sums.T.copy())
         # Quick weights may leave a trace of rounding on any row.
         return moments, noise + 0.01 * self.columns[0].sum()
 
