@@ -17,6 +17,7 @@ from loesskit.errors import (
     ThinWindowWarning,
 )
 from loesskit.model import Loess, knn, loess
+from loesskit.results.additive import AdditiveResults
 from loesskit.results.anova import anova
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.groups import GroupResults
@@ -24,6 +25,7 @@ from loesskit.results.regression import LoessResults
 from loesskit.version import __version__
 
 __all__ = [
+    "AdditiveResults",
     "ClassifierResults",
     "ExtrapolationWarning",
     "GroupResults",

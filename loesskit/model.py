@@ -7,10 +7,12 @@ from typing import Any, NoReturn, ParamSpec, TypeVar
 import numpy as np
 
 from loesskit.analysis.fitted import analyse
+from loesskit.analysis.terms import term_settings
 from loesskit.design.frame import Design, read
 from loesskit.design.groups import Groups
 from loesskit.design.table import Table
 from loesskit.errors import LoessError, check_keywords
+from loesskit.results.additive import AdditiveResults
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.regression import LoessResults
@@ -29,13 +31,15 @@ class _Model:
         self._settings = settings
         self._groups = Groups(table, settings.by, settings.missing) if settings.by else None
         self._design = read(formula, table, by=settings.by, missing=settings.missing, **reading)
+        if not self._design.is_additive:
+            self._settings = term_settings(self._design.smooths[0], settings)
 
     def fit(self) -> Any:
         """Choose the window size if need be, and fit the curve.
 
         Returns
         -------
-        LoessResults, or GroupResults with ``by=``
+        LoessResults, AdditiveResults for several terms, or GroupResults with ``by=``
 
         Examples
         --------
@@ -48,7 +52,9 @@ class _Model:
         return GroupResults(self._design, self._settings, self._groups, _results)
 
 
-def _results(design: Design, settings: Settings) -> LoessResults | ClassifierResults:
+def _results(design: Design, settings: Settings) -> Any:
+    if design.is_additive:
+        return AdditiveResults(design, settings)
     kind = LoessResults if design.classes is None else ClassifierResults
     return kind(analyse(design, settings))
 
@@ -105,7 +111,9 @@ class Loess(_Model):
         sizes = {name: options.pop(name) for name in ("span", "bandwidth", "neighbors", "edf")}
         reading = {name: options.pop(name) for name in ("weights", "exposure", "cluster")}
         size = window_size(sizes, learns=isinstance(feature_weights, str))
-        super().__init__(Settings(*size, given=given, **options), formula, data, **reading)
+        super().__init__(
+            Settings(*size, given=given, **options), formula, data, additive=True, **reading
+        )
 
 
 def _with_arguments_of(
@@ -134,8 +142,10 @@ def loess(*arguments: Any, **options: Any) -> Any:
     Parameters
     ----------
     formula : str
-        Such as ``"y ~ x"`` or ``"log(y) ~ a + b"``. It is run as Python code, so it must not come
-        from an untrusted source.
+        Such as ``"y ~ x"``, or ``"log(y) ~ a + b"`` for a surface. In ``"y ~ lo(a) + lo(b) + z"``
+        the smooths add up, and terms outside ``lo()`` are linear. A smooth can have options of its
+        own, as in ``lo(a, span=0.5, degree=1)``. The formula is run as Python code, so it must not
+        come from an untrusted source.
     data : DataFrame or mapping of columns
         From pandas or Polars. It is never changed.
     span : float or str, default "auto"
@@ -195,7 +205,7 @@ def loess(*arguments: Any, **options: Any) -> Any:
 
     Returns
     -------
-    LoessResults, or GroupResults with `by`
+    LoessResults, AdditiveResults for several terms, or GroupResults with `by`
 
     Raises
     ------

@@ -167,10 +167,12 @@ def measure(column: pd.Series, name: str, scale: Scale, advice: str = GROUP_ADVI
 def look_measured(labels: Sequence[Any]) -> bool:
     """Whether distinct labels are likely numbers or dates, if only some or in a local spelling.
 
-    "12" beside "n/a" is, and so are "1,5" and "$12". Age bands such as "18-24" are not.
+    "12" beside "n/a" is, and so are "1,5" and "$12". Age bands such as "18-24" are not, nor
+    is one number among several words, as in the drives "4", "f" and "r".
     """
     texts = [str(value).strip() for value in labels]
-    if any(_kind(text) != "text" and re.search(r"\d", text) for text in texts):
+    numbers = sum(_kind(text) != "text" and bool(re.search(r"\d", text)) for text in texts)
+    if numbers > (len(texts) > 2):
         return True
     is_number = _WRITTEN_NUMBER.match if len(texts) > _MANY_LEVELS else _WRITTEN_NUMBER.fullmatch
     return sum(bool(is_number(text)) for text in texts) > len(texts) / 2

@@ -1,0 +1,1 @@
+"""Additive models, on arrays: several smooths and a linear part, fitted together."""

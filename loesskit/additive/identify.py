@@ -1,0 +1,75 @@
+"""Refusing terms that the data cannot tell apart."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from loesskit.additive.columns import LinearPart
+from loesskit.additive.system import System
+from loesskit.additive.terms import Term
+from loesskit.arrays import Floats
+from loesskit.errors import LoessError, listing
+
+# Columns are collinear if a combination of them keeps less than this share of its variance.
+COLLINEAR = 1e-11
+# The smooths repeat a linear term if they leave less than this share of its variance.
+REPEATED = 1e-3
+
+
+def check_terms(terms: Sequence[Term], linear: LinearPart, weights: Floats) -> None:
+    """Refuse straight lines that repeat each other, be they linear terms or part of a smooth."""
+    values = [t.problem.sample.sites.row_values.take(t.outward, axis=1) for t in terms]
+    names = [*linear.names, *(term.name for term, own in zip(terms, values) for _ in own)]
+    lines = np.vstack(values)
+    lines -= lines.mean(axis=1, keepdims=True)
+    lines /= np.abs(lines).max(axis=1, keepdims=True)
+    weighted = lines * weights
+    between = np.array([linear.matrix.T @ line for line in weighted])
+    cross = np.block([[linear.cross(weights), between.T], [between, weighted @ lines.T]])
+    size = np.sqrt(cross.diagonal())
+    if not size.all():
+        raise LoessError(
+            f"The linear term {names[size.argmin()]!r} is constant in the rows that count, so it "
+            "is collinear with the intercept. Leave it out."
+        )
+    shares, directions = np.linalg.eigh(cross / size / size[:, None])
+    if shares[0] < COLLINEAR:
+        raise LoessError(
+            f"The terms {listing(_involved(names, directions[:, 0]))} are collinear: one is a "
+            "combination of the others, so their effects cannot be told apart. Leave one out."
+        )
+    for (first, _), (second, other) in combinations(zip(terms, values), 2):
+        sites = first.problem.sample.sites, second.problem.sample.sites
+        if all(own.space.is_line for own in sites) and len(sites[0]) == len(sites[1]):
+            steps = np.diff(other[0][first.inward])
+            if steps.min() >= 0 or steps.max() <= 0:
+                raise LoessError(
+                    f"{first.name} and {second.name} put the rows in the same order, so they are "
+                    "collinear: either can follow any curve of the other. Leave one out."
+                )
+
+
+def check_linear(system: System) -> None:
+    """Refuse a linear term that the smooths can follow by themselves."""
+    linear, last = system.columns.linear, system.columns.blocks[-1]
+    cross = system.cross[last, last]
+    whitening = np.linalg.inv(np.linalg.cholesky(cross))
+    shares, directions = np.linalg.eigh(whitening @ system.information @ whitening.T)
+    if shares[0] > REPEATED:
+        return
+    direction = whitening.T @ directions[:, 0]
+    taken = np.square(system.apart @ direction) * system.cross.diagonal()
+    sizes = np.sqrt([taken[block].sum() for block in system.columns.blocks[:-1]])
+    smooths = _involved([window.term.name for window in system.windows], sizes)
+    columns = _involved(linear.names[1:], (direction * np.sqrt(cross.diagonal()))[1:])
+    raise LoessError(
+        f"The linear part ({listing(columns)}) is collinear with {' and '.join(smooths)}, which "
+        f"can follow over {1 - REPEATED:.1%} of its variance, so their effects cannot be told "
+        "apart. Leave out one of them."
+    )
+
+
+def _involved(names: Sequence[str], direction: Floats) -> list[str]:
+    matters = np.abs(direction) > 0.03 * np.abs(direction).max()
+    return list(dict.fromkeys(name for name, held in zip(names, matters) if held))
