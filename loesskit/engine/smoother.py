@@ -81,11 +81,13 @@ class Smoother:
         points = self.sites.points if at is None else at
         by_kernels = prefers_kernels(self.sites, self.model, len(totals))
         scan = self._scan(len(points), None if by_kernels else totals)
-        values, status = np.empty((len(totals), len(points))), np.empty(len(points), np.int8)
+        values, status = np.empty((len(totals), len(points))), np.zeros(len(points), np.int8)
         influence = np.empty(len(points)) if at is None else None
 
         def work(which: Index, fits: LocalFits) -> None:
-            status[which], found = fits.status, fits.values[0]
+            found = fits.values[0]
+            if fits.status.any():
+                status[which] = fits.status
             if by_kernels:
                 found = scan.smooth_by_kernels(fits.windows, fits.duals[0], totals)
                 found[:, fits.status == EMPTY] = np.nan
@@ -254,7 +256,7 @@ def derivative_factor(derivative: Term, windows: Windows) -> Floats:
 
 def window_status(model: LocalModel, windows: Windows, kept: np.ndarray) -> Ints:
     # A polynomial that is meant to give way has lost nothing when it drops a term.
-    thin = ~kept.all(axis=0) & (model.tolerance is None)
+    thin = ~kept.all(axis=0) if model.tolerance is None else np.zeros(len(windows), dtype=bool)
     if not model.kernel.flat:
         thin |= windows.shared
     status = np.asarray(thin).view(np.int8)

@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+
+from loesskit.arrays import Floats
 
 # Compiled code takes in functions and constants from all over the engine, but numba notices a
 # change only in the file that it compiles. So the cache's files are named after all the sources.
@@ -56,3 +59,15 @@ def compiled(function: Callable[..., Any], *, exact: bool = False) -> Callable[.
 
 def compiled_exactly(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled(function, exact=True)
+
+
+@compiled_exactly
+def scratch(rows: int, length: int) -> Floats:
+    """Zeros whose rows each start a cache line, so that no vector load straddles two.
+
+    The rows are a little longer than `length`, so that they do not all compete for the same lines.
+    """
+    length = length // 8 * 8 + 8
+    numbers = np.zeros(rows * length + 8)
+    start = -(np.intp(numbers.ctypes.data) // 8) % 8
+    return numbers[start : start + rows * length].reshape(rows, length)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loesskit.arrays import Floats, Index, Ints
-from loesskit.engine.compiled import compiled, compiled_exactly
+from loesskit.engine.compiled import compiled, compiled_exactly, scratch
 from loesskit.engine.compiled.row_sums import BLOCK, Job, add_block
 from loesskit.engine.sites import Sites
 from loesskit.engine.space import select
@@ -84,7 +84,10 @@ def box_distances(boxes: Boxes, at: Floats, q: int, near: Floats, far: Floats) -
 
 @compiled
 def _select(distance: Floats, counts: Floats, size: int, k: float) -> float:
-    """The k-th smallest of the first `size` distances, each counted `counts` times."""
+    """The k-th smallest of the first `size` distances, each counted `counts` times.
+
+    This is quickselect. NumPy's partition cannot count a distance more than once.
+    """
     while size > 1:
         a, b, c = distance[size // 4], distance[size // 2], distance[3 * size // 4]
         pivot = max(min(a, b), min(max(a, b), c))
@@ -231,8 +234,8 @@ def copy_offsets(
 def add_windows(boxes: Boxes, at: Floats, centres: Floats, job: Job) -> None:
     """Do the job for every window, whose centre is `at` in position and `centres` in value."""
     near, far = np.empty(len(boxes.rows)), np.empty(len(boxes.rows))
-    distance, offsets = np.empty(BLOCK), np.empty((len(centres), BLOCK))
-    columns, work = np.empty((len(boxes.columns), BLOCK)), np.empty((len(job.recipe), BLOCK))
+    distance, offsets = scratch(1, BLOCK)[0], scratch(len(centres), BLOCK)
+    columns, work = scratch(len(boxes.columns), BLOCK), scratch(len(job.recipe), BLOCK)
     held = np.empty(BLOCK, dtype=np.uintp)
     for q in range(at.shape[1]):
         box_distances(boxes, at, q, near, far)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loesskit.arrays import Floats, Ints, Mask
-from loesskit.engine.compiled import compiled, compiled_exactly
+from loesskit.engine.compiled import compiled, compiled_exactly, scratch
 from loesskit.engine.compiled.row_sums import BLOCK, Job, add_block
 from loesskit.engine.windows import UNIT
 
@@ -183,8 +183,8 @@ def add_windows(tree: Tree, cuts: Ints, widths: Floats, z: Floats, job: Job) -> 
     """Do the job for every window."""
     places, values = np.empty((2, 0)), np.empty((len(tree.columns), 0))
     stack = np.empty(128, dtype=np.intp)
-    distance, offsets = np.empty(BLOCK), np.empty((1, BLOCK))
-    columns, work = np.empty((len(tree.columns), BLOCK)), np.empty((len(job.recipe), BLOCK))
+    distance, offsets = scratch(1, BLOCK)[0], scratch(1, BLOCK)
+    columns, work = scratch(len(tree.columns), BLOCK), scratch(len(job.recipe), BLOCK)
     size = listed = 0
     for q in range(len(z)):
         # Neighbouring windows whose cuts fall in the same leaves share one list.

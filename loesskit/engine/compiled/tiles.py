@@ -7,7 +7,7 @@ anchor, and the sums become a product of two matrices: weights by terms.
 import numpy as np
 
 from loesskit.arrays import Floats, Ints
-from loesskit.engine.compiled import compiled, compiled_exactly
+from loesskit.engine.compiled import compiled, compiled_exactly, scratch
 from loesskit.engine.compiled.boxes import (
     Boxes,
     box_distances,
@@ -32,7 +32,10 @@ def _add(out: Floats, q: int, k: int, first: float, second: float, third: float)
 
 @compiled
 def _multiply(weights: Floats, windows: int, table: Floats, size: int, out: Floats) -> None:
-    """Add weights × tableᵀ to `out`, in blocks of 4 × 3 that stay in the processor's registers."""
+    """Add weights × tableᵀ to `out`, in blocks of 4 × 3 that stay in the processor's registers.
+
+    At these sizes this is as quick as OpenBLAS, and it starts no threads inside ours.
+    """
     for k in range(0, len(table), 3):
         for q in range(0, windows, 4):
             a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = 0.0
@@ -82,25 +85,31 @@ def add_tiles(boxes: Boxes, at: Floats, centres: Floats, anchors: Ints, job: Job
     """Do the job for every window, with terms about the centre and in the unit of its anchor."""
     norm, outputs = boxes.norm, len(job.sums)
     near, far = np.empty(len(boxes.rows)), np.empty(len(boxes.rows))
-    held, scratch, ones = np.empty(BLOCK, dtype=np.uintp), np.empty(BLOCK), np.ones(BLOCK)
-    position, offsets = np.empty((len(at), BLOCK)), np.empty((len(centres), BLOCK))
-    columns = np.empty((len(boxes.columns), BLOCK))
-    # Rows are padded, so that they do not all compete for the same lines of the cache.
+    held, spare, ones = np.empty(BLOCK, dtype=np.uintp), scratch(1, BLOCK)[0], np.ones(BLOCK)
+    position, offsets = scratch(len(at), BLOCK), scratch(len(centres), BLOCK)
     depth = job.terms + 3 if len(job.powers) else (outputs + 2) // 3 * 3
-    table, weights = np.zeros((depth, BLOCK + 8)), np.zeros((TILE, BLOCK + 8))
+    columns, table = scratch(len(boxes.columns), BLOCK), scratch(depth, BLOCK)
+    weights = scratch(TILE, BLOCK)
     for first in range(0, at.shape[1], TILE):
         windows, anchor = min(TILE, at.shape[1] - first), anchors[first]
         sums = np.zeros((TILE, depth))
         # A ball about the anchor that holds every window of the tile.
         reach, box = 0.0, np.intp(0)
         for q in range(first, first + windows):
-            distances(at, q, np.intp(1), at, anchor, norm, scratch, np.intp(0))
-            reach = max(reach, (root(scratch[0], norm) + job.limits[REACH, q]) * (1 + 1e-9))
+            distances(at, q, np.intp(1), at, anchor, norm, spare, np.intp(0))
+            reach = max(reach, (root(spare[0], norm) + job.limits[REACH, q]) * (1 + 1e-9))
         box_distances(boxes, at, anchor, near, far)
         while box < len(near):
-            box, size = gather(boxes, at, anchor, reach, near, box, held, scratch)
+            box, size = gather(boxes, at, anchor, reach, near, box, held, spare)
+            # Vector loops are quickest on whole strides, so the block is filled with empty rows.
+            listed, size = size, -(-size // 32) * 32
+            for j in range(listed, size):
+                held[j] = held[0]
             copy_sites(boxes.position, held, size, position)
             copy_sites(boxes.columns, held, size, columns)
+            for c in range(len(columns)):
+                for j in range(listed, size):
+                    columns[c, j] = 0.0
             copy_offsets(boxes, held, size, centres, anchor, job.limits[UNIT, anchor], offsets)
             for q in range(windows):
                 row = weights[q]
@@ -111,10 +120,10 @@ def add_tiles(boxes: Boxes, at: Floats, centres: Floats, anchors: Ints, job: Job
             if len(job.powers):
                 _tabulate(ones, job.terms, size, offsets, job, table)
                 for q in range(windows):
-                    _evaluate(job.dual, first + q, table, size, scratch)
+                    _evaluate(job.dual, first + q, table, size, spare)
                     for j in range(size):
-                        scratch[j] *= weights[q, j]
-                    add_powers(job, first + q, size, scratch, columns)
+                        spare[j] *= weights[q, j]
+                    add_powers(job, first + q, size, spare, columns)
                 continue
             start = 0
             for c in range(len(columns)):

@@ -31,7 +31,7 @@ class LineScan(Scan):
 
     def chunk_size(self, queries: int) -> int:
         # Each chunk sums its first window afresh, so their number must not grow with the rows.
-        return max(queries // 32, min(16384, max(4096, (queries + 1) // 2)))
+        return max(queries // 24, min(16384, max(4096, (queries + 1) // 2)))
 
     def kth_distance(self, at: Points, k: int) -> Floats:
         return line_windows.kth_distance(self.sites.row_values[0], at.values[0], k)
