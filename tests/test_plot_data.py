@@ -1,7 +1,5 @@
 """How the figures show the data: points, bins, paths and colours."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,7 +101,7 @@ def test_paths_join_each_clusters_rows():
     fit = lk.loess("y ~ x", data, span=0.7)
     with pytest.raises(lk.LoessError, match="cluster="):
         fit.plot(paths=True)
-    fit._analysis.design = replace(fit._analysis.design, clusters=data["subject"].to_numpy())
+    fit = lk.loess("y ~ x", data, span=0.7, cluster="subject")
     paths = parts(fit.plot(paths=True), LineCollection)[0].get_segments()
     assert_allclose(
         paths, [part[["x", "y"]].sort_values("x") for _, part in data.groupby("subject")]

@@ -1,4 +1,4 @@
-"""Confidence bands in the caller's units: for one curve, and for the difference of two."""
+"""One curve's confidence band, in the caller's units."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -37,13 +37,13 @@ class BandOptions:
 class Interval:
     """The curve at the rows of a query, and its uncertainty. Results have a value for each row.
 
-    A simultaneous band must hold along a path of this `length`, or at so many `points`.
+    A simultaneous band must hold along a path, or at so many `points`.
     """
 
     analysis: Analysis
     found: Evaluation
     uncertainty: Uncertainty
-    length: float = 0.0
+    is_path: bool = False
     points: int = 1
 
     @property
@@ -69,7 +69,8 @@ class Interval:
         if not len(self.found.at):
             return np.array([self.fit] * len(COLUMNS))
         with long_job("Band", self.analysis.settings.progress):
-            errors = multiplier((1 - level) / self.points, self.uncertainty.df, self.length)
+            length = self.uncertainty.tube_length() if self.is_path else 0.0
+            errors = multiplier((1 - level) / self.points, self.uncertainty.df, length)
             return np.array([self.fit, self.se, *self._in_units(self.uncertainty.limits(errors))])
 
     def observation(self, level: float, weights: Floats | float | None = None) -> Floats:
@@ -95,7 +96,7 @@ def interval(analysis: Analysis, query: Query, options: BandOptions) -> Interval
     if not options.simultaneous or not len(found.at):
         return Interval(analysis, found, known)
     if len(found.at.values) == 1:
-        return Interval(analysis, found, known, length=known.tube_length())
+        return Interval(analysis, found, known, is_path=True)
     return Interval(analysis, found, known, points=np.unique(found.at.values, axis=1).shape[1])
 
 
@@ -103,23 +104,6 @@ def band(analysis: Analysis, query: Query, options: BandOptions) -> pd.DataFrame
     found = interval(analysis, query, options)
     amount = 1.0 if found.derivative else exposure(analysis, query)
     return band_frame(query.frame, found.table(options.level) * amount)
-
-
-def difference(first: Analysis, second: Analysis, query: Query, options: BandOptions) -> Floats:
-    """The `COLUMNS` for the first curve less the second, whose errors are independent."""
-    a, b = (interval(analysis, query, options) for analysis in (first, second))
-    if not len(a.found.at):
-        return a.table(options.level)
-    (df_a, more_a), (df_b, more_b) = (
-        each.found.expand(np.array(np.broadcast_arrays(u.df, u.allowance, u.values)[:2]))
-        for each, u in ((a, a.uncertainty), (b, b.uncertainty))
-    )
-    se = np.hypot(a.se, b.se)
-    share = np.square(np.divide(a.se, se, out=np.full(len(se), 0.5**0.5), where=se > 0))
-    df = 1 / np.maximum(share**2 / df_a + (1 - share) ** 2 / df_b, 1e-300)  # Welch
-    errors = multiplier((1 - options.level) / a.points, df, a.length + b.length)
-    half, fit = errors * np.hypot(a.se * more_a, b.se * more_b), a.fit - b.fit
-    return np.array([fit, se, fit - half, fit + half])
 
 
 def band_frame(points: pd.DataFrame, table: Floats) -> pd.DataFrame:

@@ -46,6 +46,11 @@ class Uncertainty:
         return bias_allowance(self.fit, self.estimator, self.at, self.derivative)
 
     @property
+    def bias(self) -> Floats:
+        """The size of the bias that the allowance stands for."""
+        return self.se * np.sqrt(np.square(self.allowance) - 1)
+
+    @property
     def anchor(self) -> Floats:
         """The values at which the link's slope turns `se` into the response's units."""
         return self._errors[0]
@@ -56,6 +61,15 @@ class Uncertainty:
         if self.derivative:
             return np.array([self.values - half, self.values + half])
         return curve.family.limits(curve.sample, self.values, self._errors[0], half)
+
+    def propagate(self, kernels: Floats) -> tuple[Floats, Floats | float]:
+        """The loadings and the degrees of freedom of estimates with these equivalent kernels."""
+        return self.estimator.propagation(kernels)
+
+    def directions(self, part: slice) -> Floats:
+        """The loadings at some of the points, scaled to length one: (points, shocks)."""
+        kernels = unit_rows(self.estimator.kernels(self.at[part], self.derivative))
+        return unit_rows(self.propagate(kernels)[0])
 
     def tube_length(self) -> float:
         return self.estimator.tube_length(self.at, self.derivative)
@@ -85,6 +99,10 @@ class Classical(Sandwich):
     """R's interval."""
 
     @cached_property
+    def estimator(self) -> Estimator:
+        return Estimator.of(self.fit, plain=True)
+
+    @cached_property
     def se(self) -> Floats:
         linear = self.fit.curve.linear
         smoother = linear.smoother
@@ -108,14 +126,21 @@ class Classical(Sandwich):
         # Where the fit is all but certain, the band runs on to certainty.
         return np.array([np.minimum(centre - half, values), np.maximum(centre + half, values)])
 
-    def tube_length(self) -> float:
-        return Estimator.of(self.fit, plain=True).tube_length(self.at, self.derivative)
+    def propagate(self, kernels: Floats) -> tuple[Floats, float]:
+        curve = self.fit.curve
+        return np.sqrt(curve.scale / curve.linear.unit) * super().propagate(kernels)[0], self.df
 
     def observation(self, level: float, weights: Floats | None) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):  # No weight, no precision.
             noise = np.sqrt(np.divide(self.fit.curve.scale, 1.0 if weights is None else weights))
         half = multiplier(1 - level, self.df) * np.hypot(self.se, noise)
         return np.array([self.values - half, self.values + half])
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Each row scaled to length one, by way of its largest entry so that nothing overflows."""
+    rows = rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-300)
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
 
 
 METHODS = ("corrected", "classical")

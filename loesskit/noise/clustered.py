@@ -15,7 +15,8 @@ from loesskit.linear.binning import BinnedFits, Binning
 from loesskit.noise.independent import Noise, Propagation
 
 # More clusters are dealt into this many, which is as valid and changes a standard error by 1%.
-MOST_CLUSTERS = 4096
+# It is prime, so that a group of every k-th cluster is still spread over all of them.
+MOST_CLUSTERS = 4093
 # The same for the search, which needs only a total over the whole curve.
 PROBED_CLUSTERS = 48
 # The small-sample correction is summed to so many terms, on at most so many clusters × bins².

@@ -1,17 +1,20 @@
 """What each report says."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
 from loesskit.errors import listing
-from loesskit.report import notes, phrases
+from loesskit.inference.comparison import FTest
+from loesskit.report import figures, notes, phrases
 from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary
 
 Row = tuple[str, str]
+TEST_HEADERS = ("", "F-value", "Df", "Pr(>F)")
 MOST_CLASSES = 30
 MOST_NAMED_GROUPS = 8
 
@@ -28,8 +31,8 @@ def brief(analysis: Analysis) -> Summary:
 
 def full(analysis: Analysis) -> Summary:
     if analysis.design.classes is None:
-        figures = Section("", [*_headline(analysis), *_figures(analysis)])
-        sections = [_quantiles(analysis), figures, *_tests(analysis)]
+        overview = Section("", [*_headline(analysis), *_figures(analysis)])
+        sections = [_quantiles(analysis), overview, *_tests(analysis)]
     else:
         sections = [Section("", _headline(analysis)), *_confusion(analysis)]
     if (weights := analysis.feature_weights) is not None:
@@ -37,7 +40,8 @@ def full(analysis: Analysis) -> Summary:
         sections.append(Section(f"Feature weights{' (learned)' * analysis.settings.learns}", rows))
     sections.append(Section("Control settings", list(_controls(analysis))))
     said = [*notes.cautions(analysis), *notes.remarks(analysis)]
-    return Summary([phrases.call(analysis)], sections, said, phrases.methods([analysis]))
+    methods, numbers = phrases.methods([analysis]), partial(figures.one_fit, analysis)
+    return Summary([phrases.call(analysis)], sections, said, methods, figures=numbers)
 
 
 def some_groups(
@@ -50,13 +54,20 @@ def some_groups(
 
 
 def groups(
-    analyses: Mapping[Hashable, Analysis], failures: Mapping[Hashable, str], rows: int
+    analyses: Mapping[Hashable, Analysis], failures: Mapping[Hashable, str], rows: int, test: FTest
 ) -> Summary:
     first, *_ = every = list(analyses.values())
     used = sum(len(analysis.sample) for analysis in every)
-    observations = ("Number of Observations", _rows_used(used, {"dropped": rows - used}))
-    sections = [Section("", [observations, ("Number of Groups", f"{len(every)}")])]
-    sections.append(_group_table(analyses))
+    dropped = rows - sum(len(a.design.y) - a.idle_rows for a in every)
+    observations = ("Number of Observations", _rows_used(used, {"dropped": dropped}))
+    counts = [observations, ("Number of Groups", f"{len(every)}")]
+    if first.clusters:
+        clusters = np.unique(np.hstack([analysis.sample.clusters for analysis in every]))  # type: ignore[misc]
+        counts.append(("Number of Clusters", f"{len(clusters)}"))
+    sections = [Section("", counts), _group_table(analyses)]
+    if not np.isnan(test.p):
+        row = _test_row("all groups have the same curve", test)
+        sections.append(Section("Approximate test", [row], TEST_HEADERS))
     controls = dict(_controls(first))
     controls.pop("window", None)
     if first.settings.is_given:
@@ -70,7 +81,8 @@ def groups(
     sections.append(Section("Control settings", list(controls.items())))
     said = _group_notes(analyses, notes.cautions) + _group_notes(analyses, notes.remarks)
     said += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
-    return Summary([phrases.call(first)], sections, said, phrases.methods(every))
+    numbers = partial(figures.by_group, analyses, test)
+    return Summary([phrases.call(first)], sections, said, phrases.methods(every), figures=numbers)
 
 
 def _group_notes(
@@ -142,10 +154,7 @@ def _figures(analysis: Analysis) -> Iterator[Row]:
 
 
 def _quantiles(analysis: Analysis) -> Section:
-    resid = analysis.curve.pearson
-    if not analysis.family.link.ratio:  # At the mean weight, so that they are in y's own units.
-        resid = resid / np.sqrt(analysis.sample.total_weight / len(resid))
-    quantiles = np.quantile(resid, [0, 0.25, 0.5, 0.75, 1])
+    quantiles = figures.residual_quantiles(analysis)
     headers = ["", "Min", "1Q", "Median", "3Q", "Max"]
     return Section(f"{phrases.residual(analysis)}s", [["", *map(number, quantiles)]], headers)
 
@@ -155,14 +164,14 @@ def _tests(analysis: Analysis) -> Iterator[Section]:
     scale = f" on the {link.name} scale" if link.ratio else ""
     names = {"constant": "against a constant", "linear": f"against a linear fit{scale}"}
     tests = analysis.tests if analysis.curve.has_freedom else {}
-    rows = [
-        [names[name], number(test.f), f"{test.df:.2f}", p_value(test.p)]
-        for name, test in tests.items()
-        if not np.isnan(test.p)
-    ]
+    rows = [_test_row(names[name], test) for name, test in tests.items() if not np.isnan(test.p)]
     if rows:
         title = f"Approximate tests{', allowing for the search' * bool(analysis.fit.selection)}"
-        yield Section(title, rows, ["", "F-value", "Df", "Pr(>F)"])
+        yield Section(title, rows, TEST_HEADERS)
+
+
+def _test_row(name: str, test: FTest) -> list[str]:
+    return [name, number(test.f), f"{test.df:.2f}", p_value(test.p)]
 
 
 def _confusion(analysis: Analysis) -> Iterator[Section]:
@@ -206,23 +215,23 @@ def _surface(analysis: Analysis) -> str:
 
 
 def _group_table(analyses: Mapping[Hashable, Analysis]) -> Section:
-    figures = {key: _group_figures(analysis) for key, analysis in analyses.items()}
+    cells = {key: _group_figures(analysis) for key, analysis in analyses.items()}
     key, first = next(iter(analyses.items()))
-    rows = [[phrases.key(key), *row.values()] for key, row in figures.items()]
-    return Section("", rows, [", ".join(first.settings.by), *figures[key]])
+    rows = [[phrases.key(key), *row.values()] for key, row in cells.items()]
+    return Section("", rows, [", ".join(first.settings.by), *cells[key]])
 
 
 def _group_figures(analysis: Analysis) -> dict[str, str]:
-    figures = {"n": f"{len(analysis.sample)}"}
-    figures |= {"clusters": f"{analysis.clusters}"} if analysis.clusters else {}
-    figures[analysis.units.name] = phrases.size(analysis)
+    cells = {"n": f"{len(analysis.sample)}"}
+    cells |= {"clusters": f"{analysis.clusters}"} if analysis.clusters else {}
+    cells[analysis.units.name] = phrases.size(analysis)
     if analysis.design.classes is not None:
-        return figures | {"error rate": number(analysis.confusion[1], 3)}
+        return cells | {"error rate": number(analysis.confusion[1], 3)}
     curve = analysis.curve
-    figures |= {"edf": f"{curve.linear.edf:.2f}", "enp": f"{curve.freedom.enp:.2f}"}
+    cells |= {"edf": f"{curve.linear.edf:.2f}", "enp": f"{curve.freedom.enp:.2f}"}
     if analysis.family.link.ratio:
-        return figures | {
+        return cells | {
             "deviance": number(curve.deviance, 5),
             "explained": f"{curve.rsquared:.3f}",
         }
-    return figures | {"sigma": number(analysis.spread), "R-squared": f"{curve.rsquared:.3f}"}
+    return cells | {"sigma": number(analysis.spread), "R-squared": f"{curve.rsquared:.3f}"}

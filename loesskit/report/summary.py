@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from loesskit.report.escape import latex
 
 WIDTH = 80
@@ -61,9 +63,10 @@ class Summary:
         notes: Sequence[str] = (),
         methods: str = "",
         heading: str = "Call:",
+        figures: Callable[[], pd.DataFrame] = pd.DataFrame,
     ) -> None:
         self._calls, self._sections, self._notes = calls, sections, notes
-        self._methods, self._heading = methods, heading
+        self._methods, self._heading, self._figures = methods, heading, figures
 
     def as_text(self) -> str:
         """The report as plain text."""
@@ -85,6 +88,10 @@ class Summary:
         parts = [rf"\texttt{{{latex(call)}}}" for call in self._calls]
         parts += [*map(_latex, self._sections), *map(latex, self._notes)]
         return "\n".join([r"\begin{flushleft}", "\n\n\\medskip\n".join(parts), r"\end{flushleft}"])
+
+    def to_frame(self) -> pd.DataFrame:
+        """The report's figures, unrounded: one row, or one for each group."""
+        return self._figures()
 
     def methods_text(self) -> str:
         """What was done, in words for a paper's methods section."""

@@ -1,15 +1,12 @@
 """What regression and classification results have in common."""
 
-from collections.abc import Mapping
 from typing import Any, NoReturn
 
-import numpy as np
 import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
-from loesskit.fitting.sizes import Span
 from loesskit.progress import long_job
-from loesskit.report import describe
+from loesskit.report import describe, figures
 from loesskit.report.summary import Summary
 
 
@@ -43,6 +40,19 @@ class LocalResults(Displayed):
         return len(self._analysis.sample)
 
     @property
+    def n_clusters(self) -> int | None:
+        """The number of clusters among those rows; None without `cluster`."""
+        return self._analysis.clusters or None
+
+    @property
+    def weight_type(self) -> str | None:
+        """How the weights were read: as stated, as "trials", or as "either" precision or sampling.
+
+        None without weights.
+        """
+        return self._analysis.weight_type
+
+    @property
     def span(self) -> float | None:
         """The share of the rows in each neighbourhood; None with a bandwidth.
 
@@ -53,16 +63,12 @@ class LocalResults(Displayed):
     @property
     def neighbors(self) -> int | None:
         """The number of rows in each neighbourhood; None with a bandwidth."""
-        return None if self.span is None else Span(self.span).rows(self.nobs)
+        return figures.neighbors(self._analysis)
 
     @property
     def bandwidth(self) -> Any:
         """The fixed width: a number, a Timedelta or the mapping given; None with a span."""
-        analysis = self._analysis
-        if isinstance(analysis.settings.size, Mapping):
-            return dict(analysis.settings.size)
-        size = analysis.fit.size
-        return None if size.by_count else analysis.units.restore(np.array([size.value])).tolist()[0]
+        return figures.bandwidth(self._analysis)
 
     @property
     def degree(self) -> int:
@@ -90,7 +96,8 @@ class LocalResults(Displayed):
         Returns
         -------
         Summary
-            It prints as text, and has `as_text`, `as_html`, `as_latex` and `methods_text`.
+            It prints as text, and has `as_text`, `as_html`, `as_latex`, `methods_text` and
+            `to_frame`.
 
         Examples
         --------

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import BandOptions, band
+from loesskit.analysis.bands import BandOptions, band, band_frame
+from loesskit.analysis.comparisons import contrast, grid_through, reference_point
 from loesskit.analysis.evaluate import derivative_term, locate, predict
 from loesskit.analysis.grid import default_grid
+from loesskit.report import figures
 from loesskit.results.base import LocalResults
 from loesskit.results.prediction import Influence, Prediction, predict_with_errors
 from loesskit.settings import flag
@@ -99,6 +101,21 @@ class LoessResults(LocalResults):
     def sigma(self) -> float:
         """The residual standard error, √scale."""
         return float(np.sqrt(self.scale))
+
+    @property
+    def resid_sd(self) -> float:
+        """The residuals' spread in the response's own units, whatever the scale of the weights."""
+        return figures.residual_sd(self._analysis)
+
+    @property
+    def null_deviance(self) -> float:
+        """The `deviance` of a constant."""
+        return self._analysis.curve.null_deviance
+
+    @property
+    def noise(self) -> tuple[str, ...]:
+        """What the bands allow for beyond independent errors of one variance, in words."""
+        return figures.noise_findings(self._analysis)
 
     @property
     def rsquared(self) -> float:
@@ -242,6 +259,47 @@ class LoessResults(LocalResults):
         query = default_grid(analysis) if newdata is None else locate(analysis, newdata)
         return band(analysis, query, options)
 
+    def contrast(
+        self,
+        newdata: Any = None,
+        *,
+        reference: Any,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+    ) -> pd.DataFrame:
+        """Compare the curve with its own value at a reference point.
+
+        The result is a difference; or an odds ratio for a binomial fit, and a ratio of rates or
+        means under a log link. Its band pinches to nothing at the reference.
+
+        Parameters
+        ----------
+        newdata : DataFrame, mapping or values, optional
+            By default, a grid over the data that takes in the reference.
+        reference : value or mapping
+            One point: a value of the predictor's column, or for several predictors a mapping.
+        level, method, simultaneous
+            As for `confidence_band`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The predictors' columns, `fit`, `se`, `lower` and `upper`. For a ratio, `se / fit` is
+            the standard error of its logarithm.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+        >>> fit.contrast([10, 20], reference=10)["fit"].round(1).tolist()
+        [0.0, 34.6]
+        """
+        analysis, options = self._analysis, BandOptions(level, method, simultaneous)
+        base = reference_point(analysis, reference)
+        query = grid_through(analysis, base) if newdata is None else locate(analysis, newdata)
+        return band_frame(query.frame, contrast(analysis, query, base, options))
+
     def get_influence(self) -> Influence:
         """Measure how much each row sways the fit.
 
@@ -273,6 +331,7 @@ class LoessResults(LocalResults):
         derivative: Derivative = 0,
         bins: int | bool | None = None,
         paths: bool = False,
+        reference: Any = None,
         scatter_kws: Mapping[str, Any] | None = None,
         band_kws: Mapping[str, Any] | None = None,
         **style: Any,
@@ -302,6 +361,9 @@ class LoessResults(LocalResults):
             the points.
         paths : bool, default False
             Join the rows of each cluster with a faint line.
+        reference : value, optional
+            Draw the `contrast` with this value of the predictor, and no data. A ratio gets a log
+            axis.
         scatter_kws, band_kws : mapping, optional
             Properties of the points, and of the band. `band_kws={"label": "95% CI"}` names the band
             in a legend.
@@ -324,7 +386,16 @@ class LoessResults(LocalResults):
 
         options = BandOptions(level, method, simultaneous, derivative)
         look = PlotOptions(
-            options, points, band, prediction, bins, paths, scatter_kws or {}, band_kws or {}, style
+            options,
+            points,
+            band,
+            prediction,
+            bins,
+            paths,
+            scatter_kws or {},
+            band_kws or {},
+            style,
+            reference,
         )
         return draw_fit(self._analysis, ax, look)
 

@@ -39,6 +39,9 @@ class Drawing:
         The y axis is left for `frame` to set.
         """
         view, look, options = self.view, self.look, self.look.options
+        if look.reference is not None:
+            name = view.contrast_name(look.reference)
+            return self.compare(*view.contrast(look.reference, options), name, view.has_link)
         if look.band and view.has_band:
             fit, *band = view.band(query, options)
         else:
@@ -57,6 +60,18 @@ class Drawing:
             self._draw_prediction(x, self._y(view.prediction_limits(query, options)))
         if band:
             self._draw_band(x, self._y(np.array(band)))
+        return self
+
+    def compare(self, query: Query, band: Floats, name: str, is_ratio: bool = False) -> "Drawing":
+        """Draw a comparison and its limits, (3, points), about the line of no difference."""
+        x = scales.predictor_axis(self.view, self.ax)(self.view.variables[0].at(query))
+        scales.comparison_axis(self.ax, name, is_ratio)
+        self.extent = Extent(self.ax, curve=band[0])
+        (self.line,) = self.ax.plot(x, band[0], **canvas.line_style(self.look.style, zorder=3))
+        self.ax.axhline(float(is_ratio), color="0.5", lw=0.8, zorder=1)
+        self.extent.add_marks(np.array([float(is_ratio)]))
+        if self.look.band:
+            self._draw_band(x, band[1:])
         return self
 
     @property

@@ -1,4 +1,4 @@
-"""One fit: a curve, contours or conditioning panels, by the number of predictors."""
+"""One fit as a curve, contours or conditioning panels; and the difference of two."""
 
 import textwrap
 from itertools import product
@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from loesskit.analysis.comparisons import difference
 from loesskit.analysis.fitted import Analysis
-from loesskit.errors import held_warnings, warn
+from loesskit.analysis.grid import shared_grid
+from loesskit.errors import LoessError, held_warnings, warn
 from loesskit.report.plots import canvas, scales
 from loesskit.report.plots.curve import Drawing, shared_entries
 from loesskit.report.plots.framing import frame
@@ -29,7 +31,23 @@ def draw_fit(analysis: Analysis, ax: Any, look: PlotOptions) -> Any:
         surface, ax = Surface.of(view, look), canvas.own_axes(ax)
         draw_surfaces({ax: surface}, look)
         return ax
-    drawing = Drawing(view, canvas.own_axes(ax), look).draw(view.grid())
+    return _finish(Drawing(view, canvas.own_axes(ax), look).draw(view.grid()))
+
+
+def draw_difference(
+    first: Analysis, second: Analysis, names: str, ax: Any, look: PlotOptions
+) -> Any:
+    view = FitView(first)
+    if len(view.variables) > 1:
+        raise LoessError("A difference is drawn along one predictor. Use difference instead.")
+    grid = shared_grid(first, second)
+    band = difference(first, second, grid, look.options)[[0, 2, 3]]
+    name = f"{view.value_name(look.options.derivative)}: {names}"
+    return _finish(Drawing(view, canvas.own_axes(ax), look).compare(grid, band, name))
+
+
+def _finish(drawing: Drawing) -> Any:
+    look = drawing.look
     frame([drawing.extent])
     if drawing.entries:
         canvas.legend(drawing.ax, drawing.entries)

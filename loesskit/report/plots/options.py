@@ -30,12 +30,20 @@ class PlotOptions:
     point_style: Mapping[str, Any] = field(default_factory=dict)
     band_style: Mapping[str, Any] = field(default_factory=dict)
     style: Mapping[str, Any] = field(default_factory=dict)
+    reference: Any = None
     unit_area: float = 1.0
 
     def settled(self, views: list[FitView]) -> "PlotOptions":
         """Check the options against the fits of one figure, before anything is drawn."""
         first = views[0]
         is_slope, is_contour = first.order(self.options.derivative), len(first.variables) == 2
+        if self.reference is not None:
+            if len(first.variables) > 1:
+                raise LoessError("reference= is drawn along one predictor. Use contrast instead.")
+            if is_slope or self.prediction or self.bins or self.paths:
+                raise LoessError(
+                    "A plot with reference= has no derivative, prediction, bins or paths."
+                )
         if self.prediction and (is_slope or first.has_link):
             raise LoessError("A derivative or a likelihood fit has no prediction interval.")
         if is_contour and (self.prediction or self.options.simultaneous):

@@ -28,7 +28,9 @@ class RoundLogLocator(ticker.Locator):
         return self.tick_values(*sorted(self.axis.get_view_interval()))
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
-        if vmax < 8 * vmin:
+        if 2.5 * vmin < vmax < 8 * vmin and vmin < 1 < vmax:  # A ratio needs ticks on both sides.
+            ticks: Any = [0.15, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 7]
+        elif vmax < 8 * vmin:
             ticks = ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
         else:
             steps = (1, 2, 5) if vmax < 150 * vmin else (1, 3) if vmax < 2000 * vmin else (1,)
@@ -89,6 +91,13 @@ def response_axis(view: FitView, ax: Any, derivative: Any = 0) -> Placement:
     canvas.label(ax, y=name)
     most = 300 / np.log10(base)  # A flaring band must not overflow.
     return lambda values: base ** np.clip(values, -most, most)
+
+
+def comparison_axis(ax: Any, name: str, is_ratio: bool) -> None:
+    """Name the y axis of a difference, or of a ratio, which is on a log scale."""
+    if is_ratio and _is_unused(ax, "y"):
+        use_log_scale(ax, "y")
+    canvas.label(ax, y=name)
 
 
 def value_text(variable: Variable, number: float) -> str:

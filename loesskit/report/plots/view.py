@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, interval
+from loesskit.analysis.comparisons import contrast, grid_through, reference_point
 from loesskit.analysis.evaluate import derivative_term, predict
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import along, axes_values, default_grid, defined
@@ -16,6 +17,7 @@ from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.predictors import Query, Variable
 from loesskit.design.table import Table
 from loesskit.errors import held_warnings
+from loesskit.report import phrases
 
 # Points with less robustness weight than this are marked.
 DOWN_WEIGHTED = 0.25
@@ -97,6 +99,22 @@ class FitView:
     def band(self, query: Query, options: BandOptions) -> Floats:
         """The curve, the lower limit and the upper limit, of shape (3, points)."""
         return interval(self.analysis, query, options).table(options.level)[[0, 2, 3]]
+
+    def contrast(self, reference: Any, options: BandOptions) -> tuple[Query, Floats]:
+        """A grid, and on it the comparison with the reference, in the shape that `band` has."""
+        base = reference_point(self.analysis, reference)
+        grid = grid_through(self.analysis, base)
+        return grid, contrast(self.analysis, grid, base, options)[[0, 2, 3]]
+
+    def contrast_name(self, reference: Any) -> str:
+        point = reference_point(self.analysis, reference).frame.iloc[0]
+        place = ", ".join(
+            f"{name} = {f'{value:.6g}' if isinstance(value, float) else phrases.key(value)}"
+            for name, value in point.items()
+        )
+        ratio = "rate ratio" if self.family == "poisson" else self.analysis.family.link.ratio
+        kind = f"{ratio.capitalize()} of" if ratio else "Difference in"
+        return f"{kind} {self.analysis.design.response}\n(against {place})"
 
     def prediction_limits(self, query: Query, options: BandOptions) -> Floats:
         """The limits for a new observation, of shape (2, points)."""

@@ -1,0 +1,161 @@
+"""Whether, and where, the groups' curves differ."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.analysis.bands import BandOptions, band_frame
+from loesskit.analysis.comparisons import compare_curves, difference
+from loesskit.analysis.evaluate import locate
+from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import shared_grid
+from loesskit.errors import LoessError
+from loesskit.inference.comparison import NO_TEST, FTest
+from loesskit.progress import long_job
+from loesskit.report import phrases
+from loesskit.results.group_mapping import GroupMapping
+from loesskit.results.regression import Derivative
+
+MOST_PAIRED_GROUPS = 8
+
+
+class GroupComparisons(GroupMapping):
+    def test(self) -> pd.DataFrame:
+        """Test whether the groups' curves differ at all, in level or in shape.
+
+        The test allows for the noise, the clusters and the weights. It does not depend on the
+        groups' own windows, and their predictors need not have the same distribution.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `F`, `df` and `pvalue`. The first row, "overall", is for all groups at once. With three
+            to eight groups each pair follows, and `pvalue_holm` allows for the number of pairs.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year")
+        >>> bool(fits.test().loc["overall", "pvalue"] < 0.001)
+        True
+        """
+        from statsmodels.stats.multitest import multipletests
+
+        if self._design.classes is not None:
+            raise LoessError("A classifier has no curves to compare.")
+        if len(keys := self._testable()) < 2:
+            raise LoessError(
+                f"A test needs two groups with residual degrees of freedom, but has {len(keys)}."
+            )
+        pairs = list(combinations(keys, 2)) if 2 < len(keys) <= MOST_PAIRED_GROUPS else []
+        names = ["overall", *(" vs ".join(map(phrases.key, pair)) for pair in pairs)]
+        tests = np.array([self._overall, *map(self._compare, pairs)])
+        table = pd.DataFrame(tests, pd.Index(names, name="groups"), ["F", "df", "pvalue"])
+        if pairs:
+            table["pvalue_holm"] = [tests[0, 2], *multipletests(tests[1:, 2], method="holm")[1]]
+        return table
+
+    def difference(
+        self,
+        a: Hashable,
+        b: Hashable,
+        newdata: Any = None,
+        *,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        derivative: Derivative = 0,
+    ) -> pd.DataFrame:
+        """Give the band for group a's curve less group b's, on the scale of the response.
+
+        Parameters
+        ----------
+        a, b : hashable
+            The groups' keys. Their errors are taken to be independent, except within a cluster
+            that has rows in both.
+        newdata : DataFrame, mapping or values, optional
+            By default, a grid over the range that both groups cover.
+        level, method, simultaneous, derivative
+            As for `LoessResults.confidence_band`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The predictors' columns, `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", span=0.75)
+        >>> fits.difference(2008, 1999, [3])["fit"].round(1).tolist()
+        [2.5]
+        """
+        options = BandOptions(level, method, simultaneous, derivative)
+        first, second = self._pair(a, b)
+        query = shared_grid(first, second) if newdata is None else locate(first, newdata)
+        return band_frame(query.frame, difference(first, second, query, options))
+
+    def plot_difference(
+        self,
+        a: Hashable,
+        b: Hashable,
+        ax: Any = None,
+        *,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        derivative: Derivative = 0,
+        band_kws: Mapping[str, Any] | None = None,
+        **style: Any,
+    ) -> Any:
+        """Draw group a's curve less group b's, with its band and a line at zero.
+
+        Parameters
+        ----------
+        a, b, level, method, simultaneous, derivative
+            As for `difference`. To search the whole curve for a difference, make it simultaneous.
+        ax : matplotlib.axes.Axes, optional
+        band_kws, **style
+            As for `LoessResults.plot`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year")
+        >>> fits.plot_difference(2008, 1999).get_ylabel()
+        'hwy: year=2008 less year=1999'
+        """
+        from loesskit.report.plots.fit import draw_difference
+        from loesskit.report.plots.options import PlotOptions
+
+        options = BandOptions(level, method, simultaneous, derivative)
+        look = PlotOptions(options, band_style=band_kws or {}, style=style)
+        names = " less ".join(phrases.named_key(self._groups.names, key) for key in (a, b))
+        return draw_difference(*self._pair(a, b), names, ax, look)
+
+    @cached_property
+    def _overall(self) -> FTest:
+        keys = self._testable() if self._design.classes is None else []
+        return self._compare(keys) if len(keys) > 1 else NO_TEST
+
+    def _testable(self) -> list[Hashable]:
+        return [key for key, analysis in self._analyses().items() if analysis.curve.has_freedom]
+
+    def _compare(self, keys: Sequence[Hashable]) -> FTest:
+        design = self._design.subset(np.concatenate([self._groups.rows[key] for key in keys]))
+        with long_job("Testing", self._settings.progress):
+            return compare_curves(list(map(self._curve, keys)), design)
+
+    def _pair(self, a: Hashable, b: Hashable) -> tuple[Analysis, Analysis]:
+        first, second = self._curve(a), self._curve(b)
+        if first is second:
+            raise LoessError(f"difference needs two groups, but both are {a!r}.")
+        return first, second
