@@ -20,8 +20,22 @@ class _Job:
     title: str
     shown: bool
     start: float = field(default_factory=monotonic)
-    # Adds steps to the bar of the outermost loop, while there is one.
+    # One bar serves the job's loops in turn, so that it does not flicker between them.
+    bar: Any = None
+    # Adds steps to the outermost loop, while there is one.
     advance: Callable[[int], None] | None = None
+
+    def draw(self, title: str, unit: str, total: int | None, done: int) -> None:
+        if self.bar is None:
+            from tqdm import tqdm  # A short job never pays for this import.
+
+            self.bar = tqdm(
+                desc=title, unit=f" {unit}", total=total, initial=done, leave=False, miniters=0
+            )
+        else:
+            self.bar.desc, self.bar.unit, self.bar.total = title, f" {unit}", total
+            self.bar.initial = 0
+            self.bar.reset()
 
 
 _job: ContextVar[_Job | None] = ContextVar("job", default=None)
@@ -30,11 +44,16 @@ _job: ContextVar[_Job | None] = ContextVar("job", default=None)
 @contextmanager
 def long_job(title: str, shown: bool) -> Iterator[None]:
     """Let the loops inside show a bar, once they have taken `DELAY_SECONDS` between them."""
-    token = _job.set(_job.get() or _Job(title, shown))
+    if _job.get() is not None:
+        yield
+        return
+    token = _job.set(job := _Job(title, shown))
     try:
         yield
     finally:
         _job.reset(token)
+        if job.bar is not None:
+            job.bar.close()
 
 
 @contextmanager
@@ -58,26 +77,20 @@ def counting(
     if (outer := job.advance) is not None:
         yield lambda steps=1: outer(0)
         return
-    done, bar = 0, None
+    done, drawn = 0, False
 
     def advance(steps: int = 1) -> None:
-        nonlocal bar, done
+        nonlocal done, drawn
         done += steps
-        if bar is not None:
-            bar.update(steps)
-        elif monotonic() - job.start >= DELAY_SECONDS:
-            bar = _open_bar(title or job.title, unit, total, done)
+        if drawn:
+            job.bar.update(steps)
+        elif done != total and monotonic() - job.start >= DELAY_SECONDS:
+            job.draw(title or job.title, unit, total, done)
+            drawn = True
 
+    advance(0)
     job.advance = advance
     try:
         yield advance
     finally:
         job.advance = None
-        if bar is not None:
-            bar.close()
-
-
-def _open_bar(title: str, unit: str, total: int | None, done: int) -> Any:
-    from tqdm import tqdm  # A short job never pays for this import.
-
-    return tqdm(desc=title, unit=f" {unit}", total=total, initial=done, leave=False, miniters=0)

@@ -206,7 +206,8 @@ def test_a_long_pass_shows_one_bar(monkeypatch, capsys):
         assert not shown()
     with progress.long_job("Fitting", True), progress.long_job("Inner", True):
         assert "Fitting" in (text := shown())
-        assert "300/300" in text
+        assert "0/300" in text
+        assert "0/300" in shown()
     with progress.progress_bar("Groups", "groups", True, 7):
         assert "0/7" in (text := shown())
         assert "points" not in text

@@ -23,8 +23,8 @@ PLAIN_PAIRS = 60_000_000
 FEW_NEIGHBORS = 40
 # With more terms, the rows' matrix products beat the compiled sums.
 COMPILED_TERMS = 130
-# Fewer responses never repay forming the equivalent kernels.
-MANY_RESPONSES = 12
+# Compiled sums for fewer responses cost less than forming the equivalent kernels.
+MANY_RESPONSES = 48
 
 
 def has_few_neighbors(model: LocalModel) -> bool:
@@ -34,10 +34,10 @@ def has_few_neighbors(model: LocalModel) -> bool:
 
 def prefers_kernels(sites: Sites, model: LocalModel, responses: int) -> bool:
     """Whether responses are smoothed sooner by the equivalent kernels than each by its own sums."""
+    if len(sites) <= PLAIN_SITES:
+        return responses >= MANY_RESPONSES // 4
     if responses < MANY_RESPONSES:
         return False
-    if len(sites) <= PLAIN_SITES:
-        return True
     if not sites.space.is_line:
         return not has_few_neighbors(model) and typical_share(sites, model) * responses > 2
     # In nanoseconds a window: a row's weight and its products, against each response's sums.
