@@ -41,6 +41,14 @@ def survey(rng: np.random.Generator, rows: int, family: str) -> Trial:
     return data, {"weights": "w", "family": family}
 
 
+def schools(rng: np.random.Generator, clusters: int) -> Trial:
+    """The predictor describes the cluster, so all its rows share their x."""
+    school = np.repeat(np.arange(clusters), rng.integers(3, 20, clusters))
+    x, level = rng.uniform(size=clusters)[school], rng.normal(0, 0.4, clusters)[school]
+    data = pd.DataFrame({"x": x, "y": rng.normal(curve(x) + level, 0.4), "arm": school % 2})
+    return data, {"cluster": school}
+
+
 def unlike_arms(rng: np.random.Generator) -> Trial:
     """Arms of unequal size and noise, whose x lean opposite ways."""
     arm = np.repeat([0, 1], [300, 80])
@@ -51,6 +59,7 @@ def unlike_arms(rng: np.random.Generator) -> Trial:
 DESIGNS: dict[str, Callable[[np.random.Generator], Trial]] = {
     **{f"{n} subjects": partial(visits, subjects=n) for n in (15, 40, 200)},
     "20 subjects, paired": partial(visits, subjects=20, paired=True),
+    "60 schools": partial(schools, clusters=60),
     "weights, Gaussian": partial(survey, rows=600, family="gaussian"),
     "weights, binary": partial(survey, rows=1500, family="binomial"),
     "unlike arms": unlike_arms,

@@ -32,6 +32,8 @@ from loesskit.settings import AUTO
 # A ratio's limit may be astronomic, but must not overflow.
 LARGEST_LOG = 300
 STEPS_PER_DEGREE = 8
+# Curves worth comparing mostly bend the same way, so their biases have about this correlation.
+ALIKE_BIAS = 0.5
 
 
 def reference_point(analysis: Analysis, reference: Any) -> Query:
@@ -77,7 +79,8 @@ def difference(first: Analysis, second: Analysis, query: Query, options: BandOpt
     if first.clusters:
         parts = chunks(len(se), POINTS_AT_ONCE)
         se = np.concatenate([np.linalg.norm(_loadings(a, b, each, p), axis=1) for p in parts])
-    bias = np.hypot(*each * np.sqrt(np.square(allowance) - 1))
+    biases = each * np.sqrt(np.square(allowance) - 1)
+    bias = np.sqrt(np.sum(np.square(biases), axis=0) - 2 * ALIKE_BIAS * np.prod(biases, axis=0))
     distinct = distinct_share([first.sample.clusters, second.sample.clusters])
     df = welch(np.square(each / (np.nanmax(each, initial=0) or 1)), df, distinct)
     length = _tube_length(first, second, query, options) if a.is_path else 0.0

@@ -18,6 +18,9 @@ from loesskit.inference.multipliers import multiplier
 from loesskit.inference.observations import new_row_limits
 from loesskit.inference.propagation import Estimator
 
+# At the usual level, the square of t's quantile is about 1 + T_EXCESS/df times the normal's.
+T_EXCESS = 2.7
+
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
@@ -43,7 +46,11 @@ class Uncertainty:
     @cached_property
     def allowance(self) -> Floats | float:
         """The root mean squared error, bias included, in standard errors."""
-        return bias_allowance(self.fit, self.estimator, self.at, self.derivative)
+        allowance = bias_allowance(self.fit, self.estimator, self.at, self.derivative)
+        if not self.estimator.noise.is_sandwich:
+            return allowance
+        # A sandwich's few degrees of freedom widen the band, but say nothing about the bias.
+        return np.sqrt(1 + (np.square(allowance) - 1) / (1 + T_EXCESS / self.df))
 
     @property
     def bias(self) -> Floats:

@@ -1,11 +1,13 @@
 """The errors of differences: between two places on one curve, and between two curves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.parallel import chunks
+from loesskit.engine.smoother import Smoother
 from loesskit.inference.bands import Uncertainty, unit_rows
 from loesskit.inference.multipliers import multiplier
 from loesskit.inference.propagation import angles
@@ -32,6 +34,9 @@ def contrast_table(
         se[part] = np.linalg.norm(loadings, axis=1)
         biases = own_bias[part, None] * unit_rows(kernels * roots)
         bias[part] = np.linalg.norm(biases - base_bias, axis=1)
+    # That misses a bias in the slope, which shows in the narrower fit's own contrast.
+    seen = np.abs(_departure(known) - _departure(base))
+    bias = np.maximum(bias, np.minimum(seen, 2 * (own_bias + base.bias)))
     length = 0.0
     if along_path:
         *ends, counts = estimator.path(known.at)
@@ -43,6 +48,17 @@ def contrast_table(
         centre = curve.resolvable(known.anchor) - curve.resolvable(base.anchor)
     table = [values, se, np.minimum(centre - half, values), np.maximum(centre + half, values)]
     return np.where((known.at.values == base.at.values).all(axis=0), 0.0, table)
+
+
+def _departure(known: Uncertainty) -> Floats:
+    """How far the curve lies from the narrower fit that shows its bias."""
+    pilot = known.fit.pilot
+    choice, pooled = pilot.choice, pilot.choice.fits.pooled
+    model = replace(choice.reference, tolerance=pilot.model.tolerance)
+    narrower = Smoother(choice.binning.sites, pooled.weights, model)
+    return np.nan_to_num(
+        known.anchor - narrower.smooth(pooled.site_totals[None], known.at).values[0]
+    )
 
 
 def subtract(first: Floats, second: Floats, same_shocks: bool) -> Floats:

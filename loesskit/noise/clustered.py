@@ -12,6 +12,7 @@ from loesskit.engine.ladder import smooth_ladder
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.windows import LocalModel
 from loesskit.linear.binning import BinnedFits, Binning
+from loesskit.linear.sample import Sample
 from loesskit.noise.independent import Noise, Propagation
 
 # More clusters are dealt into this many, which is as valid and changes a standard error by 1%.
@@ -79,8 +80,8 @@ class ClusteredNoise(Noise):
 
     def propagation(self, binning: Binning) -> Propagation:
         weights = self.residuals.working.weights
-        totals = self._cells(self.clusters, binning, weights * self.corrected)
-        shares = self._cells(self.clusters, binning, weights)
+        totals = _cells(self.clusters, binning, weights * self.corrected)
+        shares = _cells(self.clusters, binning, weights)
 
         def propagate(kernels: Floats) -> tuple[Floats, Floats]:
             # Satterthwaite: about as many degrees of freedom as the clusters that share the weight.
@@ -96,21 +97,49 @@ class ClusteredNoise(Noise):
     @cached_property
     def _absorbed(self) -> tuple[Floats, Floats]:
         """Each window's edf, and tr LΣ in units of the independent errors' variance."""
-        fits, binning = self.fits, self.residuals.binning
-        _, clusters = np.unique(self.clusters, return_inverse=True)
-        by_row = self.residuals.working.weights * self.corrected
-        probes = self._cells(clusters % PROBED_CLUSTERS, binning, by_row).toarray()
-        values = smooth_ladder(binning.sites, fits.pooled.weights, fits.models, probes).tangents[0]
-        scaled = probes * (fits.pooled.weights / self.bin_masses)
-        edf = np.maximum.accumulate(fits.edf)
-        traces = np.einsum("cb,cwb->w", scaled, np.nan_to_num(values))
+        edf = np.maximum.accumulate(self.fits.edf)
+        traces = _traces(self.fits, self.residuals.working, self.corrected, self.bin_masses)
         # A narrower window never absorbs less, whatever the sampling error says.
         steps = np.maximum(np.diff(traces, prepend=0), 0.02 * np.diff(edf, prepend=0))
         return edf, np.cumsum(steps)
 
-    @staticmethod
-    def _cells(clusters: Ints, binning: Binning, by_row: Floats) -> Any:
-        """The rows' totals in each cluster and bin, as a sparse matrix."""
-        from scipy.sparse import csr_array
 
-        return csr_array((by_row, (clusters, binning.of_rows)), (clusters.max() + 1, len(binning)))
+def clustered_pilot(working: Sample, fits: BinnedFits, narrowest: int, inflation: float) -> int:
+    """The window that GCV picks if it counts the dependent errors that each fit absorbs.
+
+    A window that follows single clusters leaves residuals that hide their dependence. So that is
+    measured first around the widest fit, and then around the first choice.
+    """
+    edf, window = np.maximum.accumulate(fits.edf), 0
+    misfit = fits.misfit.sum(axis=1)
+    for _ in range(2):
+        resid = working.resid(fits.at_sites(window))
+        if not (squares := float(working.weights @ np.square(resid))):
+            break
+        traces = _traces(fits, working, resid, fits.pooled.weights * squares / len(working))
+        absorbed = np.cumsum(np.maximum(np.diff(traces, prepend=0), np.diff(edf, prepend=0)))
+        room = np.maximum(1 - inflation * absorbed / len(working), 1e-6)
+        scores = np.maximum(squares + misfit - misfit[window], 1e-12 * squares) / room**2
+        window = narrowest = int(np.argmin(scores[: narrowest + 1]))
+    return window
+
+
+def _traces(fits: BinnedFits, working: Sample, resid: Floats, masses: Floats) -> Floats:
+    """tr LΣ for each window, in units of the bins' variances `masses`: (windows,).
+
+    Clusters that share a probe get random signs, so that their products cancel.
+    """
+    assert working.clusters is not None
+    _, clusters = np.unique(working.clusters, return_inverse=True)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], clusters.max() + 1)[clusters]
+    binning, weights = fits.binning, fits.pooled.weights
+    probes = _cells(clusters % PROBED_CLUSTERS, binning, signs * working.weights * resid).toarray()
+    values = smooth_ladder(binning.sites, weights, fits.models, probes).tangents[0]
+    return np.einsum("cb,cwb->w", probes * (weights / masses), np.nan_to_num(values))
+
+
+def _cells(clusters: Ints, binning: Binning, by_row: Floats) -> Any:
+    """The rows' totals in each cluster and bin, as a sparse matrix."""
+    from scipy.sparse import csr_array
+
+    return csr_array((by_row, (clusters, binning.of_rows)), (clusters.max() + 1, len(binning)))
