@@ -85,18 +85,22 @@ class Space:
 
     def distance(self, a: Floats, b: Floats) -> Floats:
         """The norm of a − b over the first axis; the other axes broadcast."""
-        total = np.abs(a[0] - b[0])
-        if len(a) == 1:
-            return total
-        if self.norm == 2:
-            total *= total
-            for first, second in zip(a[1:], b[1:]):
-                total += np.square(first - second)
-            return np.sqrt(total, out=total)
-        combine = np.add if self.norm == 1 else np.maximum
+        return self.root(self.powered_distance(a, b), len(a))
+
+    def powered_distance(self, a: Floats, b: Floats) -> Floats:
+        """The distance before `root`: in the same order, but quicker to find."""
+        size = np.square if self.norm == 2 and len(a) > 1 else np.abs
+        combine = np.maximum if self.norm == np.inf else np.add
+        total = a[0] - b[0]
+        size(total, out=total)
         for first, second in zip(a[1:], b[1:]):
-            combine(total, np.abs(first - second), out=total)
+            step = first - second
+            combine(total, size(step, out=step), out=total)
         return total
+
+    def root(self, powered: Floats, coordinates: int) -> Floats:
+        """The distances, from `powered_distance` in so many coordinates, which it overwrites."""
+        return np.sqrt(powered, out=powered) if self.norm == 2 and coordinates > 1 else powered
 
     def to_radius(self, bandwidth: float) -> float:
         return (bandwidth**0.5 if self.squared else bandwidth) * self.bandwidth_unit

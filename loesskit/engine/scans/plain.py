@@ -58,11 +58,15 @@ class Scan:
 
     def kth_distance(self, at: Points, k: int) -> Floats:
         """The distance from each point to its k-th nearest row."""
-        sites, found = self.sites, np.empty(len(at))
-        for part in chunks(len(at), CACHED_PAIRS // len(sites)):
-            distance = self._distance(at.position[:, part], slice(None))
-            found[part] = kth_smallest(distance, sites.counts, k, sites.space.is_line)
-        return found
+        sites, space, found = self.sites, self.sites.space, np.empty(len(at))
+        position, counts = sites.points.position, sites.counts
+        # A partition is so much quicker than a sort that it pays to list a few ties row by row.
+        if k > 1 and sites.rows <= 3 * len(sites):
+            position, counts = sites.spread(position), None
+        for part in chunks(len(at), 2 * CACHED_PAIRS // position.shape[1]):
+            powered = space.powered_distance(position, at.position[:, part, None])
+            found[part] = kth_smallest(powered, counts, k, space.is_line)
+        return space.root(found, len(position))
 
     def windows(self, at: Points) -> Windows:
         return make_windows(self.sites, self.model, at, lambda k: self.kth_distance(at, k))
@@ -176,7 +180,7 @@ def kth_smallest(distance: Floats, counts: Ints | None, k: int, on_line: bool = 
         return np.partition(distance, k - 1, axis=1)[:, k - 1]
     # Along a line the distances fall and then rise, and a stable sort just merges the two runs.
     order = np.argsort(distance, axis=1, kind="stable" if on_line else None)
-    passed = np.take_along_axis(np.broadcast_to(counts, distance.shape), order, axis=1)
-    rank = (passed.cumsum(axis=1) < k).sum(axis=1)
+    passed = counts[order] if counts.ndim == 1 else np.take_along_axis(counts, order, axis=1)
+    rank = (passed.cumsum(axis=1) >= k).argmax(axis=1)
     each = np.arange(len(distance))
     return distance[each, order[each, rank]]
