@@ -178,3 +178,10 @@ def test_a_date_key_may_be_given_in_any_form(kind, mpg):
     assert_allclose(fits.predict(text), plain.fittedvalues)
     assert_allclose(fits.confidence_band(text)["se"], plain.confidence_band(mpg)["se"])
     assert ("2008-01-01", 1) in lk.loess("hwy ~ displ", data, by=["day", "one"], span=0.9)
+
+
+def test_a_group_without_events_keeps_its_trials():
+    rows = pd.DataFrame({"x": np.arange(40) % 20, "g": np.arange(40) // 20, "trials": 500})
+    rows["y"] = rows["g"] * (0.02 + rows["x"] / 500)
+    fits = lk.loess("y ~ x", rows, by="g", family="binomial", weights="trials")
+    assert fits[0].confidence_band([10])["upper"].item() < 3 / 500

@@ -39,7 +39,7 @@ class GroupComparisons(GroupMapping):
         Examples
         --------
         >>> import loesskit as lk
-        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year")
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="drv")
         >>> bool(fits.test().loc["overall", "pvalue"] < 0.001)
         True
         """

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from loesskit.analysis.each import for_each
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.rows import weight_type
 from loesskit.analysis.stack import fit_stacked
 from loesskit.arrays import Floats
 from loesskit.design.frame import Design
@@ -86,9 +88,17 @@ class GroupMapping(Displayed, Mapping[Hashable, Any]):
     def _each(self, keys: Any, action: Callable[[Any], Any], product: str) -> dict[Hashable, Any]:
         return for_each(keys, action, product, self._settings.progress)[0]
 
+    @cached_property
+    def _has_trials(self) -> bool:
+        return weight_type(self._design, self._settings, self._settings.make_family()) == "trials"
+
     def _fit_group(self, key: Hashable) -> Any:
         design = self._design.subset(self._groups.rows[key])
-        results = self._fit(design, replace(self._settings, progress=False))
+        settings = replace(self._settings, progress=False)
+        if self._has_trials and weight_type(design, settings, settings.make_family()) != "trials":
+            # These proportions are all 0 or 1 by chance, and must keep their trials.
+            settings = replace(settings, weight_type="precision")
+        results = self._fit(design, settings)
         if results.nobs <= len(results._analysis.fit.problem.terms):
             raise LoessError(f"A curve would only join its {count(results.nobs, 'row')}.")
         return results
