@@ -115,6 +115,17 @@ def test_small_data_on_a_line(shape, kernel, span, degree):
     check(smoother, exact, None, places)
 
 
+@pytest.mark.parametrize("shape", ["uniform", "heavy", "clustered"])
+@pytest.mark.parametrize("kernel", ["tricube", "epanechnikov"])
+def test_far_more_points_than_rows(shape, kernel):
+    """Here runs of windows hold the same rows, and share their sums."""
+    smoother = make(draw(1000, shape), 2, kernel, neighbors=400)
+    x, places = smoother.sites.points.values[0], np.arange(0, 400_000, 9973)
+    z = np.random.default_rng(3).uniform(x[5], x[-5], 400_000)
+    exact = smoother_rows(x, z[places], smoother.weights, span=0.4, kernel=kernel)
+    check(smoother, exact, smoother.sites.space.locate(z[None]), places)
+
+
 @pytest.mark.parametrize("k", [1, 2, 37, 300])
 @pytest.mark.parametrize("step", [0.1, np.spacing(1e9)])
 def test_the_kth_distance_among_ties_far_from_zero(k, step, engine):

@@ -7,6 +7,9 @@ Arrays have the windows of a batch on their last axis, of which the first `size`
 from loesskit.arrays import Floats
 from loesskit.engine.compiled import compiled
 
+# Within this shift, the seventh term of (t + shift)¹³ is below 10⁻¹³.
+CLOSE = 1.9e-3
+
 
 @compiled
 def expand_kernel(kernel: Floats, shift: Floats, ratio: Floats, size: int, out: Floats) -> None:
@@ -60,3 +63,54 @@ def contract(
             upper, lower = out[k], out[k - 1]
             for a in range(size):
                 upper[a] = ratio[a] * (upper[a] + shift[a] * lower[a])
+
+
+@compiled
+def contract_shared(
+    kernel: Floats, passed: Floats, by_window: Floats, size: int, work: Floats, out: Floats
+) -> None:
+    """What `expand_kernel` and `contract` give, for windows that all have the same cuts.
+
+    `passed` (cuts, powers) has the sums before each cut, and `by_window` (3, windows) the shift and
+    the ratios to the radius and to the unit. The sums are moved once, to the middle window. From
+    there six terms of the binomial theorem reach the others, whose shifts are within `CLOSE`.
+    """
+    shift, to_radius, to_unit = by_window[0], by_window[1], by_window[2]
+    sides, step, power = work[:2], work[2], work[3]
+    middle, powers = shift[size // 2], len(out) + len(kernel) - 1
+    # Five zeros come first, so that the low powers need no special case.
+    for n in range(-5, powers):
+        left = passed[1, n] - passed[0, n] if n >= 0 else 0.0
+        right = passed[3, n] - passed[1, n] if n >= 0 else 0.0
+        sides[0, 5 + n], sides[1, 5 + n] = right + left, right - left
+    for done in range(1, powers):
+        for n in range(4 + powers, 4 + done, -1):
+            sides[0, n] += middle * sides[0, n - 1]
+            sides[1, n] += middle * sides[1, n - 1]
+
+    for a in range(size):
+        step[a], power[a] = shift[a] - middle, 1.0
+    for k in range(len(out)):
+        for a in range(size):
+            out[k, a] = 0.0
+    for m in range(len(kernel)):
+        for k in range(len(out) if kernel[m] else 0):
+            n, side, f0 = m + k, m % 2, kernel[m]
+            f1 = f0 * n
+            f2 = f1 * (n - 1) * (1 / 2)
+            f3 = f2 * (n - 2) * (1 / 3)
+            f4 = f3 * (n - 3) * (1 / 4)
+            f5 = f4 * (n - 4) * (1 / 5)
+            c0, c1, c2 = f0 * sides[side, n + 5], f1 * sides[side, n + 4], f2 * sides[side, n + 3]
+            c3, c4, c5 = f3 * sides[side, n + 2], f4 * sides[side, n + 1], f5 * sides[side, n]
+            for a in range(size):
+                s = step[a]
+                out[k, a] += power[a] * (c0 + s * (c1 + s * (c2 + s * (c3 + s * (c4 + s * c5)))))
+        for a in range(size):
+            power[a] *= to_radius[a]
+    for a in range(size):
+        power[a] = 1.0
+    for k in range(1, len(out)):
+        for a in range(size):
+            power[a] *= to_unit[a]
+            out[k, a] *= power[a]

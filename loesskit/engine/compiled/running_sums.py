@@ -21,7 +21,7 @@ import numpy as np
 
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.compiled import compiled, scratch
-from loesskit.engine.compiled.expansion import contract, expand_kernel
+from loesskit.engine.compiled.expansion import CLOSE, contract, contract_shared, expand_kernel
 from loesskit.engine.compiled.power_sums import add_rows, look_up, tabulate
 from loesskit.engine.windows import RADIUS, UNIT
 
@@ -133,7 +133,7 @@ def running_sums(
     passed, tables = np.empty((len(columns), 4 * depth)), np.empty((4, depth + 2, MOST_PASSING + 1))
     sides = scratch(2 * (depth + 1), MOST_WINDOWS).reshape(2, depth + 1, -1)
     expansion = scratch((len(kernel) + 1) // 2 * 8, MOST_WINDOWS).reshape(4, -1, sides.shape[2])
-    result, work = scratch(counts[0], MOST_WINDOWS), scratch(2, 504)
+    result, work = scratch(counts[0], MOST_WINDOWS), scratch(4, 504)
     by_window = scratch(3, MOST_WINDOWS)
     shift, to_radius, to_unit = by_window[0], by_window[1], by_window[2]
     path, steps = np.empty((3, 4), dtype=np.intp), np.empty((4, MOST_WINDOWS), dtype=np.uintp)
@@ -168,13 +168,17 @@ def running_sums(
                 1 / (scale * radius[offset + a]),
                 1 / (scale * unit[offset + a]),
             )
-        expand_kernel(kernel, shift, to_radius, size, expansion)
+        close = (
+            sharing and max(shift[0] - shift[size // 2], shift[size // 2] - shift[size - 1]) < CLOSE
+        )
+        if not close:
+            expand_kernel(kernel, shift, to_radius, size, expansion)
         if sharing:
             first = last = (first + last) // 2
         for e in range(4):
             path[0, e] = -1 if fresh else path[2, e]
             path[1, e], path[2, e] = cuts[e, first], cuts[e, last]
-            for a in range(np.uintp(size)):
+            for a in range(np.uintp(0 if close else size)):
                 steps[e, a] = 0 if sharing else cuts[e, offset + a] - path[1, e]
 
         row = 0
@@ -182,8 +186,11 @@ def running_sums(
             powers = counts[c] + len(kernel) - 1
             sums = passed[c, : (powers + 3) // 4 * 16].reshape(4, -1)
             _slide(x, columns[c], anchor, scale, path, sums, tables, work, holed)
-            look_up(tables, 2 if holed else 1, steps, size, powers, sides)
-            contract(expansion, sides, shift, to_unit, size, result[: counts[c]])
+            if close:
+                contract_shared(kernel, sums, by_window, size, work, result[: counts[c]])
+            else:
+                look_up(tables, 2 if holed else 1, steps, size, powers, sides)
+                contract(expansion, sides, shift, to_unit, size, result[: counts[c]])
             for k in range(counts[c]):
                 for a in range(np.uintp(size)):
                     moments[row + k, offset + a] = result[k, a]
