@@ -15,7 +15,7 @@ from loesskit.engine.kernels import bell, taper
 from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.solve import give_way, solve_moments
-from loesskit.engine.terms import Terms
+from loesskit.engine.terms import Term, Terms, repeats
 from loesskit.engine.windows import GAUSSIAN_RADIUS, TIE, LocalModel, at_points
 
 # Beyond this many sites × sites × sums, one pass of a scan for each window is quicker.
@@ -25,23 +25,31 @@ FURTHEST = 1e15
 
 
 class LadderFits(NamedTuple):
-    """`tangents` is (tangent terms, responses, windows, sites), and g(z, z) (windows, sites)."""
+    """`values` is (derivatives, responses, windows, sites), and g(z, z) (windows, sites)."""
 
-    tangents: Floats
+    values: Floats
     influence: Floats
 
 
 def smooth_ladder(
-    sites: Sites, weights: Floats, models: Sequence[LocalModel], totals: Floats
+    sites: Sites,
+    weights: Floats,
+    models: Sequence[LocalModel],
+    totals: Floats,
+    derivatives: Sequence[Term] = ((),),
 ) -> LadderFits:
-    """Smooth `totals` (responses, sites) by models that differ only in their window and bend."""
+    """Smooth `totals` (responses, sites) by models that differ only in their window and bend.
+
+    The influence is that of the first derivative asked for, which should be the value.
+    """
     terms = models[0].terms
     sums = len(terms.products) + len(totals) * len(terms) + len(models)
     if len(sites) ** 2 * sums <= DENSE_NUMBERS and not sites.space.squared:
         with np.errstate(all="ignore"):
-            return _densely(sites, weights, models, totals)
-    wanted = tangent_terms(terms)
-    fits = [Smoother(sites, weights, m).local_fits(sites.points, wanted, totals) for m in models]
+            return _densely(sites, weights, models, totals, derivatives)
+    fits = [
+        Smoother(sites, weights, m).local_fits(sites.points, derivatives, totals) for m in models
+    ]
     return LadderFits(
         np.stack([fit.values for fit in fits], axis=2), np.array([fit.duals[0, 0] for fit in fits])
     )
@@ -53,7 +61,11 @@ def tangent_terms(terms: Terms) -> list[tuple[int, ...]]:
 
 
 def _densely(
-    sites: Sites, weights: Floats, models: Sequence[LocalModel], totals: Floats
+    sites: Sites,
+    weights: Floats,
+    models: Sequence[LocalModel],
+    totals: Floats,
+    derivatives: Sequence[Term],
 ) -> LadderFits:
     points, first = sites.points, models[0]
     terms, kernel = first.terms, first.kernel
@@ -83,12 +95,15 @@ def _densely(
     bend = np.empty(radii.shape[:2])
     for column, model in zip(bend.T, models):
         column[:] = at_points(model.bend, points)
-    damping = partial(give_way, terms, first.tolerance or np.inf, bend.ravel(), 0)
-    wanted = range(len(tangent_terms(terms)))
+    damping = partial(
+        give_way, terms, first.tolerance or np.inf, bend.ravel(), min(map(len, derivatives))
+    )
+    wanted = [terms.position[term] for term in derivatives]
     duals = solve_moments(terms, moments, None, wanted, damping)[0]
     found = np.einsum("dtq,ctq->dcq", duals, sums.reshape(len(totals), len(terms), -1))
     found = found.reshape(len(duals), len(totals), *bend.shape)
-    found[1:] /= unit
+    for values, term in zip(found, derivatives):
+        values *= repeats(term) / unit ** len(term)
     return LadderFits(found.swapaxes(2, 3), duals[0, 0].reshape(bend.shape).T)
 
 

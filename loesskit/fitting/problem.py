@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from loesskit.engine.bridges import make_smoother
 from loesskit.engine.kernels import KERNELS, Kernel
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.terms import Terms
@@ -46,4 +47,4 @@ class Problem:
         return self.sample.clusters is not None or self.settings.weight_type == "sampling"
 
     def smoother(self, model: LocalModel) -> Smoother:
-        return Smoother(self.sample.sites, self.sample.site_weights, model)
+        return make_smoother(self.sample.sites, self.sample.site_weights, model)

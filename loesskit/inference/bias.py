@@ -1,50 +1,102 @@
-"""The allowance for bias: how far a narrower fit lies off, as a local root mean square."""
+"""The allowance for bias: how far narrower fits lie off, as a local root mean square."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from loesskit.arrays import Floats
-from loesskit.engine.scans import find_windows
+from loesskit.engine.ladder import smooth_ladder
 from loesskit.engine.sites import Sites
-from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
-from loesskit.engine.windows import GAUSSIAN_RADIUS, UNIT, LocalModel
 from loesskit.fitting import Fit
+from loesskit.fitting.automatic.search import Choice
 from loesskit.inference.propagation import Estimator
 from loesskit.linear.binning import carry
 
+
+class Comparison(NamedTuple):
+    """A fit so many `rungs` narrower. The `share` of its squared distance always counts as bias.
+
+    The rest counts only as the distance outgrows chance: by half at this `score`, a squared z.
+    """
+
+    rungs: float
+    share: float
+    score: float
+
+
+# A near fit shows the ordinary bias, and far ones a feature that the curve has missed altogether.
+ON_A_LINE = (Comparison(2.5, 0.5, 3.0), Comparison(5.5, 0.05, 4.5), Comparison(9.0, 0.0, 6.0))
+ON_A_SURFACE = (Comparison(2.2, 0.3, 3.0),)
 MOST_PROBES = 256
-# Distances are pooled over about this share of a radius.
-POOLING = 0.12
-# The share of the squared distance that counts as bias. The rest is the narrower fit's own noise.
-BIAS_SHARE = 0.8
+# Distances are pooled over about this share of the narrower fit's radius.
+POOLING = 0.3
+# In a gap, the error at its edge has doubled in square at one radius over this.
+GAP_GROWTH, NEGLIGIBLE_GROWTH = 3.0, 0.15
 
 
 def bias_allowance(fit: Fit, estimator: Estimator, at: Points, derivative: Term) -> Floats:
     """√(1 + bias²/se²) at each point."""
     choice = fit.pilot.choice
-    sites, pooled = choice.binning.sites, choice.fits.pooled
-    probes = Sites(sites.space, sites.points[:: -(-len(sites) // MOST_PROBES)])
+    sites, ladder = choice.binning.sites, choice.ladder
+    some = slice(None, None, -(-len(sites) // MOST_PROBES))
+    probes = Sites(sites.space, sites.points[some])
     own, se, _ = estimator.errors(probes.points, derivative)
-    reference = replace(choice.reference, tolerance=fit.pilot.model.tolerance)
-    narrower = Smoother(sites, pooled.weights, reference)
-    other = narrower.smooth(pooled.site_totals[None], probes.points, derivative).values[0]
+    # A given window stands where the ladder has its edf.
+    positions = choice.positions if fit.found else choice.position_of(fit.curve.linear.edf)
+    squares = _squared_bias(choice, positions, probes, some, own, se, derivative)
+    allowance = carry(probes, np.sqrt(1 + squares), at)
+    if not sites.space.is_line:
+        return allowance
+
+    # In a gap nothing shows the bias, so the error at its edges grows with the distance from them.
+    x, z = choice.binning.fine.points.values[0], at.values[0]
+    after = np.clip(np.searchsorted(x, z), 1, len(x) - 1)
+    away = np.minimum(np.abs(z - x[after - 1]), np.abs(z - x[after]))
+    growth = np.minimum(GAP_GROWTH * away / carry(sites, ladder.radius(positions), at), 1e10) ** 2
+    if len(far := np.flatnonzero(growth > NEGLIGIBLE_GROWTH)):
+        edge = carry(probes, se * np.sqrt(1 + squares), at[far])
+        added = np.minimum((growth[far] - NEGLIGIBLE_GROWTH) * edge, np.std(own))
+        there = estimator.errors(at[far], derivative)[1]
+        allowance[far] = np.hypot(allowance[far], added / np.where(there > 0, there, np.inf))
+    return allowance
+
+
+def _squared_bias(
+    choice: Choice,
+    positions: Floats,
+    probes: Sites,
+    some: slice,
+    own: Floats,
+    se: Floats,
+    derivative: Term,
+) -> Floats:
+    """bias²/se² at the probes, which are `some` of the bins, for a curve at these `positions`."""
+    ladder, pooled = choice.ladder, choice.fits.pooled
+    rungs, shares, scores = np.array(ON_A_LINE if ladder.varies else ON_A_SURFACE).T[:, :, None]
+    narrower = np.minimum(choice.positions + rungs, ladder.rungs + 2)
+    models = [ladder.at_bins(each) for each in narrower]
+    totals = pooled.site_totals[None]
+    fits = smooth_ladder(choice.binning.sites, pooled.weights, models, totals, [derivative])
+    radii = np.array([ladder.radius(each)[some] for each in narrower])
+    # A fit's variance goes as its edf, and a derivative's as a higher power of that.
+    richer = np.broadcast_to(
+        choice.edf_at(narrower) / choice.edf_at(positions), fits.influence.shape
+    )
+    richer = richer[:, some]
+    chance = np.maximum(richer ** (1 + 2 * len(derivative) / len(probes.points.values)) - 1, 0.2)
     with np.errstate(all="ignore"):
-        squares = np.nan_to_num(np.minimum(np.square((own - other) / se), 1e100))
+        distance = np.minimum(np.square((own - fits.values[0, 0][:, some]) / se), 1e30)
+    # A window that is as narrow as the comparison has no bias to speak of.
+    distance = np.nan_to_num(distance) * np.clip(4 * (richer - 1), 0, 1)
 
-    radius = _radius(estimator.binning.sites, estimator.model, probes.points)
-    if not fit.found:  # A given window that is as narrow as the reference has no bias to speak of.
-        squares *= 1 - np.minimum(_radius(sites, reference, probes.points) / radius, 1) ** 4
     position = probes.points.position
-    apart = sites.space.distance(position[:, None], position[:, :, None])
-    spacing = np.partition(apart, 1, axis=1)[:, 1] if len(probes) > 1 else radius
-    width = np.hypot(POOLING * radius, np.minimum(spacing, radius))
-    near = np.exp(-0.5 * np.square(np.minimum(apart / width[:, None], 30)))
-    return carry(probes, np.sqrt(1 + BIAS_SHARE * (near @ squares) / near.sum(axis=1)), at)
-
-
-def _radius(sites: Sites, model: LocalModel, at: Points) -> Floats:
-    unit = find_windows(sites, model, at).limits[UNIT]
-    return unit if model.kernel.compact or model.neighbors else GAUSSIAN_RADIUS * unit
+    apart = probes.space.distance(position[:, None], position[:, :, None])
+    spacing = np.partition(apart, 1, axis=1)[:, 1] if len(probes) > 1 else radii[0]
+    widths = np.hypot(POOLING * radii, np.minimum(spacing, radii[0]))[:, :, None]
+    near = np.square(np.maximum(1 - np.square(np.minimum(apart / (2.6 * widths), 1)), 0))
+    pooled_distance, z = np.einsum("cpq,kcq->kcp", near, [distance, distance / chance]) / near.sum(
+        2
+    )
+    return (pooled_distance * (1 - (1 - shares) / (1 + (z / scores) ** 3))).max(axis=0)

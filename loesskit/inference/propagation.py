@@ -10,6 +10,7 @@ import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.engine.bins import Bins, even_bins, window_bins
+from loesskit.engine.bridges import make_smoother
 from loesskit.engine.parallel import chunks
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
@@ -58,7 +59,7 @@ class Estimator:
     @cached_property
     def smoother(self) -> Smoother:
         weights = self.binning.bins.total(self.noise.residuals.working.site_weights)
-        return Smoother(self.binning.sites, weights, self.model)
+        return make_smoother(self.binning.sites, weights, self.model)
 
     @cached_property
     def propagation(self) -> Propagation:

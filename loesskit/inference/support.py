@@ -76,4 +76,6 @@ class Support:
         """Without weights, and with no degree giving way, which would hide the instability."""
         counts, model = self.sites.row_counts, self.model
         model = model if model.tolerance is None else replace(model, tolerance=np.inf)
-        return np.sqrt(Smoother(self.sites, counts, model).variance(counts, at))
+        return np.sqrt(
+            np.nan_to_num(Smoother(self.sites, counts, model).variance(counts, at), nan=np.inf)
+        )

@@ -124,7 +124,9 @@ class BinnedFits:
     @classmethod
     def of(cls, binning: Binning, pooled: Sample, models: Sequence[LocalModel]) -> "BinnedFits":
         totals = (pooled.weights * pooled.y)[None]
-        tangents, influence = smooth_ladder(binning.sites, pooled.weights, models, totals)
+        tangents, influence = smooth_ladder(
+            binning.sites, pooled.weights, models, totals, tangent_terms(models[0].terms)
+        )
         return cls(binning, pooled, models, np.nan_to_num(tangents[:, 0]), np.nan_to_num(influence))
 
     def first(self, windows: int) -> "BinnedFits":

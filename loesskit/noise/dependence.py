@@ -14,13 +14,18 @@ from loesskit.linear.binning import BinnedFits
 from loesskit.noise.independent import Residuals
 from loesskit.noise.serial import Autoregression, Periodogram
 
-EDF_PRICE = 5.0
+# The price of an edf in choosing a noise model, and then in choosing where to measure it.
+EDF_PRICE, MEASURING_PRICE = 5.0, 3.0
 # The evidence that each finding needs, beyond the log of the sites for each of its parameters.
 SHARED_PRICE, MIXED_PRICE, UNEVEN_PRICE, FEW_SITES_PRICE = 2.0, 6.0, 8.0, 250.0
+# A shared effect must stand out by so many standard errors above this share of the frequencies.
+# It is at most so many times the noise in a site's mean.
+SHARED_EVIDENCE, FAST_FREQUENCIES, LARGEST_SHARED = 1.5, 0.55, 1e3
 # With fewer sites, or fewer rows to spare within them, the data cannot tell.
 FEWEST_SHARING, FEWEST_SERIAL = 8, 20
-# Up to this many sites every window is examined. Beyond, one must first give cause.
-ALL_WINDOWS_SITES = 1500
+# Up to this many sites every window is examined. Beyond, the pilot must first give cause, unless it
+# has so few sites to a degree of freedom that it could hide it.
+ALL_WINDOWS_SITES, SITES_PER_DEGREE, MOST_NUMBERS = 1500, 40, 8_000_000
 # A band of frequencies this many standard errors above the noise model holds more than noise.
 EXCESS_SCORE = 4.5
 
@@ -39,24 +44,24 @@ def find_dependence(
 ) -> Dependence:
     """`residuals` are those of the window `pilot`, taken as independent."""
     every = np.arange(len(fits.models))
-    if len(fits.binning.fine) > ALL_WINDOWS_SITES:
+    if len(fits.binning.fine) > max(ALL_WINDOWS_SITES, SITES_PER_DEGREE * fits.edf[pilot]):
         found = _examine(residuals, fits, np.array([pilot]), errors, is_series)
         if not found.shared and not found.serial:
             return found
-        every = every[:: -(-len(fits.binning.fine) * len(every) // 5_000_000)]
-    return _examine(residuals, fits, every, errors, is_series)
+    step = -(-len(fits.binning.fine) * len(every) // MOST_NUMBERS)
+    return _examine(residuals, fits, every[::step], errors, is_series)
 
 
 def _examine(
     residuals: Residuals, fits: BinnedFits, windows: Ints, errors: str, is_series: bool
 ) -> Dependence:
     working, binning = residuals.working, residuals.binning
-    variance = binning.spread(residuals.variance.values)
     series = working.site_totals / working.site_weights - fits.at_sites(windows)
-    series /= np.sqrt(variance)
+    series /= np.sqrt(binning.spread(residuals.variance.values))
     spread = residuals.own_masses / np.square(working.site_weights)
-    shared, scores = _shared_effect(residuals, series, spread, variance, errors != "independent")
-    scores += EDF_PRICE * fits.edf[windows]
+    edf = fits.edf[windows]
+    shared, scores = _shared_effect(residuals, series, spread, edf, errors != "independent")
+    scores += EDF_PRICE * edf
     if len(spread) < (4 if errors == "serial" else FEWEST_SERIAL):
         best = int(np.argmin(scores))
         return Dependence(int(windows[best]), float(shared[best]))
@@ -73,9 +78,12 @@ def _examine(
     peaks, excess = periodogram.excess(models)
     # Noise has no sharp line in its spectrum, so a window that leaves one has missed a cycle.
     lines = peaks > 2 * np.log(periodogram.size) + 14
-    missed = lines.any(axis=1)
-    best = int(np.argmin(scores if missed.all() else np.where(missed, np.inf, scores)))
-
+    best = int(np.argmin(scores))
+    if len(clean := best + np.flatnonzero(~lines[best:].any(axis=1))):
+        best = int(clean[scores[clean].argmin()])
+    if models[best]:  # A curve that is too smooth would make the correlation look stronger.
+        cheaper = np.where(models > 0, scores - (EDF_PRICE - MEASURING_PRICE) * edf, np.inf)
+        best += int(np.argmin(cheaper[best:]))
     window, serial = int(windows[best]), None
     leftover = lines[best] | ((excess[best] > EXCESS_SCORE) & (models[best] == 0))
     if models[best]:
@@ -88,23 +96,50 @@ def _examine(
 
 
 def _shared_effect(
-    residuals: Residuals, series: Floats, spread: Floats, variance: Floats, allowed: bool
+    residuals: Residuals, series: Floats, spread: Floats, edf: Floats, allowed: bool
 ) -> tuple[Floats, Floats]:
     """For each window, the likeliest variance of an effect that tied rows share, and its score.
 
     `series` holds the sites' mean residuals, (windows, sites), whose variance is `spread` without.
     """
     working, sites = residuals.working, residuals.working.sites
-    within, tried = 0.0, np.zeros(1)
-    if sites.counts is not None:
+    within, tried, spare = 0.0, np.zeros(1), sites.rows - len(sites)
+    if spare:
         apart = working.resid(working.site_totals / working.site_weights)
-        within = float(np.sum(sites.total(residuals.precision * np.square(apart)) / variance))
-        if allowed and min(len(sites), sites.rows - len(sites)) >= FEWEST_SHARING:
-            tried = np.append(0, np.geomspace(0.2 * spread.min(), 100 * np.median(spread), 20))
+        squares = sites.total(residuals.precision * np.square(apart))
+        within = float(residuals.binning.bins.total(squares) @ (1 / residuals.variance.values))
+        if allowed and min(len(sites), spare) >= FEWEST_SHARING:
+            within, tried = _shared_candidates(
+                series[:, residuals.binning.bins.order],
+                spread[residuals.binning.bins.order],
+                edf,
+                within,
+                spare,
+            )
     inflated = spread + tried[:, None]
     scores = sites.rows * np.log(within + np.square(series) @ (1 / inflated).T + 1e-300)
     scores[:, 1:] += np.log(inflated[1:] / spread).sum(axis=1) + np.log(len(sites)) + SHARED_PRICE
     return tried[scores.argmin(axis=1)], scores.min(axis=1)
+
+
+def _shared_candidates(
+    series: Floats, spread: Floats, edf: Floats, within: float, spare: int
+) -> tuple[float, Floats]:
+    """The variances of a shared effect that are worth trying, and `within` kept above zero.
+
+    A curve's own wiggles are slow beside the sites, and a shared effect is as strong at every
+    frequency. So it must show at the highest.
+    """
+    from scipy.fft import dct
+
+    window = max(0, int(np.sum(edf <= 0.4 * len(spread))) - 1)
+    power = np.square(dct(series[window] / np.sqrt(spread), norm="ortho"))
+    fast = power[int(FAST_FREQUENCIES * len(power)) :]
+    within = max(within, float(power.mean()) * spare / LARGEST_SHARED)
+    if not fast.mean() * spare > within * (1 + SHARED_EVIDENCE * np.sqrt(2 / len(fast))):
+        return within, np.zeros(1)
+    most = 10 * power.mean() * spare / within / np.mean(1 / spread)
+    return within, np.append(0, np.geomspace(min(0.2 * spread.min(), most / 10), most, 24))
 
 
 def _serial_prices(periodogram: Periodogram, errors: str, is_series: bool, ordered: bool) -> Floats:

@@ -17,7 +17,7 @@ from loesskit.noise.serial import SerialNoise, absorbed
 from loesskit.noise.variance import Variance, measure_variance
 
 # The pilot is chosen by GCV with each degree of freedom counted this many times.
-INFLATION = 1.3
+INFLATION = 1.55
 # How nearly the variance may fall with a survey weight: not at all, halfway, or in proportion.
 POWERS = (0.0, 0.5, 1.0)
 
@@ -48,6 +48,8 @@ def find_noise(
         )
         if found.shared or found.serial:
             residuals = _measure(family, sample, working, fits, found, floor)
+            if found.shared:
+                residuals = _calibrated(residuals, _absorbed(fits, found))
         else:
             found = found._replace(window=pilot)
     noise = SerialNoise(residuals, found.serial) if found.serial else Noise(residuals)
@@ -84,18 +86,38 @@ def _measure(
     scale = float(squares.mean()) + floor
     squares /= scale
     spent = 1.1 * fits.leverage[found.window] / binning.sites.row_counts
-    if found.serial:
-        spent *= absorbed(found.serial, np.array(edf), len(binning.fine)) / edf
+    spent *= _absorbed(fits, found) / edf
     credence = family.credence(working)
     counted = squares if credence is None else squares * credence
     df = binning.sites.row_counts if credence is None else binning.total(credence)
     sums = binning.total(counted) + 1e-30 * df, binning.total(counted * squares)
     values, df = measure_variance(binning, *sums, df * np.maximum(1 - spent, 0.2))
     values = values * scale + floor
-    if credence is None or working.survey is not None:
-        return replace(residuals, variance=Variance(values, df))
-    variance = Variance(np.maximum(values, known.values), df)
-    return replace(residuals, variance=variance, exceeded=1 / working.unit)
+    if credence is not None and working.survey is None:
+        values, residuals = (
+            np.maximum(values, known.values),
+            replace(residuals, exceeded=1 / working.unit),
+        )
+    return replace(residuals, variance=Variance(values, df))
+
+
+def _absorbed(fits: BinnedFits, found: Dependence) -> float:
+    """How many sites' worth of noise the pilot has taken out of its residuals."""
+    edf = fits.edf[found.window]
+    return float(absorbed(found.serial, edf, len(fits.binning.fine)) if found.serial else edf)
+
+
+def _calibrated(residuals: Residuals, absorbed: float) -> Residuals:
+    """The shared effect set so that the sites' mean residuals are as large as it predicts."""
+    working, shared = residuals.working, residuals.shared
+    weights, variance = working.site_weights, residuals.binning.spread(residuals.variance.values)
+    squares = (
+        np.square(working.sites.total(working.weights * residuals.values) / weights) / variance
+    )
+    spread, left = residuals.own_masses / np.square(weights), len(weights) - absorbed
+    for _ in range(5):
+        shared *= np.sum(squares / (spread + shared)) / max(left, 0.2 * len(weights))
+    return replace(residuals, shared=float(shared))
 
 
 def _power(working: Sample, resid: Floats) -> float:

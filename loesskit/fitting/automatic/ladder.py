@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.arrays import Floats
+from loesskit.engine.bridges import BridgedModel
 from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel
-from loesskit.fitting.automatic.profile import Profile, blurred, bridged
+from loesskit.fitting.automatic.profile import Profile, blurred, gaps, steadied
 from loesskit.linear.binning import Binning
 
 # The widest rungs' shares of the rows and their bends: a line first, and then ever more curvature.
@@ -19,10 +20,15 @@ WIDEST = ((8.0, 0.0), (2.6, 0.3), (1.8, 0.65), (1.35, 1.0))
 RATIO, SURFACE_RATIO = 1.3, 1.45
 # The narrowest window holds so many bins for each local term.
 BINS_PER_TERM = 2.6
-# The fit that shows a curve's bias lies so many rungs further down.
-REFERENCE_STEP = 3.0
+LEAST_ROWS, LEAST_INFORMATION = 6, 3.0
+# So many rungs lie below the narrowest that may be chosen, for the fits that show its bias.
+SPARE_RUNGS = 4
 # The radius goes as the density to minus this power: 1 would be a span, and 0 a bandwidth.
 DENSITY_POWER = 0.6
+# In a sparse tail a radius is still at least the span's, times the rung's share to this power.
+TAIL_POWER = 0.35
+# A bridge follows the slope at its edge for about this share of the radius there.
+SLOPE_REACH = 0.4
 
 
 class Ladder:
@@ -39,7 +45,7 @@ class Ladder:
         least = max(terms / most_edf, BINS_PER_TERM * terms / len(binning) / self._tie_allowance)
         narrower = max(0, int(np.log(WIDEST[-1][0] / least) / np.log(self.ratio)))
         self.rungs = len(WIDEST) + narrower
-        steps = np.arange(1, narrower + REFERENCE_STEP + 2)
+        steps = np.arange(1, narrower + SPARE_RUNGS + 1)
         shares, bends = zip(*WIDEST)
         self.shares = np.concatenate([shares, shares[-1] / self.ratio**steps])
         self.bends = np.concatenate([bends, np.ones(len(steps))])
@@ -62,15 +68,21 @@ class Ladder:
             self.base, neighbors=neighbors, stretch=round(max(1, share), 2) ** 0.5, bend=float(bend)
         )
 
-    def reference(self, positions: Floats) -> LocalModel:
-        """A narrower fit, which has little of this one's bias."""
-        return self.model(positions + REFERENCE_STEP)
+    def at_bins(self, positions: Floats) -> LocalModel:
+        """The same window, where it is needed only at the bins."""
+        return self.model(positions)
+
+    def radius(self, positions: Floats) -> Floats:
+        """About how far that window reaches from each bin."""
+        sites = self.binning.sites
+        share = min(self.share(float(positions.mean())), 1)
+        return np.full(len(sites), 0.4 * sites.extent * share ** (1 / len(sites.points.values)))
 
     @property
     def _tie_allowance(self) -> float:
         """Sites of many rows each are worth following more closely than single rows."""
         sites = self.binning.sites
-        return min(2.0, (sites.rows / len(sites)) ** 0.3) if self.binning.is_finest else 1.0
+        return min(3.0, (sites.rows / len(sites)) ** 0.3) if self.binning.is_finest else 1.0
 
 
 class LineLadder(Ladder):
@@ -78,6 +90,12 @@ class LineLadder(Ladder):
 
     ratio = RATIO
     varies = True
+
+    def __init__(
+        self, binning: Binning, base: LocalModel, most_edf: float, information: Floats | None
+    ) -> None:
+        super().__init__(binning, base, most_edf)
+        self.information = information
 
     @cached_property
     def models(self) -> list[LocalModel]:
@@ -91,21 +109,31 @@ class LineLadder(Ladder):
     @cached_property
     def radii(self) -> Floats:
         """Each rung's radius at each bin, of shape (rungs, bins)."""
-        x, counts = self.x - self.x[len(self.x) // 2], self.binning.sites.row_counts
-        ranks = np.cumsum(counts) - counts / 2
-        ranks = (ranks - ranks[0]) / (ranks[-1] - ranks[0])
-        # Slide an interval that holds a rung's share of the rows, from either end.
-        shares = np.minimum(self.shares, 1)[:, None]
-        slide = np.linspace(0, 1, min(2 * len(x), 4000)) * (1 - shares)
-        low, high = np.interp(slide, ranks, x), np.interp(slide + shares, ranks, x)
-        nearest = np.array([np.interp(x, a, b) for a, b in zip((low + high) / 2, (high - low) / 2)])
-        nearest = np.maximum(nearest, np.maximum(high[:, :1] - x, x - low[:, -1:]))
+        counts = self.binning.sites.row_counts
+        nearest = self.holding(counts, self.shares[:, None] * counts.sum())
         logs = np.log(np.maximum(nearest, 1e-300) * np.maximum(self.shares, 1)[:, None])
         typical = logs @ (counts / counts.sum())
         radii = np.exp(DENSITY_POWER * logs + (1 - DENSITY_POWER) * typical[:, None])
-        # The widest windows must hold all the data, however remote some of it is.
-        radii[:3] = np.maximum(radii[:3], np.exp(logs[:3]) * [[1], [0.5], [0.2]])
+        radii = np.maximum(
+            radii, np.exp(logs) * np.minimum(0.9 * self.shares**TAIL_POWER, 1)[:, None]
+        )
         return _soft_maximum(radii, self.floor)
+
+    def holding(self, masses: Floats, amounts: Floats | float) -> Floats:
+        """The radius around each bin that holds an amount of the bins' `masses`.
+
+        For amounts of shape (rungs, 1) the result is (rungs, bins).
+        """
+        x, passed = self.x - self.x[len(self.x) // 2], np.cumsum(masses) - masses / 2
+        passed -= passed[0]
+        # Slide an interval that holds the amount from one end of the data to the other.
+        held = np.atleast_2d(np.minimum(amounts / masses.sum(), 1) * passed[-1])
+        slide = np.interp(np.linspace(0, len(x) - 1, 2 * len(x)), np.arange(len(x)), passed)
+        slide = slide * (1 - held / passed[-1])
+        low, high = np.interp(slide, passed, x), np.interp(slide + held, passed, x)
+        radii = np.array([np.interp(x, a, b) for a, b in zip((low + high) / 2, (high - low) / 2)])
+        radii = np.maximum(radii, np.maximum(high[:, :1] - x, x - low[:, -1:]))
+        return radii if np.ndim(amounts) else radii[0]
 
     @cached_property
     def floor(self) -> Floats:
@@ -113,17 +141,38 @@ class LineLadder(Ladder):
         x = self.x
         wanted = min(len(x), len(self.base.terms) + (2 if self._tie_allowance < 1.5 else 1))
         firsts = np.clip(np.arange(len(x)) - np.arange(wanted)[:, None], 0, len(x) - wanted)
-        return 1.1 * np.maximum(x - x[firsts], x[firsts + wanted - 1] - x).min(axis=0)
+        floor = (1.1 if self._tie_allowance < 2 else 0.9) * np.maximum(
+            x - x[firsts], x[firsts + wanted - 1] - x
+        ).min(axis=0)
+        floor = np.maximum(floor, self.holding(self.binning.sites.row_counts, LEAST_ROWS))
+        if self.information is None:
+            return floor
+        return np.maximum(floor, self.holding(self.information, LEAST_INFORMATION))
 
-    def model(self, positions: Floats) -> LocalModel:
-        positions = np.broadcast_to(np.minimum(positions, len(self.shares) - 1.001), len(self.x))
+    def radius(self, positions: Floats) -> Floats:
+        positions = np.minimum(positions, len(self.shares) - 1.001)
         rung, each = positions.astype(np.intp), np.arange(len(self.x))
         below, above = self.radii[rung, each], self.radii[rung + 1, each]
-        radius = below * (above / below) ** (positions - rung)
-        knots, radius = blurred(*bridged(self.binning, radius), Profile(self.x, self.floor))
-        bend = Profile(self.x, np.interp(positions, np.arange(len(self.bends)), self.bends))
+        return below * (above / below) ** (positions - rung)
+
+    def at_bins(self, positions: Floats) -> LocalModel:
+        radius = Profile(self.x, self.radius(positions) * self._kernel_scale)
+        if positions.min() >= len(WIDEST) - 1:
+            return replace(self.base, radius=radius)
+        bends = np.interp(positions, np.arange(len(self.bends)), self.bends)
+        return replace(
+            self.base, radius=radius, bend=Profile(self.x, bends + np.zeros(len(self.x)))
+        )
+
+    def model(self, positions: Floats) -> LocalModel:
+        radius = steadied(self.x, self.radius(positions))
+        knots, radius = blurred(self.x, radius, Profile(self.x, self.floor))
+        edges, beside = gaps(self.binning, Profile(knots, radius))
         profile = Profile(knots, radius * self._kernel_scale, growth=2 * self._kernel_scale)
-        return replace(self.base, radius=profile, bend=1.0 if positions.min() >= 3 else bend)
+        model = replace(self.at_bins(positions), radius=profile)
+        if not edges.size:
+            return model
+        return BridgedModel(**vars(model), edges=edges, reaches=SLOPE_REACH * beside)
 
     @property
     def _kernel_scale(self) -> float:

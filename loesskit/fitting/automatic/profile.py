@@ -9,6 +9,8 @@ from loesskit.engine.space import Points
 from loesskit.linear.binning import Binning
 
 FEWEST_KNOTS = 150
+# A gap is bridged if it is wider than this share of the radius beside it.
+WIDE_GAP = 0.4
 # A radius is averaged over these multiples of itself, with these shares.
 BLUR_STEPS = np.linspace(-0.36, 0.36, 7)[:, None]
 BLUR_SHARES = np.array([1, 2, 3, 4, 3, 2, 1]) / 16
@@ -32,30 +34,28 @@ class Profile:
         return values
 
 
-def bridged(binning: Binning, radius: Floats) -> tuple[Floats, Floats]:
-    """Knots over all the data and the radius there, from the radius at the bins.
-
-    Well inside a gap a window reaches the data on both sides, so that the curve crosses the gap
-    and is not extrapolated from each side in turn.
-    """
-    x, fine = binning.sites.points.values[0], binning.fine.points.values[0]
-    # A window that changed faster than its centre moved would give up rows that it had reached.
+def steadied(x: Floats, radius: Floats) -> Floats:
+    """The radius, held to a slope within ±1, so that no window gives up rows as it moves on."""
     centred = x - x[len(x) // 2]
     for side, way in ((1, slice(None)), (-1, slice(None, None, -1))):
         bound = np.minimum.accumulate((radius - side * centred)[way])[way] + side * centred
         radius = np.where(bound > 1e-9 * np.abs(centred), np.minimum(radius, bound), radius)
-    starts = binning.bins.starts[1:]
-    left, gap = fine[starts - 1], fine[starts] - fine[starts - 1]
-    knots = np.concatenate([x, fine[[0, -1]]])
-    values = np.concatenate([radius, radius[[0, -1]]])
-    beside = np.minimum(radius[:-1], radius[1:])
-    if len(wide := np.flatnonzero(gap > 0.5 * beside)):
-        left, gap, ends = left[wide], gap[wide], np.array([radius[wide], radius[wide + 1]])
-        inside = np.maximum(ends, 1.05 * gap + 0.6 * beside[wide])
-        knots = np.concatenate([knots, left, left + gap, left + gap / 4, left + 3 * gap / 4])
-        values = np.concatenate([values, *ends, *inside])
-    knots, first = np.unique(knots, return_index=True)
-    return knots, values[first]
+    return radius
+
+
+def gaps(binning: Binning, radius: Profile) -> tuple[Floats, Floats]:
+    """The edges of the gaps that the windows cannot cross smoothly, and the reach at each.
+
+    The reach is the radius, or less if few rows stand behind the edge to show its slope.
+    """
+    after, x = binning.bins.starts[1:], binning.fine.points.values[0]
+    edges = np.array([x[after - 1], x[after]])
+    radii = np.interp(edges, radius.knots, radius.values)
+    wide = edges[1] - edges[0] > WIDE_GAP * radii.min(axis=0)
+    edges, radii, rows = edges[:, wide], radii[:, wide], binning.fine.row_values[0]
+    inner = np.array([np.searchsorted(rows, edges[0], "right"), np.searchsorted(rows, edges[1])])
+    behind = np.abs(np.searchsorted(rows, edges + radii * [[-0.5], [0.5]]) - inner)
+    return edges, radii * np.maximum(behind - 1, 0.1) / (behind + 3)
 
 
 def blurred(knots: Floats, radius: Floats, floor: Profile) -> tuple[Floats, Floats]:

@@ -12,7 +12,6 @@ from loesskit.fitting.automatic.search import (
     choose_window,
     first_binning,
     make_ladder,
-    reweighted,
 )
 from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits, Binning
@@ -68,7 +67,7 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
     for _ in range(MOST_ROUNDS):
         working = family.linearise(sample, link, binning.local_mean)
         choice = choose_window(problem, working, binning)
-        binning, model = choice.binning, reweighted(choice, working)
+        binning, model = choice.binning, choice.model
         link, moved = _converge(problem, binning, model, link)
         step()
         if moved < SAME_CURVE:

@@ -1,6 +1,6 @@
 """Choosing a window for a linear problem: find the noise, then weigh the ladder under it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,13 +17,15 @@ from loesskit.noise.serial import SerialNoise
 
 # A degree of freedom costs this much, where Mallows' Cp and GCV charge 2, and rungs share the
 # choice by exp(−score / TEMPERATURE).
-PRICE, TEMPERATURE = 3.2, 2.0
+PRICE, TEMPERATURE = 3.6, 1.6
 SURFACE_PRICE = 2.6
 # Each place weighs the scores within about this many radii, and the whole by this share.
 REACH, WHOLE_SHARE = 0.8, 0.03
+MOST_HINT, PLACE_ROWS = 3.0, 20
 MOST_PLACES = 128
-# A degree gives way once it adds this share of one row's variance to the fit.
-TOLERANCE = 0.35
+# A degree gives way once it adds this share of one row's variance to the fit, or for counts this
+# much variance on the link scale.
+TOLERANCE, LINK_TOLERANCE = 0.25, 0.5
 MOST_BINS = 30_000
 
 
@@ -47,7 +49,21 @@ class Choice:
 
     @cached_property
     def reference(self) -> LocalModel:
-        return self.ladder.reference(self.positions)
+        """A narrower window, whose fit has little of this one's bias."""
+        return self.ladder.model(self.positions + 3)
+
+    def edf_at(self, positions: Floats) -> Floats:
+        """The edf of the whole curve, if every bin had such a position."""
+        return np.exp(np.interp(positions, range(len(self._log_edf)), self._log_edf))
+
+    def position_of(self, edf: float) -> Floats:
+        return np.interp([np.log(edf)], self._log_edf, range(len(self._log_edf)))
+
+    @cached_property
+    def _log_edf(self) -> Floats:
+        known = np.log(np.maximum.accumulate(np.maximum(self.fits.edf, 1e-9)))
+        beyond = np.arange(1, len(self.ladder.shares) - len(known) + 1) * np.log(self.ladder.ratio)
+        return np.concatenate([known, known[-1] + beyond])
 
 
 def first_binning(problem: Problem) -> Binning:
@@ -61,9 +77,15 @@ def first_binning(problem: Problem) -> Binning:
 
 def make_ladder(problem: Problem, working: Sample, binning: Binning) -> Ladder:
     varies = binning.fine.space.is_line and problem.settings.surface != "interpolate"
-    tolerance = TOLERANCE / float(working.weights.mean())
+    tolerance, counts = TOLERANCE / float(working.weights.mean()), problem.family.has_own_scale
+    if counts and varies:
+        tolerance = min(tolerance, LINK_TOLERANCE * working.unit)
     base = LocalModel(problem.kernel, problem.terms, tolerance=tolerance)
-    return (LineLadder if varies else Ladder)(binning, base, problem.most_edf)
+    if not varies:
+        return Ladder(binning, base, problem.most_edf)
+    # For counts it is the events that a window must hold enough of, and not the rows.
+    information = working.unit * binning.bins.total(working.site_weights) if counts else None
+    return LineLadder(binning, base, problem.most_edf, information)
 
 
 def choose_window(problem: Problem, working: Sample, binning: Binning) -> Choice:
@@ -115,14 +137,14 @@ def _weigh(ladder: Ladder, fits: BinnedFits, noise: Noise, pilot: int) -> Choice
         positions = np.array([rungs @ soft_minimum(scores, TEMPERATURE)])
         return Choice(ladder, fits, scores, positions, noise)
 
+    reach = np.maximum(
+        ladder.radii[pilot], ladder.holding(ladder.binning.sites.row_counts, PLACE_ROWS)
+    )
     places = Bins(slice(None), np.arange(0, len(ladder.x), -(-len(ladder.x) // MOST_PLACES)))
-    x, radius = places.mean(np.array([ladder.x, ladder.radii[pilot]]), fits.pooled.weights)
-    apart = np.minimum(np.abs(x - x[:, None]) / (REACH * radius), 30)
-    near = WHOLE_SHARE + (1 - WHOLE_SHARE) * np.exp(-0.5 * np.square(apart))
-    positions = rungs @ soft_minimum(places.total(risks) @ near, TEMPERATURE)
+    x, radius = places.mean(np.array([ladder.x, reach]), fits.pooled.weights)
+    near = np.exp(-0.5 * np.square(np.minimum(np.abs(x - x[:, None]) / (REACH * radius), 30)))
+    # Where data are sparse, what suits the dense parts is a hint and no more.
+    whole = WHOLE_SHARE * (scores - scores.min())
+    whole = np.where(rungs < scores.argmin(), MOST_HINT * np.tanh(whole / MOST_HINT), whole)
+    positions = rungs @ soft_minimum(places.total(risks) @ near + whole[:, None], TEMPERATURE)
     return Choice(ladder, fits, scores, np.interp(ladder.x, x, positions), noise)
-
-
-def reweighted(choice: Choice, working: Sample) -> LocalModel:
-    """The chosen window, for a working sample whose weights have since changed."""
-    return replace(choice.model, tolerance=TOLERANCE / float(working.weights.mean()))

@@ -1,0 +1,119 @@
+"""Bridges: where a line has a gap as wide as its windows, the curve joins the fits at the edges.
+
+A window in such a gap sees one side only, and then suddenly both, which draws spikes. A bridge is
+the chord between the two edges, bent near each to leave it at the fitted slope. It is linear in
+those four estimates, so the smoother stays linear.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from loesskit.arrays import Floats, Ints
+from loesskit.engine.parallel import chunks
+from loesskit.engine.sites import Sites
+from loesskit.engine.smoother import Estimates, Smoother
+from loesskit.engine.space import Points
+from loesskit.engine.terms import Term
+from loesskit.engine.windows import LocalModel
+
+# The most numbers in one matrix of a bridge's kernels.
+BRIDGE_NUMBERS = 4_000_000
+SLOPE_CAUTION = 5.0
+
+
+@dataclass(frozen=True)
+class BridgedModel(LocalModel):
+    """Each gap's two `edges`, and how far from each its slope still counts: both (2, gaps)."""
+
+    edges: Floats = field(kw_only=True, compare=False)
+    reaches: Floats = field(kw_only=True, compare=False)
+
+
+def make_smoother(sites: Sites, weights: Floats, model: LocalModel) -> Smoother:
+    return (Bridged if isinstance(model, BridgedModel) else Smoother)(sites, weights, model)
+
+
+class Bridged(Smoother):
+    model: BridgedModel
+
+    def on(self, sites: Sites, weights: Floats) -> "Bridged":
+        return replace(self, sites=sites, weights=weights)
+
+    def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
+        found = super().smooth(totals, at, derivative)
+        if at is not None and len((gaps := self._gaps(at))[0]):
+            edges, parts = self._parts(at, *gaps, derivative)
+            found.values[:, gaps[0]], found.status[gaps[0]] = 0.0, 0
+            for term, columns, shares in parts:
+                values = self._at_edges(term).smooth(totals, edges, term).values
+                found.values[:, gaps[0]] += (values[:, columns] * shares).sum(axis=1)
+        return found
+
+    def matrix(self, at: Points, sources: Points, derivative: Term = ()) -> Floats:
+        kernels = super().matrix(at, sources, derivative)
+        if len((gaps := self._gaps(at))[0]):
+            edges, parts = self._parts(at, *gaps, derivative)
+            kernels[gaps[0]] = 0.0
+            for term, columns, shares in parts:
+                rows = self._at_edges(term).matrix(edges, sources, term)
+                kernels[gaps[0]] += np.einsum("eq,eqs->qs", shares, rows[columns])
+        return kernels
+
+    def norms(
+        self, masses: Floats, powers: Sequence[int], at: Points | None = None, derivative: Term = ()
+    ) -> Floats:
+        norms = super().norms(masses, powers, at, derivative)
+        if at is not None:
+            inside = self._gaps(at)[0]
+            for part in chunks(len(inside), BRIDGE_NUMBERS // len(self.sites)):
+                kernels = self.matrix(at[inside[part]], self.sites.points, derivative)
+                size = np.abs(kernels).max(axis=1) + 1e-300
+                for norm, mass, power in zip(norms, masses, powers):
+                    norm[inside[part]] = ((kernels.T / size).T ** power @ mass) ** (
+                        1 / power
+                    ) * size
+        return norms
+
+    def _at_edges(self, term: Term) -> Smoother:
+        """A slope that is carried into a gap gives up its curvature sooner than a value does."""
+        model = self.model
+        if len(term) == 1 and model.tolerance:
+            model = replace(model, tolerance=model.tolerance / SLOPE_CAUTION)
+        return Smoother(self.sites, self.weights, model)
+
+    def _gaps(self, at: Points) -> tuple[Ints, Ints]:
+        """The points that lie strictly inside a gap, and the gap of each."""
+        (left, right), z = self.model.edges, at.values[0]
+        gap = np.minimum(np.searchsorted(right, z, "right"), len(right) - 1)
+        inside = np.flatnonzero((left[gap] < z) & (z < right[gap]))
+        return inside, gap[inside]
+
+    def _parts(
+        self, at: Points, inside: Ints, gap: Ints, derivative: Term
+    ) -> tuple[Points, list[tuple[Term, Ints, Floats]]]:
+        """The edges in use; and each estimate's term, with its (2, points) edges and shares."""
+        edges, reaches = self.model.edges[:, gap], self.model.reaches[:, gap]
+        used, columns = np.unique(edges.ravel(), return_inverse=True)
+        points, columns = self.sites.space.points(used[None]), columns.reshape(edges.shape)
+        width = edges[1] - edges[0]
+        along = (at.values[0, inside] - edges[0]) / width
+        if len(derivative) > 1 or not self.model.terms.degree:
+            return points, [(derivative, columns, np.array([1 - along, along]))]
+        shares = _shares(along, reaches / width)
+        if derivative:
+            step = 1e-6 * np.minimum(reaches.min(axis=0) / width, 1)
+            shares = (_shares(along + step, reaches / width) - shares) / (step * width)
+        return points, [((), columns, shares[0]), ((0,), columns, shares[1] * width)]
+
+
+def _shares(along: Floats, reaches: Floats) -> Floats:
+    """The shares of the edges' values and of their slopes, (2, 2, points), in a gap of width one.
+
+    With endless reaches this is Hermite's cubic.
+    """
+    away = np.array([along, 1 - along])
+    slopes = away * np.square(1 - away) / (1 + np.square(away / reaches)) * [[1], [-1]]
+    chord = along - slopes.sum(axis=0)
+    return np.array([[1 - chord, chord], slopes])
