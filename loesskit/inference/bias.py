@@ -27,11 +27,11 @@ class Comparison(NamedTuple):
 
 
 # A near fit shows the ordinary bias, and far ones a feature that the curve has missed altogether.
-ON_A_LINE = (Comparison(2.5, 0.5, 3.0), Comparison(5.5, 0.05, 4.5), Comparison(9.0, 0.0, 6.0))
-ON_A_SURFACE = (Comparison(2.2, 0.3, 3.0),)
+ON_A_LINE = (Comparison(2.0, 0.55, 3.0), Comparison(5.0, 0.05, 5.0), Comparison(8.0, 0.04, 5.5))
+ON_A_SURFACE = (Comparison(2.2, 0.38, 3.0),)
 MOST_PROBES = 256
 # Distances are pooled over about this share of the narrower fit's radius.
-POOLING = 0.3
+POOLING = 0.5
 # In a gap, the error at its edge has doubled in square at one radius over this.
 GAP_GROWTH, NEGLIGIBLE_GROWTH = 3.0, 0.15
 

@@ -134,7 +134,7 @@ def _traces(fits: BinnedFits, working: Sample, resid: Floats, masses: Floats) ->
     signs = np.random.default_rng(0).choice([-1.0, 1.0], clusters.max() + 1)[clusters]
     binning, weights = fits.binning, fits.pooled.weights
     probes = _cells(clusters % PROBED_CLUSTERS, binning, signs * working.weights * resid).toarray()
-    values = smooth_ladder(binning.sites, weights, fits.models, probes).tangents[0]
+    values = smooth_ladder(binning.sites, weights, fits.models, probes).values[0]
     return np.einsum("cb,cwb->w", probes * (weights / masses), np.nan_to_num(values))
 
 

@@ -103,7 +103,8 @@ def _shared_effect(
     `series` holds the sites' mean residuals, (windows, sites), whose variance is `spread` without.
     """
     working, sites = residuals.working, residuals.working.sites
-    within, tried, spare = 0.0, np.zeros(1), sites.rows - len(sites)
+    within, spare = 0.0, sites.rows - len(sites)
+    tried: Floats = np.zeros(1)
     if spare:
         apart = working.resid(working.site_totals / working.site_weights)
         squares = sites.total(residuals.precision * np.square(apart))
