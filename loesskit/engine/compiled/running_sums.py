@@ -123,7 +123,8 @@ def running_sums(
     `kernel` has the coefficients c_m. The noise is the first column's total over every row since
     the anchor was set, which bounds the rounding error.
     """
-    outputs, holed = 0, False
+    # Constants are given types, or numba would compile the helpers once more for each value.
+    outputs, holed, room = 0, np.bool_(False), np.intp(MOST_WINDOWS)
     for c in range(len(counts)):
         outputs += counts[c]
     for q in range(len(z)):
@@ -131,10 +132,10 @@ def running_sums(
     moments, noise = np.empty((outputs, len(z))), np.empty(len(z))
     depth = (counts[0] + len(kernel) + 2) // 4 * 4
     passed, tables = np.empty((len(columns), 4 * depth)), np.empty((4, depth + 2, MOST_PASSING + 1))
-    sides = scratch(2 * (depth + 1), MOST_WINDOWS).reshape(2, depth + 1, -1)
-    expansion = scratch((len(kernel) + 1) // 2 * 8, MOST_WINDOWS).reshape(4, -1, sides.shape[2])
-    result, work = scratch(counts[0], MOST_WINDOWS), scratch(4, 504)
-    by_window = scratch(3, MOST_WINDOWS)
+    sides = scratch(2 * (depth + 1), room).reshape(2, depth + 1, -1)
+    expansion = scratch((len(kernel) + 1) // 2 * 8, room).reshape(4, -1, sides.shape[2])
+    result, work = scratch(counts[0], room), scratch(np.intp(4), 4 * room - 8)
+    by_window = scratch(np.intp(3), room)
     shift, to_radius, to_unit = by_window[0], by_window[1], by_window[2]
     path, steps = np.empty((3, 4), dtype=np.intp), np.empty((4, MOST_WINDOWS), dtype=np.uintp)
     unit, radius = limits[UNIT], limits[RADIUS]
