@@ -73,6 +73,10 @@ class AdditiveFit:
         return self.sample.weights / self.sample.weights.sum()
 
     @cached_property
+    def column_means(self) -> Floats:
+        return self.state.system.columns.totals(self.shares)
+
+    @cached_property
     def smooths(self) -> list[Fit]:
         """Each smooth as an ordinary fit to its partial residuals, less `levels`."""
         state, fits, resid = self.state, [], self.state.resid
@@ -127,6 +131,10 @@ class AdditiveFit:
     @property
     def df_resid(self) -> float:
         return max(len(self.sample) - self.edf, 1.0)
+
+    def understatement(self, smooth: int) -> float:
+        """How far one smooth's own estimate of the variance is short, for the others' edf."""
+        return (len(self.sample) - 1 - float(self.state.system.edf[smooth])) / self.df_resid
 
     @cached_property
     def resid(self) -> Floats:

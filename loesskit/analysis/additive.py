@@ -1,10 +1,13 @@
 """An additive fit together with its design: where its sorted rows become the caller's."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
 from loesskit.additive.columns import LinearPart
 from loesskit.additive.fit import AdditiveFit, fit_additive
@@ -13,7 +16,14 @@ from loesskit.analysis.prepare import make_problem
 from loesskit.analysis.sizes import given_size
 from loesskit.analysis.terms import term_settings
 from loesskit.design.frame import Design
-from loesskit.errors import LoessError
+from loesskit.additive.covariance import Covariance, find_covariance
+from loesskit.additive.estimates import coefficient_kernels, errors
+from loesskit.additive.significance import linear_test, smooth_tests
+from loesskit.arrays import Floats, Ints
+from loesskit.design.predictors import squeeze
+from loesskit.design.terms import position
+from loesskit.inference.multipliers import NORMAL
+from loesskit.errors import LoessError, listing, suggest
 from loesskit.fitting.problem import Problem
 from loesskit.progress import long_job
 from loesskit.settings import Settings
@@ -57,6 +67,16 @@ class AdditiveAnalysis:
         self.smooths = [Analysis(design.alone(k), own) for k, own in enumerate(fit.smooths)]
 
     @cached_property
+    def covariance(self) -> Covariance:
+        with long_job("Standard errors", self.settings.progress):
+            return find_covariance(self.fit)
+
+    def covariance_for(self, method: str) -> Covariance:
+        """The classical method takes one variance, unless the study's design rules that out."""
+        is_plain = method == "classical" and not self.fit.terms[0].problem.is_designed
+        return Covariance(self.fit) if is_plain else self.covariance
+
+    @cached_property
     def params(self) -> pd.Series:
         linear = self.fit.linear
         values = linear.to_params @ self.fit.coefficients
@@ -64,14 +84,104 @@ class AdditiveAnalysis:
         return pd.Series(values, linear.names)
 
     @cached_property
-    def link(self) -> np.ndarray:
+    def param_kernels(self) -> Floats:
+        return self.fit.linear.to_params @ coefficient_kernels(self.fit)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """Each one's `estimate`, `se`, `t`, `df` and `pvalue`."""
+        params = self.params.to_numpy()
+        se, df = errors(self.covariance, self.param_kernels.__getitem__, len(params))
+        with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit has no noise.
+            t = params / se
+        pvalues = 2 * stdtr(np.minimum(df, NORMAL), -np.abs(t))
+        columns = {"estimate": params, "se": se, "t": t, "df": df, "pvalue": pvalues}
+        return pd.DataFrame(columns, self.params.index)
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """A row for each smooth, and then for each linear term."""
+        rows = {}
+        with long_job("Testing", self.settings.progress):
+            for k, smooth in enumerate(self.design.smooths):
+                found = smooth_tests(self.covariance, k)
+                edf = self.fit.state.system.edf[k]
+                rows[smooth.name] = edf, *found["constant"], found["linear"].p
+            for name, columns in self.linear_terms.items():
+                rows[name] = len(columns), *linear_test(self.covariance, columns + 1), np.nan
+        names = ["edf", "F", "df", "pvalue", "nonlinear_pvalue"]
+        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), names)
+
+    @property
+    def linear_terms(self) -> dict[str, Ints]:
+        return {} if self.design.linear is None else self.design.linear.terms
+
+    @property
+    def simple_terms(self) -> list[str]:
+        """The linear terms that are one factor or one number, and so have an effect to show."""
+        covariates = {} if self.design.linear is None else self.design.linear.covariates
+        simple = [name for name, c in covariates.items() if c.values.shape[1:] in ((), (1,))]
+        return [name for name in self.linear_terms if name in simple]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that the terms read."""
+        names = [name for smooth in self.design.smooths for name in smooth.predictors.inputs]
+        return list(dict.fromkeys(names + (self.design.linear.inputs if self.design.linear else [])))
+
+    def term(self, name: Any) -> int | str:
+        """A smooth's position, or a linear term's name, from any of their usual spellings."""
+        smooths, linear = self.design.smooths, self.linear_terms
+        if isinstance(name, str):
+            for spell in (squeeze, lambda term: squeeze(re.sub(r"^C\((\w+).*", r"\1", term))):
+                if found := [term for term in linear if spell(term) == squeeze(name)]:
+                    return found[0]
+            if any(squeeze(name) in smooth.spellings for smooth in smooths):
+                return position(smooths, name)
+        names = [*(smooth.name for smooth in smooths), *linear]
+        raise LoessError(f"There is no term {name!r}. {suggest(name, names)}")
+
+    def smooth(self, name: Any, purpose: str) -> int:
+        """The smooth that the caller named, which need not be said if there is only one."""
+        if name is None and len(self.smooths) == 1:
+            return 0
+        if name is not None and isinstance(found := self.term(name), int):
+            return found
+        names = [smooth.name for smooth in self.design.smooths]
+        raise LoessError(
+            f"{purpose} runs along one smooth. Name it, as in term={names[0]!r}: the smooths are "
+            f"{listing(names)}."
+        )
+
+    def others(self, smooth: int) -> list[str]:
+        """The terms that a curve along this smooth is adjusted for."""
+        names = [own.short_name for k, own in enumerate(self.design.smooths) if k != smooth]
+        return names + list(self.linear_terms)
+
+    def on_response(self, link: Floats, se: Floats, half: Floats) -> Floats:
+        """A band's columns on the response's scale."""
+        fit, limits = self.fit, self.family.limits(self.sample, link, link, half)
+        return np.array([fit.mean(link), se * fit.mean_slope(link), *fit.mean(limits)])
+
+    @cached_property
+    def link(self) -> Floats:
         """The fit at each complete row. A row of zero weight is predicted like a new one."""
-        params, linear = self.params.to_numpy(), self.design.linear
-        link = sum(own.values[0] for own in self.smooths) - sum(self.fit.levels)
-        link += params[0] - self.fit.origin
+        params, linear = self.fit.linear.to_params @ self.fit.coefficients, self.design.linear
+        link = np.sum([own.values[0] for own in self.smooths], axis=0)
+        link += params[0] - sum(self.fit.levels)
         return link if linear is None else link + linear.matrix @ params[1:]
 
     @property
-    def fitted(self) -> np.ndarray:
+    def fitted(self) -> Floats:
         mean = self.fit.mean(self.link)
         return mean if self.design.exposure is None else mean * self.design.exposure
+
+    @property
+    def spread(self) -> float:
+        """The residual standard error of a row of the mean weight, in the response's units."""
+        design, rows, sample = self.design, self.sample.order, self.sample
+        if not self.family.link.ratio:
+            return float(np.sqrt(self.fit.scale * len(sample) / sample.total_weight))
+        weights = sample.weights / (1.0 if design.exposure is None else design.exposure[rows])
+        mean = np.average(np.square(design.y - self.fitted)[rows], weights=weights)
+        return float(np.sqrt(mean * len(rows) / self.fit.df_resid))

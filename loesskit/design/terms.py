@@ -27,6 +27,12 @@ class Smooth:
         """The name without the options."""
         return f"lo({', '.join(self.predictors.names)})"
 
+    @property
+    def spellings(self) -> list[str]:
+        """What a caller may call this smooth, from the most exact to the least."""
+        parts = self.predictors.names, self.predictors.inputs
+        return list(map(squeeze, (self.name, self.short_name, *map(",".join, parts))))
+
     def subset(self, rows: Ints) -> "Smooth":
         return Smooth(self.name, self.predictors.subset(rows), self.options)
 
@@ -35,18 +41,13 @@ def position(smooths: Sequence[Smooth], given: int | str) -> int:
     """Which smooth is meant: by position, or by its name, short name, predictors or columns."""
     if not isinstance(given, str):
         return given
-    for spell in (
-        lambda smooth: smooth.name,
-        lambda smooth: smooth.short_name,
-        lambda smooth: ",".join(smooth.predictors.names),
-        lambda smooth: ",".join(smooth.predictors.inputs),
-    ):
-        found = [k for k, smooth in enumerate(smooths) if squeeze(spell(smooth)) == squeeze(given)]
+    for names in zip(*(smooth.spellings for smooth in smooths)):
+        found = [k for k, name in enumerate(names) if name == squeeze(given)]
         if len(found) == 1:
             return found[0]
         if found:
-            names = " or ".join(smooths[k].name for k in found)
-            raise LoessError(f"{given!r} could mean {names}. Give the term in full.")
+            meant = " or ".join(smooths[k].name for k in found)
+            raise LoessError(f"{given!r} could mean {meant}. Give the term in full.")
     raise LoessError(f"There is no smooth {given!r}. {suggest(given, [s.name for s in smooths])}")
 
 

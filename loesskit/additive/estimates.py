@@ -1,0 +1,143 @@
+"""Estimates from an additive fit, on the link scale, and how each depends on the totals.
+
+That dependence is its *kernel*, a row with an entry for each of the model's columns.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from loesskit.additive.covariance import Covariance
+from loesskit.additive.fit import AdditiveFit
+from loesskit.arrays import Floats
+from loesskit.engine.parallel import chunks
+from loesskit.engine.smoother import Smoother
+from loesskit.engine.space import Points
+from loesskit.engine.terms import Term
+from loesskit.inference.bands import Uncertainty
+from loesskit.inference.propagation import Estimator, angles
+
+POINTS_AT_ONCE = 1000
+# An average over the rows is taken over so many groups, each with about one value of the link.
+AVERAGED_GROUPS = 200
+
+
+def coefficient_kernels(fit: AdditiveFit) -> Floats:
+    """Those of `fit.coefficients`."""
+    system = fit.state.system
+    bins = system.columns.blocks[-1].start
+    kernels = system.hat[bins:].copy()
+    kernels[0] += fit.column_means[:bins] @ system.hat[:bins]
+    return kernels
+
+
+def errors(covariance: Covariance, kernels: Callable[[slice], Floats], size: int) -> Floats:
+    """The standard errors of so many estimates, and their degrees of freedom: (2, size)."""
+    found = np.empty((2, size))
+    for part in chunks(size, POINTS_AT_ONCE):
+        some = np.nan_to_num(kernels(part))
+        found[:, part] = covariance.se(some), covariance.df(some)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """One smooth, centred; or its `derivative`."""
+
+    fit: AdditiveFit
+    smooth: int
+    derivative: Term = ()
+
+    def values(self, curve: Floats) -> Floats:
+        """From the values of the smooth's own fit."""
+        return curve if self.derivative else curve - self.fit.levels[self.smooth]
+
+    def kernels(self, at: Points) -> Floats:
+        return self.centred(self.smoother, at) @ self.partial_totals
+
+    def centred(self, smoother: Smoother, at: Points) -> Floats:
+        """A smoother's kernels on the totals of the partial residuals: (points, bins)."""
+        kernels = smoother.matrix(at, smoother.sites.points, self.derivative)
+        return kernels if self.derivative else kernels - self._mean_kernel
+
+    def bias(self, at: Points) -> Floats:
+        """The allowance for it, in the estimate's own units."""
+        known = Uncertainty(self.fit.smooths[self.smooth], at, self.derivative, np.zeros(len(at)))
+        return known.se * np.sqrt(np.square(known.allowance) - 1)
+
+    def tube_length(self, covariance: Covariance, at: Points) -> float:
+        *ends, counts = Estimator.of(self.fit.smooths[self.smooth]).path(at)
+        first, second = (np.nan_to_num(self.kernels(z)) @ covariance.root for z in ends)
+        return float(angles(first, second) @ counts)
+
+    @cached_property
+    def smoother(self) -> Smoother:
+        system = self.fit.state.system
+        return system.windows[self.smooth].smoother(system.bin_weights[self.smooth])
+
+    @cached_property
+    def partial_totals(self) -> Floats:
+        return self.fit.state.system.partial_totals(self.smooth)
+
+    @cached_property
+    def _mean_kernel(self) -> Floats:
+        system = self.fit.state.system
+        shares = self.fit.column_means[system.columns.blocks[self.smooth]]
+        return shares @ system.kernels[self.smooth][0]
+
+
+class Adjusted(Effect):
+    """The link of the mean over all rows, if each were moved to a point of this smooth."""
+
+    def values(self, curve: Floats) -> Floats:
+        link, (shares, rest, _) = self.fit.family.link, self._others
+        if not link.ratio:
+            return super().values(curve) + shares @ rest
+        parts = (super(Adjusted, self).values(curve[p]) for p in chunks(len(curve), POINTS_AT_ONCE))
+        means = [link.inverse(own[:, None] + rest) @ shares for own in parts]
+        return link(np.concatenate([np.empty(0), *means]))
+
+    def kernels(self, at: Points) -> Floats:
+        link, (shares, rest, others) = self.fit.family.link, self._others
+        own = super().values(self.fit.smooths[self.smooth].curve.predict(at).values[0])
+        means = link.inverse(own[:, None] + rest)
+        pull = shares / link.deriv(means) * link.deriv(means @ shares)[:, None]
+        return pull.sum(axis=1, keepdims=True) * super().kernels(at) + pull @ others
+
+    @cached_property
+    def _others(self) -> tuple[Floats, Floats, Floats]:
+        """Groups of rows: their shares, the other terms' sum in each, and that sum's kernels."""
+        fit, system = self.fit, self.fit.state.system
+        rest = fit.link - fit.effect(self.smooth)
+        steps = (rest - rest.min()) * (AVERAGED_GROUPS / (np.ptp(rest) or 1))
+        groups = np.unique(steps.astype(np.intp), return_inverse=True)[1]
+        shares, own = np.bincount(groups, fit.shares), system.columns.blocks[self.smooth]
+        within = fit.shares / shares[groups]
+        means = system.columns.grouped(groups, within).toarray()
+        means[:, own] = fit.column_means[own]
+        return shares, np.bincount(groups, within * rest), means @ system.hat
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Contrast(Effect):
+    """One smooth, less its value at the one point of `reference`."""
+
+    reference: Points
+
+    def values(self, curve: Floats) -> Floats:
+        return curve - self.fit.smooths[self.smooth].curve.predict(self.reference).values[0]
+
+    def kernels(self, at: Points) -> Floats:
+        return super().kernels(at) - super().kernels(self.reference)
+
+    def bias(self, at: Points) -> Floats:
+        """Nearby points share their bias as far as their equivalent kernels overlap."""
+        own, base = (self._directed_bias(points) for points in (at, self.reference))
+        return np.linalg.norm(own - base, axis=1)
+
+    def _directed_bias(self, at: Points) -> Floats:
+        smoother = self.smoother
+        rows = smoother.matrix(at, smoother.sites.points) * np.sqrt(smoother.weights)
+        return rows * (super().bias(at) / (np.linalg.norm(rows, axis=1) + 1e-300))[:, None]

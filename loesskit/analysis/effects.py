@@ -1,0 +1,104 @@
+"""Bands along one term of an additive fit: its effect, the adjusted curve, and contrasts."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.additive.estimates import Adjusted, Contrast, Effect, coefficient_kernels, errors
+from loesskit.analysis.additive import AdditiveAnalysis
+from loesskit.analysis.bands import BandOptions, band_frame
+from loesskit.analysis.evaluate import Evaluation, derivative_term, evaluate
+from loesskit.analysis.grid import SIDES
+from loesskit.arrays import Floats
+from loesskit.design.covariates import Levels
+from loesskit.design.predictors import Query
+from loesskit.errors import LoessError
+from loesskit.inference.multipliers import multiplier
+
+# A ratio's limit may be astronomic, but must not overflow.
+LARGEST_LOG = 300
+
+
+def effect(analysis: AdditiveAnalysis, smooth: int, query: Query, options: BandOptions) -> Floats:
+    """A band's columns for one smooth or its derivative, on the link scale."""
+    own = analysis.smooths[smooth]
+    term = derivative_term(own, options.derivative)
+    found, (fit, se, half) = _along(analysis, Effect(analysis.fit, smooth, term), query, options)
+    divisor = np.prod(own.sample.sites.space.divisor[list(term)])
+    return found.expand(np.array([fit, se, fit - half, fit + half]) / divisor)
+
+
+def adjusted(analysis: AdditiveAnalysis, smooth: int, query: Query, options: BandOptions) -> Floats:
+    """The same for the mean response, averaged over the other terms as the rows have them."""
+    if derivative_term(analysis.smooths[smooth], options.derivative):
+        return effect(analysis, smooth, query, options)
+    found, table = _along(analysis, Adjusted(analysis.fit, smooth), query, options)
+    return found.expand(analysis.on_response(*table))
+
+
+def contrast(
+    analysis: AdditiveAnalysis, smooth: int, query: Query, reference: Query, options: BandOptions
+) -> Floats:
+    """The same for a smooth less its value at the reference, or under a link for their ratio."""
+    base = evaluate(analysis.smooths[smooth], reference).at
+    found, table = _along(analysis, Contrast(analysis.fit, smooth, reference=base), query, options)
+    fit, se, half = np.where((found.at.values == base.values).all(axis=0), 0.0, table)
+    table = np.array([fit, se, fit - half, fit + half])
+    if analysis.family.link.ratio:
+        ratios = np.exp(np.clip(table, -LARGEST_LOG, LARGEST_LOG))
+        table = np.array([ratios[0], ratios[0] * se, *ratios[2:]])
+    return found.expand(table)
+
+
+def _along(
+    analysis: AdditiveAnalysis, estimate: Effect, query: Query, options: BandOptions
+) -> tuple[Evaluation, Floats]:
+    """At the complete points: the estimate, its standard error and the band's half-width."""
+    found = evaluate(analysis.smooths[estimate.smooth], query, estimate.derivative)
+    at, covariance, alpha = found.at, analysis.covariance_for(options.method), 1 - options.level
+    if not len(at):
+        return found, np.empty((3, 0))
+    se, df = errors(covariance, lambda part: estimate.kernels(at[part]), len(at))
+    bias = estimate.bias(at) if options.method == "corrected" else 0.0
+    length = 0.0
+    if options.simultaneous and len(at.values) == 1:
+        length = estimate.tube_length(covariance, at)
+    elif options.simultaneous:
+        alpha /= np.unique(at.values, axis=1).shape[1]
+    values = estimate.values(found.values[0])
+    table = np.array([values, se, multiplier(alpha, df, length) * np.hypot(se, bias)])
+    return found, np.where(np.isnan(values), np.nan, table)
+
+
+def linear_effect(analysis: AdditiveAnalysis, name: str, options: BandOptions) -> pd.DataFrame:
+    """A factor's effect at each level, as it is coded; or a number's line through its mean."""
+    linear, fit = analysis.design.linear, analysis.fit
+    assert linear is not None
+    if name not in analysis.simple_terms or options.derivative:
+        raise LoessError(
+            f"{name} has no {'derivative' if options.derivative else 'effect of its own'} to "
+            "show. Its coefficients are in params, and predict gives the fit at any values."
+        )
+    covariate, columns = linear.covariates[name], linear.terms[name]
+    labels: Any
+    if isinstance(covariate, Levels):
+        first = np.unique(covariate.values, return_index=True)[1]
+        labels, rows = list(covariate.levels), linear.matrix[first][:, columns].toarray()
+    else:
+        values = covariate.values[analysis.sample.order, 0]
+        grid = np.linspace(values.min(), values.max(), SIDES[1])
+        labels, rows = covariate.scale.restore(grid), (grid - fit.shares @ values)[:, None]
+    rows = rows @ fit.linear.to_params[columns + 1]
+    estimates, kernels = rows @ fit.coefficients, rows @ coefficient_kernels(fit)
+    se, df = errors(analysis.covariance_for(options.method), kernels.__getitem__, len(rows))
+    alpha = (1 - options.level) / (len(columns) if options.simultaneous else 1)
+    half = multiplier(alpha, df) * se
+    table = np.array([estimates, se, estimates - half, estimates + half])
+    return band_frame(pd.DataFrame({covariate_name(name, covariate): labels}), table)
+
+
+def covariate_name(term: str, covariate: Any) -> str:
+    """A factor that only marks a column, as C(site) does, goes by the column's name."""
+    columns = covariate.factor.columns
+    return columns[0] if term.startswith(f"C({columns[0]}") and len(columns) == 1 else term
