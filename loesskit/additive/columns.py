@@ -10,7 +10,7 @@ from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.parallel import chunks
@@ -34,7 +34,7 @@ class LinearPart:
     def of(cls, given: Any, names: Sequence[str], order: Ints) -> "LinearPart":
         """From the caller's sparse columns, if there are any, at the rows in `order`."""
         rows, size = len(order), len(names) + 1
-        given = given[order] if names else sparse.csr_array((rows, 0))
+        given = given[order] if names else scipy.sparse.csr_array((rows, 0))
         starts = given.indptr + np.arange(rows + 1, dtype=given.indptr.dtype)
         own = np.ones(starts[-1], dtype=bool)
         own[starts[:-1]] = False
@@ -48,7 +48,7 @@ class LinearPart:
         scales = np.bincount(index, np.abs(values), size) / rows
         scales[scales <= 1e-14 * np.abs(centres)] = np.inf
         values /= scales[index]
-        matrix = sparse.csr_array((values, index, starts), shape=(rows, size))
+        matrix = scipy.sparse.csr_array((values, index, starts), shape=(rows, size))
         return cls(matrix, centres, scales, ["Intercept", *names])
 
     def __len__(self) -> int:
@@ -76,7 +76,7 @@ class LinearPart:
         if matrix.nnz > DENSE_SHARE * np.prod(matrix.shape):
             return np.sum([(x.T * weights[part]) @ x for part, x in self.pieces()], axis=0)
         entries = matrix.data * weights[self.entry_rows], matrix.indices, matrix.indptr
-        return (self._transposed @ sparse.csr_array(entries, shape=matrix.shape)).toarray()
+        return (self._transposed @ scipy.sparse.csr_array(entries, shape=matrix.shape)).toarray()
 
     @cached_property
     def _transposed(self) -> Any:
@@ -143,12 +143,14 @@ class Columns:
         index = np.column_stack([b[which] + at.start for b, at in zip(self.bins, self.blocks)])
         starts = np.arange(0, index.size + 1, index.shape[1])
         shape = len(index), self.blocks[-1].start
-        in_bins = sparse.csr_array((np.ones(index.size), index.ravel(), starts), shape=shape)
-        return sparse.csr_array(sparse.hstack([in_bins, self.linear.matrix[which]], format="csr"))
+        in_bins = scipy.sparse.csr_array((np.ones(index.size), index.ravel(), starts), shape=shape)
+        return scipy.sparse.csr_array(
+            scipy.sparse.hstack([in_bins, self.linear.matrix[which]], format="csr")
+        )
 
     def grouped(self, groups: Ints, by_row: Floats) -> Any:
         """Dᵀ v within each group of rows, as a sparse matrix of shape (groups, columns)."""
-        return sparse.csr_array((by_row, (groups, np.arange(len(groups))))) @ self.rows()
+        return scipy.sparse.csr_array((by_row, (groups, np.arange(len(groups))))) @ self.rows()
 
     @cached_property
     def _bin_cells(self) -> dict[tuple[int, int], Ints]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from loesskit.additive.columns import PIECE_NUMBERS, Columns
 from loesskit.additive.fit import AdditiveFit
@@ -58,6 +58,10 @@ class Covariance:
     def words(self) -> str:
         """How a sentence that begins 'Standard errors' goes on."""
         return "take the errors to be independent, with the variance that the family implies"
+
+    def findings(self) -> Iterator[str]:
+        """The dependence that is allowed for."""
+        yield from ()
 
 
 class Sandwich(Covariance):
@@ -133,6 +137,9 @@ class Clustered(Sandwich):
             "McCaffrey's small-sample correction"
         )
 
+    def findings(self) -> Iterator[str]:
+        yield "any variance, and any dependence within a cluster"
+
     def _corrected(self) -> Floats:
         """CR2 residuals, (I − H)^(−1/2) r within each cluster, by the binomial series."""
         resid, clusters, size = self.fit.resid, len(self.shocks), len(self.columns)
@@ -141,7 +148,7 @@ class Clustered(Sandwich):
         # Each cluster gets its own copy of the columns, so that H acts within clusters alone.
         rows, hat = self.columns.rows(), self.fit.state.system.hat
         index = rows.indices + size * np.repeat(self._clusters, np.diff(rows.indptr))
-        own = sparse.csr_array((rows.data, index, rows.indptr), (len(resid), clusters * size))
+        own = scipy.sparse.csr_array((rows.data, index, rows.indptr), (len(resid), clusters * size))
         found, term = resid.copy(), resid
         for k in range(1, CORRECTION_TERMS + 1):
             totals = (own.T @ (self.weights * term)).reshape(clusters, size)
@@ -151,7 +158,7 @@ class Clustered(Sandwich):
 
     def _sharing(self, loadings: Floats, which: Ints, counts: Floats) -> Floats:
         places = self._clusters[which], np.arange(len(which))
-        parts = np.square(sparse.csr_array((counts * self.weights[which], places)) @ loadings)
+        parts = np.square(scipy.sparse.csr_array((counts * self.weights[which], places)) @ loadings)
         return np.square(parts.sum(axis=0)) / (np.square(parts).sum(axis=0) + 1e-300) - 1
 
     @property
@@ -197,9 +204,9 @@ class Dependent(Covariance):
         return np.full(len(kernels), self._df)
 
     def words(self) -> str:
-        return f"allow for {', and for '.join(self._findings())}"
+        return f"allow for {', and for '.join(self.findings())}"
 
-    def _findings(self) -> Iterator[str]:
+    def findings(self) -> Iterator[str]:
         for k in self.along:
             found = " and ".join(noise_along(self.fit, k).findings())
             yield f"{found} along {self.fit.terms[k].name}"

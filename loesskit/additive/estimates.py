@@ -17,6 +17,8 @@ from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.inference.bands import Uncertainty
+from loesskit.inference.contrasts import contrast_table
+from loesskit.inference.multipliers import multiplier
 from loesskit.inference.propagation import Estimator, angles
 
 POINTS_AT_ONCE = 1000
@@ -64,8 +66,11 @@ class Effect:
 
     def bias(self, at: Points) -> Floats:
         """The allowance for it, in the estimate's own units."""
-        known = Uncertainty(self.fit.smooths[self.smooth], at, self.derivative, np.zeros(len(at)))
-        return known.se * np.sqrt(np.square(known.allowance) - 1)
+        return self._alone(at).bias
+
+    def _alone(self, at: Points) -> Uncertainty:
+        """The smooth's uncertainty if the other terms were known."""
+        return Uncertainty(self.fit.smooths[self.smooth], at, self.derivative, np.zeros(len(at)))
 
     def tube_length(self, covariance: Covariance, at: Points) -> float:
         *ends, counts = Estimator.of(self.fit.smooths[self.smooth]).path(at)
@@ -133,11 +138,8 @@ class Contrast(Effect):
         return super().kernels(at) - super().kernels(self.reference)
 
     def bias(self, at: Points) -> Floats:
-        """Nearby points share their bias as far as their equivalent kernels overlap."""
-        own, base = (self._directed_bias(points) for points in (at, self.reference))
-        return np.linalg.norm(own - base, axis=1)
-
-    def _directed_bias(self, at: Points) -> Floats:
-        smoother = self.smoother
-        rows = smoother.matrix(at, smoother.sites.points) * np.sqrt(smoother.weights)
-        return rows * (super().bias(at) / (np.linalg.norm(rows, axis=1) + 1e-300))[:, None]
+        """The allowance is the one that the smooth would have by itself."""
+        own, base = self._alone(at), self._alone(self.reference)
+        _, se, _, upper = contrast_table(own, base, 0.05)
+        df = own.propagate(own.estimator.kernels(at) - own.estimator.kernels(self.reference))[1]
+        return np.sqrt(np.maximum(np.square(upper / multiplier(0.05, df)) - np.square(se), 0))

@@ -7,24 +7,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+import scipy
 
 from loesskit.additive.columns import LinearPart
+from loesskit.additive.covariance import Covariance, find_covariance
+from loesskit.additive.estimates import coefficient_kernels, errors
 from loesskit.additive.fit import AdditiveFit, fit_additive
+from loesskit.additive.significance import linear_test, smooth_tests
+from loesskit.analysis.evaluate import locate
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import default_grid
 from loesskit.analysis.prepare import make_problem
 from loesskit.analysis.sizes import given_size
 from loesskit.analysis.terms import term_settings
-from loesskit.design.frame import Design
-from loesskit.additive.covariance import Covariance, find_covariance
-from loesskit.additive.estimates import coefficient_kernels, errors
-from loesskit.additive.significance import linear_test, smooth_tests
 from loesskit.arrays import Floats, Ints
-from loesskit.design.predictors import squeeze
+from loesskit.design.frame import Design
+from loesskit.design.predictors import Query, squeeze
 from loesskit.design.terms import position
-from loesskit.inference.multipliers import NORMAL
 from loesskit.errors import LoessError, listing, suggest
 from loesskit.fitting.problem import Problem
+from loesskit.inference.multipliers import NORMAL
 from loesskit.progress import long_job
 from loesskit.settings import Settings
 
@@ -94,7 +96,7 @@ class AdditiveAnalysis:
         se, df = errors(self.covariance, self.param_kernels.__getitem__, len(params))
         with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit has no noise.
             t = params / se
-        pvalues = 2 * stdtr(np.minimum(df, NORMAL), -np.abs(t))
+        pvalues = 2 * scipy.special.stdtr(np.minimum(df, NORMAL), -np.abs(t))
         columns = {"estimate": params, "se": se, "t": t, "df": df, "pvalue": pvalues}
         return pd.DataFrame(columns, self.params.index)
 
@@ -127,7 +129,9 @@ class AdditiveAnalysis:
     def inputs(self) -> list[str]:
         """The columns that the terms read."""
         names = [name for smooth in self.design.smooths for name in smooth.predictors.inputs]
-        return list(dict.fromkeys(names + (self.design.linear.inputs if self.design.linear else [])))
+        return list(
+            dict.fromkeys(names + (self.design.linear.inputs if self.design.linear else []))
+        )
 
     def term(self, name: Any) -> int | str:
         """A smooth's position, or a linear term's name, from any of their usual spellings."""
@@ -141,7 +145,7 @@ class AdditiveAnalysis:
         names = [*(smooth.name for smooth in smooths), *linear]
         raise LoessError(f"There is no term {name!r}. {suggest(name, names)}")
 
-    def smooth(self, name: Any, purpose: str) -> int:
+    def smooth(self, name: Any, purpose: str, keyword: str = "term=") -> int:
         """The smooth that the caller named, which need not be said if there is only one."""
         if name is None and len(self.smooths) == 1:
             return 0
@@ -149,9 +153,30 @@ class AdditiveAnalysis:
             return found
         names = [smooth.name for smooth in self.design.smooths]
         raise LoessError(
-            f"{purpose} runs along one smooth. Name it, as in term={names[0]!r}: the smooths are "
+            f"{purpose} runs along one smooth. Name it, as in {keyword}{names[0]!r}: the smooths are "
             f"{listing(names)}."
         )
+
+    def named_by(self, point: Any) -> str | None:
+        """The one smooth, if there is just one, whose columns a mapping or a frame holds."""
+        held = set(point.keys()) if hasattr(point, "keys") else set()
+        names = [s.name for s in self.design.smooths if held.issuperset(s.predictors.inputs)]
+        return names[0] if len(names) == 1 else None
+
+    def are_whole_rows(self, newdata: Any) -> bool:
+        """Whether new data is meant to hold all the terms' columns, and not one smooth's alone."""
+        if newdata is None:
+            return False
+        own = self.design.predictors
+        if self.smooths[1:] or self.inputs == own.inputs:
+            return True
+        table = own.locate(newdata).table
+        return table is not None and any(c in table.names for c in self.inputs[len(own.inputs) :])
+
+    def points(self, smooth: int, newdata: Any) -> Query:
+        """The caller's points along one smooth, or else a grid."""
+        own = self.smooths[smooth]
+        return default_grid(own) if newdata is None else locate(own, newdata)
 
     def others(self, smooth: int) -> list[str]:
         """The terms that a curve along this smooth is adjusted for."""

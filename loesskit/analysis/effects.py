@@ -13,6 +13,7 @@ from loesskit.analysis.grid import SIDES
 from loesskit.arrays import Floats
 from loesskit.design.covariates import Levels
 from loesskit.design.predictors import Query
+from loesskit.design.table import Table, is_table
 from loesskit.errors import LoessError
 from loesskit.inference.multipliers import multiplier
 
@@ -71,7 +72,9 @@ def _along(
     return found, np.where(np.isnan(values), np.nan, table)
 
 
-def linear_effect(analysis: AdditiveAnalysis, name: str, options: BandOptions) -> pd.DataFrame:
+def linear_effect(
+    analysis: AdditiveAnalysis, name: str, options: BandOptions, newdata: Any = None
+) -> pd.DataFrame:
     """A factor's effect at each level, as it is coded; or a number's line through its mean."""
     linear, fit = analysis.design.linear, analysis.fit
     assert linear is not None
@@ -81,24 +84,33 @@ def linear_effect(analysis: AdditiveAnalysis, name: str, options: BandOptions) -
             "show. Its coefficients are in params, and predict gives the fit at any values."
         )
     covariate, columns = linear.covariates[name], linear.terms[name]
+    asked, index = None, None
+    if newdata is not None:
+        inputs = covariate.factor.columns
+        table = Table(
+            newdata if is_table(newdata) else {inputs[0]: np.ravel(newdata)}, "The new data"
+        )
+        asked, index = covariate.read({column: table[column] for column in inputs}), table.index
     labels: Any
     if isinstance(covariate, Levels):
         first = np.unique(covariate.values, return_index=True)[1]
-        labels, rows = list(covariate.levels), linear.matrix[first][:, columns].toarray()
+        codes = np.arange(len(first)) if asked is None else asked
+        labels = [covariate.levels[code] for code in codes]
+        rows = linear.matrix[first[codes]][:, columns].toarray()
     else:
         values = covariate.values[analysis.sample.order, 0]
-        grid = np.linspace(values.min(), values.max(), SIDES[1])
+        grid = np.linspace(values.min(), values.max(), SIDES[1]) if asked is None else asked[:, 0]
         labels, rows = covariate.scale.restore(grid), (grid - fit.shares @ values)[:, None]
     rows = rows @ fit.linear.to_params[columns + 1]
     estimates, kernels = rows @ fit.coefficients, rows @ coefficient_kernels(fit)
     se, df = errors(analysis.covariance_for(options.method), kernels.__getitem__, len(rows))
     alpha = (1 - options.level) / (len(columns) if options.simultaneous else 1)
     half = multiplier(alpha, df) * se
-    table = np.array([estimates, se, estimates - half, estimates + half])
-    return band_frame(pd.DataFrame({covariate_name(name, covariate): labels}), table)
+    points = pd.DataFrame({_label(name, covariate): labels}, index)
+    return band_frame(points, np.array([estimates, se, estimates - half, estimates + half]))
 
 
-def covariate_name(term: str, covariate: Any) -> str:
+def _label(term: str, covariate: Any) -> str:
     """A factor that only marks a column, as C(site) does, goes by the column's name."""
     columns = covariate.factor.columns
-    return columns[0] if term.startswith(f"C({columns[0]}") and len(columns) == 1 else term
+    return columns[0] if len(columns) == 1 and term.startswith(f"C({columns[0]}") else term

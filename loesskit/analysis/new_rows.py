@@ -9,27 +9,33 @@ import numpy as np
 import pandas as pd
 
 from loesskit.additive.covariance import noise_along
-from loesskit.additive.estimates import Effect, coefficient_kernels, errors
+from loesskit.additive.estimates import Effect, errors
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.evaluate import derivative_term, evaluate, exposure, locate
 from loesskit.arrays import Floats, expand
+from loesskit.design.columns import tidy
+from loesskit.design.frame import read_amounts
 from loesskit.design.predictors import Query, squeeze
-from loesskit.design.table import is_table
+from loesskit.design.table import Table, is_table
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.errors import LoessError, held_warnings, suggest, warn
 from loesskit.inference.multipliers import multiplier
 from loesskit.inference.observations import new_row_limits
 from loesskit.progress import long_job
-from loesskit.settings import whole
+from loesskit.settings import positive, whole
 
 
 class Rows:
     """The sum of the terms at each row, or its derivative. Incomplete rows give NaN."""
 
     def __init__(
-        self, analysis: AdditiveAnalysis, newdata: Any, options: BandOptions, extrapolate: bool = True
+        self,
+        analysis: AdditiveAnalysis,
+        newdata: Any,
+        options: BandOptions,
+        extrapolate: bool = True,
     ) -> None:
         self.analysis, self.options = analysis, options
         design, fit, newdata = analysis.design, analysis.fit, _as_table(analysis, newdata)
@@ -55,7 +61,10 @@ class Rows:
                 self._matrix, self._places = design.linear.matrix, design.positions
                 link += design.expand(self._matrix @ params[1:])
             else:
-                (self._matrix, complete), self._places = design.linear.locate(self.query.table), None
+                (self._matrix, complete), self._places = (
+                    design.linear.locate(self.query.table),
+                    None,
+                )
                 link += np.where(complete, self._matrix @ params[1:], np.nan)
         self._rows = np.flatnonzero(~np.isnan(link))
         self._link = link[self._rows]
@@ -78,6 +87,17 @@ class Rows:
     @property
     def exposure(self) -> Floats | float:
         return 1.0 if self.is_derivative else exposure(self.analysis.smooths[0], self.query)
+
+    def weights(self, given: Any) -> Floats | float | None:
+        """The rows' weights: those given, or for the fit's own rows its own."""
+        design, table = self.analysis.design, self.query.table
+        if given is None:
+            is_own = table is None and self.analysis.smooths[0].weight_type != "frequency"
+            return design.expand(design.weights) if is_own and design.weights is not None else None
+        if np.ndim(given) == 0 and not isinstance(given, str):
+            return positive("weights", given)
+        column = (Table(self.query.frame) if table is None else table).vector(given, "weights")
+        return read_amounts(tidy(column), "weights")
 
     @property
     def fit(self) -> Floats:
@@ -109,7 +129,9 @@ class Rows:
                 noise = np.sqrt(np.divide(fit.scale, 1.0 if weights is None else weights))
             spread = np.array([multiplier(1 - level, fit.df_resid) * noise] * 2)
         else:
-            variances = [noise_along(fit, k).residuals.variance.values for k in range(len(fit.terms))]
+            variances = [
+                noise_along(fit, k).residuals.variance.values for k in range(len(fit.terms))
+            ]
             k = int(np.argmax([values.max() / values.min() for values in variances]))
             # A robust fit's pseudovalues have tamed the outliers, which new rows will still have.
             state = fit.state
@@ -127,11 +149,11 @@ class Rows:
             for effect, at in zip(self._effects, self._at)
         )
         if not self.is_derivative:
-            found += self._params[0]
+            found += self.analysis.param_kernels[0]
         if self._matrix is not None:
             rows = self._rows[part]
             rows = rows if self._places is None else np.searchsorted(self._places, rows)
-            found += self._matrix[rows] @ self._params[1:]
+            found += self._matrix[rows] @ self.analysis.param_kernels[1:]
         return np.asarray(found)
 
     def _half(self, alpha: float) -> Floats:
@@ -148,11 +170,6 @@ class Rows:
                 for effect, at in zip(self._effects, self._at):
                     squares += np.square(effect.bias(at) / self._divisor(effect))
             return np.vstack([errors(covariance, self.kernels, size), np.sqrt(squares)])
-
-    @cached_property
-    def _params(self) -> Floats:
-        fit = self.analysis.fit
-        return fit.linear.to_params @ coefficient_kernels(fit)
 
     @cached_property
     def _at(self) -> list[Points]:

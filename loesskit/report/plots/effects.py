@@ -1,0 +1,232 @@
+"""An additive fit's figures: the adjusted curve, and a panel for each term's effect."""
+
+import copy
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import ceil
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+
+from loesskit.additive.estimates import Adjusted
+from loesskit.analysis import effects
+from loesskit.analysis.additive import AdditiveAnalysis
+from loesskit.analysis.bands import BandOptions
+from loesskit.analysis.comparisons import grid_through, reference_point
+from loesskit.analysis.evaluate import evaluate
+from loesskit.arrays import Floats
+from loesskit.design.covariates import Levels
+from loesskit.design.predictors import Query
+from loesskit.errors import LoessError
+from loesskit.families.likelihood import is_binary
+from loesskit.inference.bins import Bins
+from loesskit.report.phrases import joined, key
+from loesskit.report.plots import canvas, points
+from loesskit.report.plots.curve import BAND_ALPHA, Drawing
+from loesskit.report.plots.fit import _draw_panels, _finish
+from loesskit.report.plots.framing import Extent, frame
+from loesskit.report.plots.options import ROWS_PER_BIN, USUAL_BINS, PlotOptions
+from loesskit.report.plots.surface import Surface, draw_surfaces
+from loesskit.report.plots.view import FitView
+
+MOST_NAMED_TERMS, MOST_NAMED_LEVELS = 4, 25
+
+
+class EffectView(FitView):
+    """One smooth on the link scale. Its data are the partial residuals."""
+
+    def __init__(self, whole: AdditiveAnalysis, smooth: int) -> None:
+        super().__init__(whole.smooths[smooth])
+        self.whole, self.smooth, self.family = whole, smooth, "gaussian"
+        self.inward, self.has_exposure = whole.fit.terms[smooth].inward, False
+        self.rate = self.response
+        self.response = f"Effect on {whole.family.link.scale_of(self.rate)}"
+        self.y = (whole.fit.effect(smooth) + _residuals(whole))[self.inward]
+
+    is_binary = False
+
+    @property
+    def has_band(self) -> bool:
+        return True
+
+    def curve(self, query: Query, derivative: Any = 0) -> Floats:
+        level = 0.0 if self.order(derivative) else self.whole.fit.levels[self.smooth]
+        return super().curve(query, derivative) - level
+
+    def band(self, query: Query, options: BandOptions) -> Floats:
+        return effects.effect(self.whole, self.smooth, query, options)[[0, 2, 3]]
+
+    def value_name(self, derivative: Any) -> str:
+        name = super().value_name(derivative)
+        return name.replace("Effect on ", "", 1) if self.order(derivative) else name
+
+
+class AdjustedView(EffectView):
+    """The mean response along one smooth. Each row is moved by what its other terms explain."""
+
+    def __init__(self, whole: AdditiveAnalysis, smooth: int) -> None:
+        super().__init__(whole, smooth)
+        fit, sample, self._estimate = whole.fit, whole.sample, Adjusted(whole.fit, smooth)
+        own = fit.effect(smooth) + fit.levels[smooth]
+        knots = np.linspace(own.min(), own.max(), 200)
+        curve, fitted = (
+            fit.mean(np.interp(own, knots, self._estimate.values(knots))),
+            fit.mean(fit.link),
+        )
+        y, weights = curve + sample.response - fitted, sample.weights * sample.unit
+        if whole.family.link.name == "log":  # Observed over expected, which is never negative.
+            y, self.family = curve * sample.response / fitted, whole.settings.family
+            if whole.family.takes_exposure:
+                weights = weights * fitted / curve / sample.level
+        self.y, self.weights = y[self.inward], weights[self.inward]
+        self.response, self.has_link = self.rate, bool(whole.family.link.ratio)
+        self.has_exposure = whole.design.exposure is not None
+
+    def curve(self, query: Query, derivative: Any = 0) -> Floats:
+        if self.order(derivative):
+            return super().curve(query, derivative)
+        found = evaluate(self.analysis, query)
+        return found.expand(self.whole.fit.mean(self._estimate.values(found.values[0])))
+
+    def band(self, query: Query, options: BandOptions) -> Floats:
+        return effects.adjusted(self.whole, self.smooth, query, options)[[0, 2, 3]]
+
+    def contrast(self, reference: Any, options: BandOptions) -> tuple[Query, Floats]:
+        base = reference_point(self.analysis, reference)
+        grid = grid_through(self.analysis, base)
+        return grid, effects.contrast(self.whole, self.smooth, grid, base, options)[[0, 2, 3]]
+
+    def contrast_name(self, reference: Any) -> str:
+        return self._plain.contrast_name(reference)
+
+    def value_name(self, derivative: Any) -> str:
+        return self._plain.value_name(derivative)
+
+    @cached_property
+    def _plain(self) -> FitView:
+        """A view that names things as a fit without the other terms would."""
+        view = FitView(self.analysis)
+        view.analysis = copy.copy(self.analysis)
+        view.analysis.family = self.whole.family
+        return view
+
+
+def draw_adjusted(analysis: AdditiveAnalysis, smooth: int, ax: Any, look: PlotOptions) -> Any:
+    view, is_named = AdjustedView(analysis, smooth), ax is not None and ax.get_ylabel()
+    if look.bins is False and is_binary(analysis.sample.response):
+        view.y = analysis.sample.response[view.inward]
+    drawn = _draw(view, ax, look)
+    is_mean = look.reference is None and not view.order(look.options.derivative)
+    others = analysis.others(smooth)
+    if len(others) > MOST_NAMED_TERMS:
+        others = [*others[: MOST_NAMED_TERMS - 1], f"{len(others) - MOST_NAMED_TERMS + 1} more"]
+    text = f"adjusted{': averaged over' if is_mean else ' for'} {joined(others)}"
+    text = canvas.literal(textwrap.fill(text, 60))
+    if len(view.variables) == 2:
+        drawn.set_title(drawn.get_title() or text, fontsize="medium")
+    elif not is_named:
+        for panel in np.ravel(drawn):
+            panel.set_ylabel(f"{panel.get_ylabel()}\n{text}")
+    return drawn
+
+
+def draw_effects(
+    analysis: AdditiveAnalysis, terms: Sequence[int | str], ax: Any, look: PlotOptions
+) -> np.ndarray:
+    axes = _axes(ax, len(terms))
+    for term, panel in zip(terms, axes):
+        if isinstance(term, int):
+            _draw(EffectView(analysis, term), panel, look)
+        else:
+            _draw_linear(analysis, term, panel, look)
+    return axes
+
+
+def _residuals(analysis: AdditiveAnalysis) -> Floats:
+    """On the link scale. Those of a robust fit still show its outliers."""
+    fit = analysis.fit
+    return fit.resid if analysis.family.link.ratio else fit.sample.y - fit.link
+
+
+def _default_bins(analysis: AdditiveAnalysis, look: PlotOptions) -> PlotOptions:
+    """The residuals of an outcome of 0 and 1 say something only as means."""
+    y = analysis.sample.response
+    if look.bins is not None or not look.points or look.paths or not is_binary(y):
+        return look
+    return replace(look, bins=int(np.clip(len(y) // ROWS_PER_BIN, 4, USUAL_BINS)))
+
+
+def _draw(view: EffectView, ax: Any, look: PlotOptions) -> Any:
+    is_plain = look.reference is None and not view.order(look.options.derivative)
+    if is_plain and len(view.variables) != 2:
+        look = _default_bins(view.whole, look)
+    look = look.settled([view])
+    if len(view.variables) > 2:
+        return _draw_panels(view, ax, look)
+    ax = canvas.own_axes(ax)
+    if len(view.variables) == 2:
+        draw_surfaces({ax: Surface.of(view, look)}, look)
+        return ax
+    return _finish(Drawing(view, ax, look).draw(view.grid()))
+
+
+def _axes(ax: Any, size: int) -> np.ndarray:
+    if not size:
+        raise LoessError("terms is empty, which leaves nothing to draw.")
+    if np.size(ax) == size and ax is not None:
+        return np.ravel(ax)
+    if np.ndim(ax) or (ax is not None and ax.get_subplotspec() is None):
+        raise LoessError(f"ax must hold one axes for each of {size} terms, not {np.size(ax)}.")
+    columns = size if size <= 3 else 2 if size == 4 else 3
+    rows = ceil(size / columns)
+    if ax is not None:
+        figure, cells = ax.figure, ax.get_subplotspec().subgridspec(rows, columns)
+        ax.remove()
+        return np.array([figure.add_subplot(cells[k]) for k in range(size)])
+    inches = 1.2 * canvas.PANEL_INCHES * columns, canvas.PANEL_INCHES * rows
+    figure = canvas.new_figure(figsize=inches if size > 1 else None)
+    return np.array([figure.add_subplot(rows, columns, k + 1) for k in range(size)])
+
+
+def _draw_linear(analysis: AdditiveAnalysis, name: str, ax: Any, look: PlotOptions) -> None:
+    """A number's line, or a factor's levels with their intervals."""
+    table, linear = effects.linear_effect(analysis, name, look.options), analysis.design.linear
+    assert linear is not None
+    covariate, (fit, _, *limits) = linear.covariates[name], table.iloc[:, 1:].to_numpy().T
+    values, resid = covariate.values[analysis.sample.order], _residuals(analysis)
+    style, bins = canvas.line_style(look.style, zorder=3), _default_bins(analysis, look).bins
+    extent = Extent(ax, curve=fit)
+    if isinstance(covariate, Levels):
+        x, partial = np.arange(len(fit)), fit[values] + resid
+        values = values + np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
+        (line,) = ax.plot(x, fit, **{"marker": "o", "linestyle": "none", **style})
+        if look.band:
+            ax.vlines(x, *limits, color=line.get_color(), lw=2, zorder=3)
+        some = x[:: ceil(len(x) / MOST_NAMED_LEVELS)]
+        labels = [canvas.literal(key(covariate.levels[k])) for k in some]
+        ax.set_xticks(some, labels, rotation=90 * (sum(map(len, labels)) > 28))
+        ax.set_xlim(-0.6, len(x) - 0.4)
+    else:
+        values, x = values[:, 0], table.iloc[:, 0].to_numpy()
+        partial = np.interp(values, [values.min(), values.max()], fit[[0, -1]]) + resid
+        (line,) = ax.plot(x, fit, **style)
+        if look.band:
+            shade = {"color": line.get_color(), "alpha": BAND_ALPHA, "linewidth": 0}
+            ax.fill_between(x, *limits, **shade | dict(look.band_style))
+    if bins and not isinstance(covariate, Levels):
+        groups = Bins.by_rank(
+            values, analysis.fit.state.working.weights, USUAL_BINS if bins is True else bins
+        )
+        places, extent.data = covariate.scale.restore(groups.mean(values)), groups.mean(partial)
+        ends = groups.limits(partial, analysis.sample.clusters, "gaussian", look.options.level)
+        ax.vlines(places, *ends, color=rcParams["text.color"], lw=0.9, alpha=0.55)
+        points.scatter(ax, np.asarray(places), extent.data, look.point_style, alpha=0.9)
+    elif look.points and not bins:
+        extent.data = partial
+        points.scatter(ax, np.asarray(covariate.scale.restore(values)), partial, look.point_style)
+    extent.bands += [np.array(limits)] * look.band
+    frame([extent])
+    canvas.label(ax, str(table.columns[0]), EffectView(analysis, 0).response)
