@@ -6,8 +6,10 @@ That dependence is its *kernel*, a row with an entry for each of the model's col
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from loesskit.additive.covariance import Covariance
 from loesskit.additive.fit import AdditiveFit
@@ -93,8 +95,21 @@ class Effect:
         return shares @ system.kernels[self.smooth][0]
 
 
+class Population(NamedTuple):
+    """Rows to average over: the caller's linear columns as a sparse matrix, and their shares."""
+
+    matrix: Any
+    shares: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Adjusted(Effect):
-    """The link of the mean over all rows, if each were moved to a point of this smooth."""
+    """The link of the mean over all rows, if each were moved to a point of this smooth.
+
+    The rows are the fit's own, unless its only smooth is to be averaged over a `population`.
+    """
+
+    population: Population | None = None
 
     def values(self, curve: Floats) -> Floats:
         link, (shares, rest, _) = self.fit.family.link, self._others
@@ -115,14 +130,27 @@ class Adjusted(Effect):
     def _others(self) -> tuple[Floats, Floats, Floats]:
         """Groups of rows: their shares, the other terms' sum in each, and that sum's kernels."""
         fit, system = self.fit, self.fit.state.system
-        rest = fit.link - fit.effect(self.smooth)
-        steps = (rest - rest.min()) * (AVERAGED_GROUPS / (np.ptp(rest) or 1))
-        groups = np.unique(steps.astype(np.intp), return_inverse=True)[1]
-        shares, own = np.bincount(groups, fit.shares), system.columns.blocks[self.smooth]
-        within = fit.shares / shares[groups]
-        means = system.columns.grouped(groups, within).toarray()
-        means[:, own] = fit.column_means[own]
-        return shares, np.bincount(groups, within * rest), means @ system.hat
+        if self.population is None:
+            shares, rest, means = _grouped(fit.link - fit.effect(self.smooth), fit.shares)
+            means, own = (
+                (means @ system.columns.rows()).toarray(),
+                system.columns.blocks[self.smooth],
+            )
+            means[:, own] = fit.column_means[own]
+            return shares, rest, means @ system.hat
+        matrix, to_params = self.population.matrix, fit.linear.to_params
+        params, kernels = to_params @ fit.coefficients, to_params @ coefficient_kernels(fit)
+        shares, rest, means = _grouped(params[0] + matrix @ params[1:], self.population.shares)
+        return shares, rest, kernels[0] + means @ matrix @ kernels[1:]
+
+
+def _grouped(values: Floats, shares: Floats) -> tuple[Floats, Floats, Any]:
+    """Groups of nearly equal values: their shares, their means, and the matrix that takes means."""
+    steps = (values - values.min()) * (AVERAGED_GROUPS / (np.ptp(values) or 1))
+    groups = np.unique(steps.astype(np.intp), return_inverse=True)[1]
+    totals = np.bincount(groups, shares).astype(float)
+    means = scipy.sparse.csr_array((shares / totals[groups], (groups, np.arange(len(groups)))))
+    return totals, means @ values, means
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

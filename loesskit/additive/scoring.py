@@ -11,6 +11,7 @@ from loesskit.additive.identify import check_linear, check_terms
 from loesskit.additive.system import Solution, System
 from loesskit.additive.terms import Term, Window
 from loesskit.arrays import Floats
+from loesskit.engine.likelihood import LINK_LIMIT
 from loesskit.errors import LoessError
 from loesskit.fitting.automatic.scoring import LONGEST_STEP
 from loesskit.linear.criteria import ROUNDING
@@ -92,6 +93,8 @@ def _converge(state: State, tolerance: float, link: Floats | None) -> State:
         else:
             link = link + np.clip(state.solution.link - link, -LONGEST_STEP, LONGEST_STEP)
         before, working = state.solution, family.linearise(sample, link, first.binning.local_mean)
+        if family.link.ratio:  # The family limits the link, which would hold the coefficients back.
+            working = replace(working, y=working.y + link - np.clip(link, -LINK_LIMIT, LINK_LIMIT))
         if working.weights is not system.weights:
             system = replace(system, weights=working.weights)
         state = State(system, working, system.solve(working.y, before.within))

@@ -81,8 +81,7 @@ class System:
     @cached_property
     def edf(self) -> Floats:
         """Each smooth's share of the trace, without the constant. A linear column has one."""
-        bins = len(self.smoother)
-        each = np.einsum("ij,ij->i", self.smoother, self.cross[:bins, :bins])
+        each = np.einsum("ij,ij->i", self.hat, self.cross)
         return np.array([each[block].sum() for block in self.columns.blocks[:-1]])
 
     @cached_property

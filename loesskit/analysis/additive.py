@@ -153,8 +153,8 @@ class AdditiveAnalysis:
             return found
         names = [smooth.name for smooth in self.design.smooths]
         raise LoessError(
-            f"{purpose} runs along one smooth. Name it, as in {keyword}{names[0]!r}: the smooths are "
-            f"{listing(names)}."
+            f"{purpose} runs along one smooth. Name it, as in {keyword}{names[0]!r}. "
+            f"The smooths are {listing(names)}."
         )
 
     def named_by(self, point: Any) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.additive.covariance import Sandwich
 from loesskit.additive.estimates import Adjusted, Contrast, Effect, coefficient_kernels, errors
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions, band_frame
@@ -15,6 +16,7 @@ from loesskit.design.covariates import Levels
 from loesskit.design.predictors import Query
 from loesskit.design.table import Table, is_table
 from loesskit.errors import LoessError
+from loesskit.inference.bands import T_EXCESS
 from loesskit.inference.multipliers import multiplier
 
 # A ratio's limit may be astronomic, but must not overflow.
@@ -62,6 +64,8 @@ def _along(
         return found, np.empty((3, 0))
     se, df = errors(covariance, lambda part: estimate.kernels(at[part]), len(at))
     bias = estimate.bias(at) if options.method == "corrected" else 0.0
+    if isinstance(covariance, Sandwich):  # Its few degrees of freedom say nothing about the bias.
+        bias /= np.sqrt(1 + T_EXCESS / df)
     length = 0.0
     if options.simultaneous and len(at.values) == 1:
         length = estimate.tube_length(covariance, at)

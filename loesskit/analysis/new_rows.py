@@ -39,6 +39,7 @@ class Rows:
     ) -> None:
         self.analysis, self.options = analysis, options
         design, fit, newdata = analysis.design, analysis.fit, _as_table(analysis, newdata)
+        self._newdata = newdata
         self.queries = [locate(own, newdata) for own in analysis.smooths]
         derivatives = _derivatives(analysis, options.derivative)
         self.is_derivative = bool(derivatives)
@@ -76,13 +77,7 @@ class Rows:
     @property
     def frame(self) -> pd.DataFrame:
         """The columns that the formula reads."""
-        if (table := self.query.table) is None:
-            return self.query.frame
-        columns = {name: column.array for q in self.queries for name, column in q.frame.items()}
-        linear = self.analysis.design.linear
-        for name in linear.inputs if linear and self._matrix is not None else ():
-            columns.setdefault(name, table[name].array)
-        return pd.DataFrame(columns, index=table.index)
+        return self.analysis.design.inputs_in(self._newdata)
 
     @property
     def exposure(self) -> Floats | float:
@@ -141,6 +136,15 @@ class Rows:
             spread *= np.sqrt(fit.understatement(k))
         below, above = (np.hypot(side, self._half(1 - level)) for side in spread)
         return self._expand(fit.mean(np.array([self._link - below, self._link + above])))
+
+    def sensitivity(self) -> tuple[Floats, Floats]:
+        """Every row's kernel and allowance for bias, in the caller's units."""
+        size = len(self.analysis.covariance.columns)
+        kernels = self.kernels(slice(None)) if len(self._rows) else np.empty((0, size))
+        slope = 1.0 if self.is_derivative else self.analysis.fit.mean_slope(self._link)
+        return np.nan_to_num(self._expand(kernels.T * slope).T), self._expand(
+            self._errors[2] * slope
+        )
 
     def kernels(self, part: slice) -> Floats:
         """How the link at some of the complete rows depends on the fit's totals."""

@@ -30,6 +30,10 @@ class Covariate:
         """The `values` of other rows."""
         return _numbers(self.factor.held(columns, wide=True), self.factor.name, self.scale)
 
+    def adopt(self, other: Any) -> np.ndarray:
+        """The `values` of another subset of the same covariate, as this one would hold them."""
+        return np.asarray(other.values)
+
     def subset(self, rows: Ints) -> "Covariate":
         return replace(self, values=self.values[rows])
 
@@ -52,6 +56,15 @@ class Levels(Covariate):
         held = self.factor.held(columns)
         column = held.data if isinstance(held, Categories) else held
         return _recode(column, self.factor.name, self.levels, "the fitted rows do not hold")
+
+    def adopt(self, other: Any) -> np.ndarray:
+        places = {level: place for place, level in enumerate(self.levels)}
+        if absent := [level for level in other.levels if level not in places]:
+            raise LoessError(
+                f"Only one of the groups has rows where {self.factor.name} is {listing(absent)}, "
+                "so they cannot be averaged over the same rows. Give whole rows as newdata."
+            )
+        return np.array([places[level] for level in other.levels])[other.values]
 
     def subset(self, rows: Ints) -> "Levels":
         return replace(self, values=self.values[rows])._without_unused()

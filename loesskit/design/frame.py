@@ -74,6 +74,15 @@ class Design:
         """The reverse of `expand`, for an array or an index."""
         return values if self.positions is None else values[self.positions]
 
+    def inputs_in(self, newdata: Any) -> pd.DataFrame:
+        """The smooths' columns in some new data, and those of the linear terms that it has."""
+        queries = [smooth.predictors.locate(newdata) for smooth in self.smooths]
+        columns = {name: column.array for q in queries for name, column in q.frame.items()}
+        if self.linear is not None and (table := queries[0].table) is not None:
+            for name in filter(table.names.__contains__, self.linear.inputs):
+                columns.setdefault(name, table[name].array)
+        return pd.DataFrame(columns, index=queries[0].frame.index)
+
     def alone(self, smooth: int | str) -> "Design":
         """The ordinary design of one smooth, given by position or by name, on the same rows."""
         return replace(self, smooths=(self.smooths[position(self.smooths, smooth)],), linear=None)

@@ -81,12 +81,22 @@ class Linear:
         """The matrix for all rows of new data, and which are complete. The others hold zeros."""
         columns = {name: table[name] for name in self.inputs}
         refuse_replay(self._not_row_wise)
-        coding, complete = self._coding, complete_rows(columns.values())
+        complete = complete_rows(columns.values())
         if not complete.any():
             return sparse.csr_array((len(table), self.matrix.shape[1])), complete
         if not complete.all():
             columns = {name: column[complete] for name, column in columns.items()}
-        values = {name: c.read(columns) for name, c in self.covariates.items()}
+        matrix = self._coded({name: c.read(columns) for name, c in self.covariates.items()})
+        starts = matrix.indptr[np.append(0, np.cumsum(complete))]
+        shape = len(table), matrix.shape[1]
+        return sparse.csr_array((matrix.data, matrix.indices, starts), shape=shape), complete
+
+    def matrix_of(self, other: "Linear") -> Any:
+        """The rows of another subset of the same terms, in this one's columns."""
+        return self._coded({k: c.adopt(other.covariates[k]) for k, c in self.covariates.items()})
+
+    def _coded(self, values: dict[str, np.ndarray]) -> Any:
+        coding = self._coding
         matrix = _build(coding.products, values)
         if not coding.kept.all():
             if len(unseen := np.flatnonzero(_occupied(matrix) & ~coding.kept)):
@@ -95,9 +105,7 @@ class Linear:
                     "rows do not hold. Leave out such rows, or the interaction."
                 )
             matrix = matrix[:, np.flatnonzero(coding.kept)]
-        starts = matrix.indptr[np.append(0, np.cumsum(complete))]
-        shape = len(table), matrix.shape[1]
-        return sparse.csr_array((matrix.data, matrix.indices, starts), shape=shape), complete
+        return matrix
 
     def _code(self) -> _Coding:
         hidden = [patsy.INTERCEPT, *(_term([name]) for name in self._absorbed)]

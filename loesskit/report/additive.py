@@ -10,8 +10,9 @@ import pandas as pd
 from loesskit.additive.covariance import Dependent
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.errors import count
+from loesskit.inference.comparison import FTest
 from loesskit.report import notes, phrases
-from loesskit.report.describe import Row, _rows_used
+from loesskit.report.describe import TEST_HEADERS, Row, _rows_used, _test_row
 from loesskit.report.figures import QUANTILES
 from loesskit.report.phrases import joined, number, p_value
 from loesskit.report.summary import Section, Summary
@@ -55,8 +56,12 @@ def full(analysis: AdditiveAnalysis) -> Summary:
 
 
 def groups(
-    analyses: Mapping[Hashable, AdditiveAnalysis], failures: Mapping[Hashable, str], in_full: bool
+    analyses: Mapping[Hashable, AdditiveAnalysis],
+    failures: Mapping[Hashable, str],
+    test: FTest | None,
 ) -> Summary:
+    """In full; or without the `test` between the groups, in brief."""
+    in_full = test is not None
     first, *_ = every = list(analyses.values())
     by, explained = first.settings.by, first.family.explained_name
     rows = [
@@ -64,6 +69,9 @@ def groups(
         for key, a in analyses.items()
     ]
     sections, said = [Section("", rows, [", ".join(by), "n", "edf", explained])], []
+    if test is not None and not np.isnan(test.p):
+        row = _test_row("one model serves all groups", test)
+        sections.append(Section("Approximate test", [row], TEST_HEADERS))
     for key, analysis in analyses.items() if in_full else ():
         name = phrases.named_key(by, key)
         sections += _terms(analysis, f" for {name}")
@@ -94,7 +102,7 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
         f"{design.response} was fitted{each} by {kind} model with "
         f"{'smooths' if design.smooths[1:] else 'a smooth'} of {smooths}{linear} ({rows}), using "
         f"loesskit {__version__}.",
-        f"Smoothing was by {family.method(f'local {joined(list(degrees))}')}."
+        f"Smoothing was by {family.method(f'local {joined(list(degrees))}')}.",
     ]
     if design.linear is not None:
         sentences.append("Coefficients were estimated from partial residuals (Speckman 1988).")
@@ -128,7 +136,10 @@ def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
         [name, f"{edf:.2f}", number(f), f"{df:.2f}" if df == df else "NA", *map(p_value, pvalues)]
         for name, edf, f, df, *pvalues in tests.itertuples()
     ]
-    smooths, headers = len(analysis.smooths), ["", "edf", "F-value", "Df", "Pr(>F)", "p against a line"]
+    smooths, headers = (
+        len(analysis.smooths),
+        ["", "edf", "F-value", "Df", "Pr(>F)", "p against a line"],
+    )
     searched = ", allowing for the search" * any(own.fit.selection for own in analysis.smooths)
     yield Section(f"Smooth terms{whose} (approximate tests{searched})", cells[:smooths], headers)
     if wide := [[row[0], *row[2:5]] for row in cells[smooths:] if float(row[1]) > 1]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.whole import whole
-from loesskit.errors import LoessError
 from loesskit.results.additive_figures import AdditiveFigures
 from loesskit.results.regression import Derivative
 
@@ -61,15 +60,10 @@ class AdditivePlots(AdditiveFigures):
         from loesskit.report.plots.effects import draw_adjusted, draw_effects
         from loesskit.report.plots.options import PlotOptions
 
-        if prediction:
-            raise LoessError(
-                "An adjusted curve has no prediction interval, since a new row has covariates of "
-                "its own. Use get_prediction with whole rows."
-            )
         analysis, options = self._analysis, BandOptions(level, method, simultaneous, derivative)
         styles = scatter_kws or {}, band_kws or {}, style
-        look = PlotOptions(options, points, band, False, bins, paths, *styles, reference)
-        if term is None and analysis.smooths[1:] and reference is None:
+        look = PlotOptions(options, points, band, prediction, bins, paths, *styles, reference)
+        if term is None and analysis.smooths[1:] and reference is None and not prediction:
             return draw_effects(analysis, range(len(analysis.smooths)), ax, look)
         return draw_adjusted(analysis, analysis.smooth(term, "This plot"), ax, look)
 

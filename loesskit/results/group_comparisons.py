@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis import additive_groups
 from loesskit.analysis.bands import BandOptions, band_frame
 from loesskit.analysis.comparisons import compare_curves, difference
 from loesskit.analysis.evaluate import locate
-from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import shared_grid
 from loesskit.errors import LoessError
 from loesskit.inference.comparison import NO_TEST, FTest
 from loesskit.progress import long_job
 from loesskit.report import phrases
-from loesskit.results.group_mapping import GroupMapping
+from loesskit.results.group_terms import GroupTerms
 from loesskit.results.regression import Derivative
 
 MOST_PAIRED_GROUPS = 8
 
 
-class GroupComparisons(GroupMapping):
+class GroupComparisons(GroupTerms):
     def test(self) -> pd.DataFrame:
         """Test whether the groups' curves differ at all, in level or in shape.
 
@@ -96,6 +96,8 @@ class GroupComparisons(GroupMapping):
         """
         options = BandOptions(level, method, simultaneous, derivative)
         first, second = self._pair(a, b)
+        if self._design.is_additive:
+            return band_frame(*additive_groups.difference((first, second), newdata, options))
         query = shared_grid(first, second) if newdata is None else locate(first, newdata)
         return band_frame(query.frame, difference(first, second, query, options))
 
@@ -133,13 +135,14 @@ class GroupComparisons(GroupMapping):
         >>> fits.plot_difference(2008, 1999).get_ylabel()
         'hwy: year=2008 less year=1999'
         """
-        from loesskit.report.plots.fit import draw_difference
+        from loesskit.report.plots import additive_groups, fit
         from loesskit.report.plots.options import PlotOptions
 
         options = BandOptions(level, method, simultaneous, derivative)
         look = PlotOptions(options, band_style=band_kws or {}, style=style)
         names = " less ".join(phrases.named_key(self._groups.names, key) for key in (a, b))
-        return draw_difference(*self._pair(a, b), names, ax, look)
+        draw = additive_groups.draw_difference if self._design.is_additive else fit.draw_difference
+        return draw(*self._pair(a, b), names, ax, look)
 
     @cached_property
     def _overall(self) -> FTest:
@@ -147,14 +150,16 @@ class GroupComparisons(GroupMapping):
         return self._compare(keys) if len(keys) > 1 else NO_TEST
 
     def _testable(self) -> list[Hashable]:
-        return [key for key, analysis in self._analyses().items() if analysis.curve.has_freedom]
+        fits, is_additive = self._analyses().items(), self._design.is_additive
+        return [key for key, analysis in fits if is_additive or analysis.curve.has_freedom]
 
     def _compare(self, keys: Sequence[Hashable]) -> FTest:
         design = self._design.subset(np.concatenate([self._groups.rows[key] for key in keys]))
         with long_job("Testing", self._settings.progress):
-            return compare_curves(list(map(self._curve, keys)), design)
+            compare = additive_groups.compare_fits if self._design.is_additive else compare_curves
+            return compare(list(map(self._curve, keys)), design)
 
-    def _pair(self, a: Hashable, b: Hashable) -> tuple[Analysis, Analysis]:
+    def _pair(self, a: Hashable, b: Hashable) -> tuple[Any, Any]:
         first, second = self._curve(a), self._curve(b)
         if first is second:
             raise LoessError(f"difference needs two groups, but both are {a!r}.")

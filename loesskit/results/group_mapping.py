@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from loesskit.analysis.each import for_each
-from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.rows import weight_type
 from loesskit.analysis.stack import fit_stacked
 from loesskit.arrays import Floats
@@ -33,7 +32,9 @@ class GroupMapping(Displayed, Mapping[Hashable, Any]):
     ) -> None:
         if not groups.rows:
             raise LoessError(f"by={groups.names} is missing in every row.")
-        stacked, settled = fit_stacked(design, settings, list(groups.rows.values()))
+        stacked, settled = fit_stacked(
+            design, settings, [] if design.is_additive else list(groups.rows.values())
+        )
         vars(self).update(_design=design, _settings=settings, _groups=groups)
         vars(self).update(_fit=fit, _stacked=stacked)
         # A group that the stack has settled gets results of its own when they are first asked for.
@@ -67,7 +68,7 @@ class GroupMapping(Displayed, Mapping[Hashable, Any]):
         """The groups that could not be fitted, with the reasons."""
         return dict(self._failures)
 
-    def _analyses(self, most: int | None = None) -> dict[Hashable, Analysis]:
+    def _analyses(self, most: int | None = None) -> dict[Hashable, Any]:
         return {key: self[key]._analysis for key in list(self._fits)[:most]}
 
     def _why_absent(self, key: Hashable) -> str:
@@ -80,7 +81,7 @@ class GroupMapping(Displayed, Mapping[Hashable, Any]):
             raise LoessError(self._why_absent(key))
         return self[key]
 
-    def _curve(self, key: Hashable) -> Analysis:
+    def _curve(self, key: Hashable) -> Any:
         if self._design.classes is not None:
             raise LoessError("A classifier has no confidence band.")
         return self._results(key)._analysis
@@ -99,6 +100,6 @@ class GroupMapping(Displayed, Mapping[Hashable, Any]):
             # These proportions are all 0 or 1 by chance, and must keep their trials.
             settings = replace(settings, weight_type="precision")
         results = self._fit(design, settings)
-        if results.nobs <= len(results._analysis.fit.problem.terms):
+        if not design.is_additive and results.nobs <= len(results._analysis.fit.problem.terms):
             raise LoessError(f"A curve would only join its {count(results.nobs, 'row')}.")
         return results

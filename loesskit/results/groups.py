@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import BandOptions, band, band_frame, unclashed
-from loesskit.analysis.evaluate import locate
-from loesskit.analysis.grid import default_grid
+from loesskit.analysis.bands import BandOptions, band_frame, unclashed
 from loesskit.arrays import Ints
 from loesskit.design.table import Table
 from loesskit.errors import LoessError
-from loesskit.report import describe
+from loesskit.report import additive, describe
 from loesskit.report.summary import Summary
 from loesskit.results.group_comparisons import GroupComparisons
 from loesskit.results.regression import Derivative
@@ -128,12 +126,15 @@ class GroupResults(GroupComparisons):
         ['year', 'displ', 'fit', 'se', 'lower', 'upper']
         """
         options, names = BandOptions(level, method, simultaneous, derivative), self._groups.names
+
+        def band(key: Hashable, points: Any) -> pd.DataFrame:
+            self._curve(key)
+            return self[key].confidence_band(points, **vars(options))
+
         if newdata is None or self._lacks_keys(newdata):
 
             def whole(key: Any) -> pd.DataFrame:
-                analysis = self._curve(key)
-                query = default_grid(analysis) if newdata is None else locate(analysis, newdata)
-                frame = band(analysis, query, options)
+                frame = band(key, newdata)
                 parts = zip(names, key if len(names) > 1 else [key])
                 # Repeated by hand, since pandas would spread a key that is a tuple over the rows.
                 return _with_keys(
@@ -145,10 +146,9 @@ class GroupResults(GroupComparisons):
         rows = self._groups.locate(table)
 
         def on_rows(key: Hashable) -> pd.DataFrame:
-            analysis = self._curve(key)
-            return band(analysis, locate(analysis, table.take(rows[key])), options).iloc[:, -4:]
+            return band(key, table.take(rows[key])).iloc[:, -4:]
 
-        points = self._design.predictors.locate(newdata).frame
+        points = self._design.inputs_in(newdata)
         numbers = _assemble(self._each(rows, on_rows, "band"), rows, table.index)
         values = np.broadcast_to(numbers.to_numpy().T, (4, len(table)))
         return _with_keys({name: table[name].array for name in names}, band_frame(points, values))
@@ -170,6 +170,8 @@ class GroupResults(GroupComparisons):
         loess('hwy ~ displ', by='year')
         ...
         """
+        if self._design.is_additive:
+            return additive.groups(self._analyses(), self._failures, self._overall)
         rows = len(self._design.index)
         return describe.groups(self._analyses(), self._failures, rows, self._overall)
 
@@ -223,7 +225,7 @@ class GroupResults(GroupComparisons):
         >>> [text.get_text() for text in fits.plot().get_legend().get_texts()]
         ['1999', '2008']
         """
-        from loesskit.report.plots.groups import draw_groups
+        from loesskit.report.plots import additive_groups, groups
         from loesskit.report.plots.options import PlotOptions
 
         options = BandOptions(level, method, simultaneous, derivative)
@@ -239,9 +241,12 @@ class GroupResults(GroupComparisons):
             style,
             reference,
         )
-        return draw_groups(self._analyses(), ax, facets, sharey, palette, look)
+        draw = additive_groups.draw_groups if self._design.is_additive else groups.draw_groups
+        return draw(self._analyses(), ax, facets, sharey, palette, look)
 
     def _brief(self) -> Summary:
+        if self._design.is_additive:
+            return additive.groups(self._analyses(), self._failures, None)
         return describe.some_groups(self._analyses(BRIEF_GROUPS), len(self), self._failures)
 
     def _lacks_keys(self, newdata: Any) -> bool:

@@ -115,6 +115,11 @@ class AdjustedView(EffectView):
 
 
 def draw_adjusted(analysis: AdditiveAnalysis, smooth: int, ax: Any, look: PlotOptions) -> Any:
+    if look.prediction:
+        raise LoessError(
+            "An adjusted curve has no prediction interval, since a new row has covariates of its "
+            "own. Use get_prediction with whole rows."
+        )
     view, is_named = AdjustedView(analysis, smooth), ax is not None and ax.get_ylabel()
     if look.bins is False and is_binary(analysis.sample.response):
         view.y = analysis.sample.response[view.inward]
@@ -124,7 +129,7 @@ def draw_adjusted(analysis: AdditiveAnalysis, smooth: int, ax: Any, look: PlotOp
     if len(others) > MOST_NAMED_TERMS:
         others = [*others[: MOST_NAMED_TERMS - 1], f"{len(others) - MOST_NAMED_TERMS + 1} more"]
     text = f"adjusted{': averaged over' if is_mean else ' for'} {joined(others)}"
-    text = canvas.literal(textwrap.fill(text, 60))
+    text = canvas.literal(textwrap.fill(text, 60 if len(view.variables) == 2 else 36))
     if len(view.variables) == 2:
         drawn.set_title(drawn.get_title() or text, fontsize="medium")
     elif not is_named:

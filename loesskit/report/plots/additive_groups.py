@@ -1,0 +1,55 @@
+"""The adjusted curves of several groups, and the difference of two."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from loesskit.analysis.additive import AdditiveAnalysis
+from loesskit.analysis.additive_groups import difference
+from loesskit.analysis.grid import shared_grid
+from loesskit.errors import LoessError
+from loesskit.report import phrases
+from loesskit.report.plots import canvas
+from loesskit.report.plots.curve import Drawing
+from loesskit.report.plots.effects import AdjustedView, draw_adjusted
+from loesskit.report.plots.fit import _finish
+from loesskit.report.plots.groups import MOST_IN_LEGEND, _facets, _group_looks
+from loesskit.report.plots.options import PlotOptions
+
+
+def draw_groups(
+    analyses: Mapping[Hashable, AdditiveAnalysis],
+    ax: Any,
+    facets: bool,
+    sharey: bool,
+    palette: Any,
+    look: PlotOptions,
+) -> Any:
+    """Each curve is averaged over its own group's covariates."""
+    first = next(iter(analyses.values()))
+    _require_one_curve(first, "Draw one group at a time, as in fits[key].plot().")
+    keys: Any = dict.fromkeys(analyses)
+    by, looks = ", ".join(first.settings.by), _group_looks(keys, look, palette, facets)
+    grid: Any
+    grid, panels = _facets(keys, ax, sharey, by) if facets else (canvas.own_axes(ax), {})
+    for key, analysis in analyses.items():
+        draw_adjusted(analysis, 0, panels.get(key, grid), looks[key])
+    if not facets and len(analyses) <= MOST_IN_LEGEND:
+        lines = {line.get_label(): line for line in grid.lines}
+        names = [canvas.literal(phrases.key(key)) for key in analyses]
+        canvas.legend(grid, [(lines[name], name) for name in names if name in lines], by)
+    return grid
+
+
+def draw_difference(
+    first: AdditiveAnalysis, second: AdditiveAnalysis, names: str, ax: Any, look: PlotOptions
+) -> Any:
+    _require_one_curve(first, "Use difference instead.")
+    view, grid = AdjustedView(first, 0), shared_grid(first.smooths[0], second.smooths[0])
+    band = difference((first, second), None, look.options)[1][[0, 2, 3]]
+    name = f"{view.value_name(look.options.derivative)}: {names}\nadjusted to the same covariates"
+    return _finish(Drawing(view, canvas.own_axes(ax), look).compare(grid, band, name))
+
+
+def _require_one_curve(analysis: AdditiveAnalysis, advice: str) -> None:
+    if analysis.smooths[1:] or analysis.design.predictors.variables[1:]:
+        raise LoessError(f"Groups are drawn together along one smooth of one predictor. {advice}")
