@@ -88,6 +88,9 @@ class Loess(_Model):
         cluster: Any = None,
         errors: str = "auto",
         family: str = "gaussian",
+        quantile: float | Sequence[float] | None = None,
+        period: Any = None,
+        monotone: str | None = None,
         iterations: int = 4,
         exposure: Any = None,
         surface: str = "auto",
@@ -177,6 +180,14 @@ def loess(*arguments: Any, **options: Any) -> Any:
         for unequal variance and overdispersion.
     family : str, default "gaussian"
         Or "symmetric" to resist outliers; or "binomial", "poisson", "gamma" for local likelihood.
+    quantile : float or list of float, optional
+        Fit this quantile of the response in place of its mean. A list gives a curve for each, and
+        they never cross.
+    period : float, str or Timedelta, optional
+        The length of a cycle, in the predictor's units or as a duration such as "1D" or "1Y".
+        Windows wrap around, so the curve and its band join.
+    monotone : {"increasing", "decreasing"}, optional
+        Keep the curve and both limits of its band from going the other way.
     iterations : int, default 4
         The number of fits in a robust regression.
     exposure : str, Series or array, optional

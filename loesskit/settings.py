@@ -39,6 +39,9 @@ class Settings:
     kernel: str = "tricube"
     family: str = "gaussian"
     iterations: int = 4
+    quantile: Any = None
+    period: Any = None
+    monotone: str | None = None
     errors: str = "auto"
     weight_type: str | None = None
     surface: str = "auto"
@@ -65,7 +68,14 @@ class Settings:
         choice("surface", self.surface, ("auto", "direct", "interpolate"))
         choice("metric", self.metric, NORMS)
         choice("missing", self.missing, ("drop", "raise"))
+        if self.monotone is not None:
+            choice("monotone", self.monotone, ("increasing", "decreasing"))
+        if self.monotone and self.period is not None:
+            raise LoessError("A cycle ends where it began, so it cannot be monotone.")
+        if is_number(self.period):  # Lengths of time are read later, against the predictor.
+            positive("period", self.period)
         checked = {
+            "quantile": self._checked_quantile(),
             "size": self._checked_size(),
             "degree": whole("degree", self.degree, 0, MOST_DEGREE),
             "iterations": whole("iterations", self.iterations, 1, MOST_ITERATIONS),
@@ -123,6 +133,21 @@ class Settings:
         if self.measure == "neighbors":
             return whole(name, size, 1, None)
         return size if isinstance(size, np.timedelta64) else positive(name, size)
+
+    def _checked_quantile(self) -> float | tuple[float, ...] | None:
+        given = self.quantile
+        if given is None:
+            return None
+        if self.family != Family.name:
+            raise LoessError(
+                f"quantile= takes the place of a family, so leave out family={self.family!r}."
+            )
+        if isinstance(given, str) or not np.ndim(given):
+            return probability("quantile", given)
+        levels = tuple(probability("Each quantile", level) for level in given)
+        if not levels or len(set(levels)) < len(levels):
+            raise LoessError(f"quantile must list one or more different levels, not {given!r}.")
+        return levels
 
     def _checked_feature_weights(self) -> Any:
         given = self.feature_weights
