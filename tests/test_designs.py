@@ -53,7 +53,7 @@ def test_errors_agree_with_statsmodels_sandwiches(design):
         assert se == pytest.approx(theirs.bse.iloc[0], rel=0.08)
 
 
-@pytest.mark.parametrize("family", FAMILIES[:-1])
+@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("span", ["auto", "gcv"])
 def test_the_scale_of_the_weights_changes_nothing(family, span):
     data = study(family, subjects=40, effect=0)
@@ -83,6 +83,17 @@ def test_frequencies_give_the_fit_of_the_repeated_rows(family, options):
         found.append([figures, fit.confidence_band(AT), lk.anova(wide, fit), fits.test()])
     for ours, theirs in zip(*found):
         assert_allclose(ours, theirs, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("span", ["auto", "gcv", "aicc", "loocv", "blockcv"])
+def test_copies_within_a_cluster_do_not_narrow_the_window(span):
+    data = study(subjects=80, visits=1, effect=0)
+    copies = data.loc[data.index.repeat(5)].assign(
+        x=lambda d: d["x"] + 1e-4 * np.arange(400) % 3e-4
+    )
+    alone, fit = lk.loess("y ~ x", data), lk.loess("y ~ x", copies, span=span, cluster="subject")
+    assert fit.edf < alone.edf + 3
+    assert_allclose(fit.confidence_band(AT)["se"], alone.confidence_band(AT)["se"], rtol=0.35)
 
 
 @pytest.mark.parametrize(

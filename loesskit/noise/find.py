@@ -10,7 +10,7 @@ from loesskit.families import Family
 from loesskit.linear.binning import BinnedFits
 from loesskit.linear.criteria import ROUNDING
 from loesskit.linear.sample import Sample
-from loesskit.noise.clustered import ClusteredNoise
+from loesskit.noise.clustered import ClusteredNoise, clustered_pilot
 from loesskit.noise.dependence import Dependence, find_dependence
 from loesskit.noise.independent import Noise, Residuals, precision
 from loesskit.noise.serial import SerialNoise, absorbed
@@ -40,6 +40,10 @@ def find_noise(
     within = max(total - float(pooled.weights @ np.square(pooled.y)), 0) * (rows > len(pooled))
     room = np.maximum(1 - INFLATION * fits.edf / rows, 1e-6)
     found = Dependence(int(np.argmin((within + fits.misfit.sum(axis=1) + rows * floor) / room**2)))
+    if sample.clusters is not None:
+        found = Dependence(clustered_pilot(working, fits, found.window, INFLATION))
+        residuals = _measure(family, sample, working, fits, found, floor)
+        return Finding(ClusteredNoise(residuals, fits, found.window), found.window, found.detail)
     residuals = _measure(family, sample, working, fits, found, floor)
     if residuals.variance.values.max() > 2 * floor:
         pilot, found = (
@@ -53,8 +57,6 @@ def find_noise(
         else:
             found = found._replace(window=pilot)
     noise = SerialNoise(residuals, found.serial) if found.serial else Noise(residuals)
-    if sample.clusters is not None:
-        noise = ClusteredNoise(residuals, fits, found.window)
     return Finding(noise, found.window, found.detail)
 
 

@@ -181,6 +181,6 @@ class Noise:
         def propagate(kernels: Floats) -> tuple[Floats, Floats]:
             squares = np.square(kernels)
             df = np.square(squares @ second) / (np.square(squares) @ fourth + 1e-300)
-            return kernels * deviation, np.maximum(df, 2)
+            return kernels * deviation, np.maximum(df, 2) / (1 - MODELLED_SHARE) ** 2
 
         return Propagation(propagate, np.square(deviation))

@@ -91,7 +91,7 @@ def _converge(
     for _ in range(steps):
         if family.pools:
             working = family.linearise(pooled, values, binning.local_mean)
-            variance = 1 / working.unit
+            variance = 1 / working.unit if family.has_own_scale else float(sample.weights.mean())
         else:
             rows = family.linearise(sample, link, binning.local_mean)
             working, variance = (

@@ -161,9 +161,12 @@ class Scorer:
         if edf > self.most_edf * (1 + 1e-12) or np.isnan(score):
             return Trial(edf, np.inf)
         if self.problem.sample.clusters is not None:
-            # Every criterion charges about 2/n of itself for each error that the fit absorbs.
+            # As in GCV, the residuals shrink with the share of the errors that the fit absorbs.
+            rows = len(self.problem.sample)
             absorbed = self._pilot.choice.noise.effective_edf(np.array([edf]))[0]
-            charge = min(2 * (absorbed - edf) / len(self.problem.sample), 100)
+            if absorbed > rows / 2 and edf > 1.5 * len(self.problem.terms):
+                return Trial(edf, np.inf)
+            charge = 2 * np.log(max(rows - edf, 1) / max(rows - absorbed, 1))
             score = score + charge if self._is_logarithmic else score * np.exp(charge)
         return Trial(edf, float(score))
 
