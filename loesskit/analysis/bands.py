@@ -1,6 +1,6 @@
 """One curve's confidence band, in the caller's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from loesskit.analysis.evaluate import Evaluation, derivative_term, evaluate, exposure, in_units
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.units import as_response, per_factor
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
 from loesskit.engine.terms import Term
@@ -45,6 +46,8 @@ class Interval:
     uncertainty: Uncertainty
     is_path: bool = False
     points: int = 1
+    # What a derivative is multiplied by, to be per the length of time that was asked for.
+    factor: float = 1.0
 
     @property
     def derivative(self) -> Term:
@@ -69,9 +72,19 @@ class Interval:
         if not len(self.found.at):
             return np.array([self.fit] * len(COLUMNS))
         with long_job("Band", self.analysis.settings.progress):
-            length = self.uncertainty.tube_length() if self.is_path else 0.0
-            errors = multiplier((1 - level) / self.points, self.uncertainty.df, length)
-            return np.array([self.fit, self.se, *self._in_units(self.uncertainty.limits(errors))])
+            return np.array([self.fit, self.se, *self._in_units(self._limits(level))])
+
+    def _limits(self, level: float) -> Floats:
+        known, monotone = self.uncertainty, self.analysis.monotone
+        length = known.tube_length() if self.is_path else 0.0
+        if monotone and not self.derivative:
+            known = replace(known, at=monotone.knots, values=monotone.free)
+        limits = known.limits(multiplier((1 - level) / self.points, known.df, length))
+        if monotone and not self.derivative:
+            return np.array([monotone.carry(monotone.project(v), self.found.at) for v in limits])
+        if monotone and len(self.derivative) == 1:
+            return monotone.sign * np.maximum(monotone.sign * limits, 0)
+        return limits
 
     def observation(self, level: float, weights: Floats | float | None = None) -> Floats:
         """The lower and upper limits for a new observation."""
@@ -85,7 +98,7 @@ class Interval:
         return self._in_units(self.uncertainty.observation(level, weights))
 
     def _in_units(self, values: Floats) -> Floats:
-        return self.found.expand(in_units(self.analysis, values, self.derivative))
+        return self.found.expand(in_units(self.analysis, values, self.derivative)) * self.factor
 
 
 def interval(analysis: Analysis, query: Query, options: BandOptions) -> Interval:
@@ -93,17 +106,18 @@ def interval(analysis: Analysis, query: Query, options: BandOptions) -> Interval
     analysis.curve.require_freedom("A band")
     found = evaluate(analysis, query, derivative)
     known = uncertainty(analysis.fit, options.method, found.at, derivative, found.values[0])
-    if not options.simultaneous or not len(found.at):
-        return Interval(analysis, found, known)
-    if len(found.at.values) == 1:
-        return Interval(analysis, found, known, is_path=True)
-    return Interval(analysis, found, known, points=np.unique(found.at.values, axis=1).shape[1])
+    factor = per_factor(analysis.design.predictors, derivative, options.derivative)
+    whole = options.simultaneous and len(found.at) > 0
+    is_path = whole and len(found.at.values) == 1
+    points = np.unique(found.at.values, axis=1).shape[1] if whole and not is_path else 1
+    return Interval(analysis, found, known, is_path, points, factor)
 
 
 def band(analysis: Analysis, query: Query, options: BandOptions) -> pd.DataFrame:
     found = interval(analysis, query, options)
     amount = 1.0 if found.derivative else exposure(analysis, query)
-    return band_frame(query.frame, found.table(options.level) * amount)
+    frame = band_frame(query.frame, found.table(options.level) * amount)
+    return frame if found.derivative else as_response(analysis.design, frame)
 
 
 def band_frame(points: pd.DataFrame, table: Floats) -> pd.DataFrame:

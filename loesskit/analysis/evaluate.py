@@ -9,6 +9,7 @@ import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.sizes import warn_of_thin
+from loesskit.analysis.units import Per
 from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.columns import tidy
 from loesskit.design.frame import read_amounts
@@ -79,6 +80,10 @@ def evaluate(
         found = analysis.curve.predict(at, derivative)
     if query.table is not None or len(values) == 1:
         warn_of_thin(analysis.units, analysis.fit.size, at, found.status)
+    if (monotone := analysis.monotone) and derivative:
+        found.values[0] = monotone.derivative(found.values[0], at, len(derivative))
+    elif monotone:
+        found.values[0] = monotone.carry(monotone.held, at)
     outside = int(np.count_nonzero(~supported[wanted] & (found.status != EMPTY)))
     if outside and not np.isfinite(found.values[0, found.status != EMPTY]).all():
         raise LoessError(
@@ -113,6 +118,7 @@ def in_units(analysis: Analysis, values: Floats, derivative: Term) -> Floats:
 def derivative_term(analysis: Analysis, derivative: Any) -> Term:
     """The local polynomial's term for the caller's `derivative`."""
     predictors, terms = analysis.design.predictors, analysis.fit.problem.terms
+    derivative = derivative.derivative if isinstance(derivative, Per) else derivative
     if not isinstance(derivative, Mapping):
         if not (order := whole("derivative", derivative, 0, None)):
             return ()

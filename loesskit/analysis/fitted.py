@@ -8,13 +8,16 @@ import pandas as pd
 from loesskit.analysis.prepare import make_problem
 from loesskit.analysis.rows import weight_type
 from loesskit.analysis.sizes import SizeUnits, given_size, warn_of_thin
+from loesskit.analysis.units import DIFFERENCES, LEVELS, as_response
 from loesskit.arrays import Floats, Ints
 from loesskit.design.frame import Design
 from loesskit.engine.space import select
+from loesskit.errors import LoessError
 from loesskit.fitting import Fit, fit
 from loesskit.fitting.learn import learn_distance
 from loesskit.inference.comparison import FTest, against_polynomials
 from loesskit.inference.confusion import confusion
+from loesskit.inference.monotone import Monotone
 from loesskit.inference.support import Support
 from loesskit.noise import Noise
 from loesskit.progress import long_job
@@ -51,6 +54,19 @@ class Analysis:
             status = np.concatenate([status, found.status])
             counts = np.concatenate([sites.row_counts, np.ones(len(absent))])
         warn_of_thin(self.units, fit.size, at, status, counts)
+        if self.monotone:
+            self.values[0] = self.monotone.carry(self.monotone.held, sites.space.locate(design.x))
+
+    @cached_property
+    def monotone(self) -> Monotone | None:
+        if (way := self.settings.monotone) is None:
+            return None
+        if len(self.design.x) > 1:
+            raise LoessError(
+                f"monotone={way!r} is for a curve along one predictor, but "
+                f"{self.design.predictors.names} make a surface."
+            )
+        return Monotone(self.curve, 1 if way == "increasing" else -1)
 
     @cached_property
     def tests(self) -> dict[str, FTest]:
@@ -126,7 +142,8 @@ class Analysis:
     def series(self, by_row: Floats, name: str) -> pd.Series:
         """A value for each complete row, on the caller's index. The array becomes the Series'."""
         index = self.design.index.view()
-        return pd.Series(self.design.expand(by_row), index, name=name, copy=False)
+        series = pd.Series(self.design.expand(by_row), index, name=name, copy=False)
+        return as_response(self.design, series) if name in LEVELS + DIFFERENCES else series
 
     @cached_property
     def idle_rows(self) -> int:

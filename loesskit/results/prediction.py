@@ -8,6 +8,8 @@ import pandas as pd
 from loesskit.analysis.bands import BandOptions, interval
 from loesskit.analysis.evaluate import exposure, locate
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.units import as_response
+from loesskit.arrays import Floats
 from loesskit.design.columns import tidy
 from loesskit.design.frame import read_amounts
 from loesskit.design.predictors import Query
@@ -36,12 +38,12 @@ class Prediction:
     @property
     def predicted_mean(self) -> pd.Series:
         """The curve."""
-        return pd.Series(self._interval.fit * self._exposure, self._index, name="mean")
+        return self._series(self._interval.fit, "mean")
 
     @property
     def se_mean(self) -> pd.Series:
         """The curve's standard error."""
-        return pd.Series(self._interval.se * self._exposure, self._index, name="mean_se")
+        return self._series(self._interval.se, "mean_se")
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Tabulate the curve, its confidence interval, and the interval for a new observation.
@@ -71,7 +73,11 @@ class Prediction:
         if analysis.family.predicts_rows:
             limits = found.observation(1 - alpha, self._weights)
             columns |= dict(zip(("obs_ci_lower", "obs_ci_upper"), limits))
-        return pd.DataFrame(columns, index=self._index)
+        return as_response(analysis.design, pd.DataFrame(columns, index=self._index))
+
+    def _series(self, values: Floats, name: str) -> pd.Series:
+        series = pd.Series(values * self._exposure, self._index, name=name)
+        return as_response(self._interval.analysis.design, series)
 
 
 def predict_with_errors(analysis: Analysis, newdata: Any, weights: Any, method: str) -> Prediction:

@@ -10,6 +10,7 @@ from loesskit.analysis.bands import BandOptions, band, band_frame
 from loesskit.analysis.comparisons import contrast, grid_through, reference_point
 from loesskit.analysis.evaluate import derivative_term, locate, predict
 from loesskit.analysis.grid import default_grid
+from loesskit.analysis.units import as_response, per_factor, with_per
 from loesskit.report import figures
 from loesskit.results.base import LocalResults
 from loesskit.results.prediction import Influence, Prediction, predict_with_errors
@@ -150,7 +151,12 @@ class LoessResults(LocalResults):
         return pd.DataFrame(list(map(tuple, tests.values())), index, ["F", "df", "pvalue"])
 
     def predict(
-        self, newdata: Any = None, *, derivative: Derivative = 0, extrapolate: bool = True
+        self,
+        newdata: Any = None,
+        *,
+        derivative: Derivative = 0,
+        per: Any = None,
+        extrapolate: bool = True,
     ) -> pd.Series:
         """Evaluate the curve or a derivative.
 
@@ -163,6 +169,8 @@ class LoessResults(LocalResults):
             The order, up to the degree; with several predictors, ``{"a": 1}``. It is read from
             the local polynomial's coefficient, in units of the response (of the link, for a
             likelihood family) per unit of the predictor as the formula has it, or per day.
+        per : str or Timedelta, optional
+            For a derivative along dates, the length of time that it is per, such as "1Y".
         extrapolate : bool, default True
             If False, the result is NaN outside the data, and in gaps where the fit is unstable.
 
@@ -181,11 +189,13 @@ class LoessResults(LocalResults):
         [3.4, 5.1]
         """
         analysis, term = self._analysis, derivative_term(self._analysis, derivative)
+        factor = per_factor(analysis.design.predictors, term, with_per(derivative, per))
         if flag("extrapolate", extrapolate) and newdata is None and not term:
             return self.fittedvalues.rename("fit")
         query = locate(analysis, newdata)
         values = predict(analysis, query, term, extrapolate)
-        return pd.Series(values, query.frame.index, name="fit", copy=False)
+        found = pd.Series(values, query.frame.index, name="fit", copy=False)
+        return found * factor if term else as_response(analysis.design, found)
 
     def get_prediction(
         self, newdata: Any = None, weights: Any = None, *, method: str = "corrected"
@@ -225,6 +235,7 @@ class LoessResults(LocalResults):
         method: str = "corrected",
         simultaneous: bool = False,
         derivative: Derivative = 0,
+        per: Any = None,
     ) -> pd.DataFrame:
         """Give a confidence band for the curve or a derivative.
 
@@ -239,7 +250,7 @@ class LoessResults(LocalResults):
         simultaneous : bool, default False
             Make the level hold for the whole curve at once; with several predictors, for all the
             points given.
-        derivative : int or mapping, default 0
+        derivative, per
             As for `predict`.
 
         Returns
@@ -255,7 +266,10 @@ class LoessResults(LocalResults):
            speed   fit   se  lower  upper
         0   10.0  21.9  4.1   13.6   30.2
         """
-        analysis, options = self._analysis, BandOptions(level, method, simultaneous, derivative)
+        analysis, options = (
+            self._analysis,
+            BandOptions(level, method, simultaneous, with_per(derivative, per)),
+        )
         query = default_grid(analysis) if newdata is None else locate(analysis, newdata)
         return band(analysis, query, options)
 
@@ -298,7 +312,8 @@ class LoessResults(LocalResults):
         analysis, options = self._analysis, BandOptions(level, method, simultaneous)
         base = reference_point(analysis, reference)
         query = grid_through(analysis, base) if newdata is None else locate(analysis, newdata)
-        return band_frame(query.frame, contrast(analysis, query, base, options))
+        frame = band_frame(query.frame, contrast(analysis, query, base, options))
+        return frame if analysis.family.link.ratio else as_response(analysis.design, frame, True)
 
     def get_influence(self) -> Influence:
         """Measure how much each row sways the fit.
@@ -329,6 +344,7 @@ class LoessResults(LocalResults):
         simultaneous: bool = False,
         prediction: bool = False,
         derivative: Derivative = 0,
+        per: Any = None,
         bins: int | bool | None = None,
         paths: bool = False,
         reference: Any = None,
@@ -351,10 +367,10 @@ class LoessResults(LocalResults):
             Panels take its place in the figure.
         points, band : bool, default True
             Whether to draw the data, and the band.
-        level, method, simultaneous, derivative
+        level, method, simultaneous, derivative, per
             As for `confidence_band`.
         prediction : bool, default False
-            Also draw the interval for a new observation of weight 1.
+            Also draw the interval for a new observation.
         bins : int or bool, optional
             In place of the points, draw the weighted means of this many bins of about equal counts,
             with intervals at `level`. An outcome of 0 and 1 gets up to 20 by default. `False` draws
@@ -384,7 +400,7 @@ class LoessResults(LocalResults):
         from loesskit.report.plots.fit import draw_fit
         from loesskit.report.plots.options import PlotOptions
 
-        options = BandOptions(level, method, simultaneous, derivative)
+        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
         look = PlotOptions(
             options,
             points,
