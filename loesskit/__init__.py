@@ -21,7 +21,9 @@ from loesskit.results.additive import AdditiveResults
 from loesskit.results.anova import anova
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.groups import GroupResults
+from loesskit.results.many import ManyResults
 from loesskit.results.regression import LoessResults
+from loesskit.smoothing import smooth
 from loesskit.version import __version__
 
 __all__ = [
@@ -34,10 +36,12 @@ __all__ = [
     "LoessError",
     "LoessResults",
     "LoessWarning",
+    "ManyResults",
     "ThinWindowWarning",
     "__version__",
     "anova",
     "datasets",
     "knn",
     "loess",
+    "smooth",
 ]

@@ -1,0 +1,185 @@
+"""Responses that are complete on the same rows, fitted alongside one ordinary fit of those rows.
+
+Each gets the very fit that it would get alone. One that cannot get it here is left out.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from loesskit.analysis.evaluate import evaluate
+from loesskit.analysis.fitted import Analysis
+from loesskit.arrays import Floats, Index
+from loesskit.batch.search import SharedSearch
+from loesskit.batch.structure import NULLS, SharedTests
+from loesskit.design.predictors import Query
+from loesskit.engine.parallel import chunks, run_chunks
+from loesskit.engine.space import Points
+from loesskit.engine.terms import Term
+from loesskit.engine.windows import LocalModel
+from loesskit.fitting import Fit, _for_pilot
+from loesskit.fitting.automatic import Pilot
+from loesskit.fitting.automatic.search import Choice
+from loesskit.fitting.selection.edf import equivalent_span
+from loesskit.linear.fit import LinearFit
+from loesskit.progress import counting
+
+# Options under which a least-squares fit is one linear smoother. Any other rules sharing out.
+LINEAR_OPTIONS = frozenset(
+    {"span", "bandwidth", "neighbors", "edf", "degree", "kernel", "weights", "weight_type"}
+    | {"cluster", "errors", "surface", "cell", "normalize", "parametric", "drop_square"}
+    | {"metric", "metric_params", "feature_weights", "missing"}
+)
+# Fewer responses are searched sooner one by one.
+FEWEST_SEARCHED = 4
+# The responses' numbers that one step holds, and the responses that one thread takes at a time.
+CHUNK_NUMBERS, CHUNK_RESPONSES = 2**18, 32
+CENTRE_ROWS = 15
+
+
+def share(leader: Analysis, values: Floats) -> "Block | None":
+    """A block of `values`, (responses, the caller's rows), if they can share the leader's work."""
+    settings = leader.settings
+    if settings.given.keys() - LINEAR_OPTIONS or settings.criterion or settings.learns:
+        return None
+    if not settings.is_automatic:
+        # A surface that was refined to a tolerance has followed its own response.
+        return Block(leader, values) if leader.curve.error is None else None
+    searchable = leader.fit.varies and len(values) >= FEWEST_SEARCHED
+    return SearchedBlock(leader, values) if searchable else None
+
+
+class Block:
+    """Responses under the `leader`'s own window. Arrays have a row for each response.
+
+    `settled` says which of them have a fit here. `fitted` is on the caller's rows.
+    """
+
+    def __init__(self, leader: Analysis, values: Floats) -> None:
+        design, sample = leader.design, leader.sample
+        rows = sample.order if design.positions is None else design.positions[sample.order]
+        self.leader, self.y = leader, values[:, rows]
+        # As for one response, a typical value of its own is taken off to save digits.
+        some = np.sort(self.y[:, :: max(1, len(rows) // CENTRE_ROWS)], axis=1)
+        self.centres = some[:, some.shape[1] // 2, None]
+        self.y -= self.centres
+        self.settled, self.edf = np.ones(len(values), bool), np.empty(len(values))
+        fitted = leader.unsort(sample.sites.spread(self._fit()))
+        if leader.idle_rows:
+            idle = np.setdiff1d(np.arange(len(design.y)), sample.order)
+            fitted[:, idle] = self._smooth(sample.sites.space.locate(design.x[:, idle]), ())
+        fitted += self.centres
+        self.fitted = design.expand(fitted)
+
+    @cached_property
+    def spans(self) -> Floats:
+        return np.full(len(self.y), self.leader.fit.span or np.nan)
+
+    def predict(self, query: Query, derivative: Term, extrapolate: bool) -> Floats | None:
+        """The curves at the query's rows, or None if each must be asked by itself."""
+        found = evaluate(self.leader, query, derivative, extrapolate)
+        values = self._smooth(found.at, derivative) if len(found.at) else self.y[:, :0]
+        divisor = np.prod(self.leader.sample.sites.space.divisor[list(derivative)])
+        return found.expand(values / divisor if derivative else values + self.centres)
+
+    @cached_property
+    def tests(self) -> dict[int, Floats]:
+        """F, df and p, of shape (nulls, 3), for those responses whose noise is independent."""
+        tests, noises = self._noises
+        tested, found = np.array(list(noises), np.intp), np.empty((len(noises), len(NULLS), 3))
+
+        def work(part: slice) -> None:
+            assert tests is not None
+            described = np.array([noises[k] for k in tested[part]])
+            found[part] = tests.run(self.y[tested[part]], described)
+
+        run_chunks(work, len(tested), CHUNK_NUMBERS // self.y.shape[1], "columns")
+        return dict(zip(noises, found))
+
+    @cached_property
+    def _noises(self) -> tuple[SharedTests | None, dict[int, Floats]]:
+        leader, noises = self.leader, {}
+        if len(self.y) < FEWEST_SEARCHED or not leader.sample.sites.space.is_line:
+            return None, {}
+        tests = SharedTests(leader.fit)
+        for k, choice in self._choices(SharedSearch(_for_pilot(leader.fit.problem))):
+            if tests.takes(choice.noise):
+                noises[k] = tests.describe(choice.noise)
+        return tests, noises
+
+    def _choices(self, search: SharedSearch) -> Iterator[tuple[int, Choice]]:
+        with counting("columns", len(self.y)) as step:
+            for part in chunks(len(self.y), CHUNK_NUMBERS // self.y.shape[1]):
+                y = np.ascontiguousarray(self.y[part])
+                for k, choice in enumerate(search.choices(y), part.start):
+                    if choice is not None:
+                        yield k, choice
+                    step()
+
+    def _totals(self, which: Index = slice(None)) -> Floats:
+        sample, y = self.leader.sample, self.y[which]
+        return sample.sites.total(y if np.all(sample.weights == 1) else y * sample.weights)
+
+    def _fit(self) -> Floats:
+        """Note each `edf`, and give the curves at the sites."""
+        self.edf[:] = self.leader.curve.linear.edf
+        return self.leader.curve.smoother.smooth(self._totals()).values
+
+    def _smooth(self, at: Points, derivative: Term) -> Floats:
+        return self.leader.curve.smoother.smooth(self._totals(), at, derivative).values
+
+
+class SearchedBlock(Block):
+    """Responses that each have an automatic window of their own along one predictor."""
+
+    @cached_property
+    def spans(self) -> Floats:
+        spans, problem = np.full(len(self.y), np.nan), self.leader.fit.problem
+        with counting("columns", len(self._models)) as step:
+            for k in self._models:
+                spans[k] = equivalent_span(problem, self._linear(k))
+                step()
+        return spans
+
+    def predict(self, query: Query, derivative: Term, extrapolate: bool) -> Floats | None:
+        # Where a curve is supported depends on its own window.
+        return super().predict(query, derivative, True) if extrapolate else None
+
+    def _fit(self) -> Floats:
+        self._models: dict[int, LocalModel] = {}
+        fit, tests, noises = self.leader.fit, None, {}
+        for k, choice in self._choices(SharedSearch(fit.problem)):
+            self._models[k] = choice.model
+            if SharedTests.takes(choice.noise):
+                tests = tests or SharedTests(_with_choice(fit, choice))
+                noises[k] = tests.describe(choice.noise)
+        self._noises = tests, noises
+        self.settled[:] = False
+        return self._smooth(None, ())
+
+    def _smooth(self, at: Points | None, derivative: Term) -> Floats:
+        points = self.leader.sample.sites.points if at is None else at
+        values, which = np.full((len(self.y), len(points)), np.nan), list(self._models)
+
+        def work(part: slice) -> None:
+            for k in which[part]:
+                linear = self._linear(k)
+                found = linear.estimates if at is None else linear.predict(at, derivative)
+                values[k] = found.values[0]
+                if at is None:  # A fit with a thin window is left to say so itself.
+                    self.edf[k], self.settled[k] = linear.edf, not found.status.any()
+
+        run_chunks(work, len(which), CHUNK_RESPONSES, "columns")
+        return values
+
+    def _linear(self, k: int) -> LinearFit:
+        problem = self.leader.fit.problem
+        sample = problem.sample
+        return LinearFit(problem.smoother(self._models[k]), sample.weights, self.y[k], sample.unit)
+
+
+def _with_choice(fit: Fit, choice: Choice) -> Fit:
+    """The fit on the shared bins, which its own search may have refined."""
+    return replace(fit, found=Pilot(choice, choice.model))

@@ -1,0 +1,91 @@
+"""Fitting every column of a table of responses, in blocks where that is possible."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.analysis.block import Block, share
+from loesskit.analysis.each import for_each
+from loesskit.arrays import Floats, Ints
+from loesskit.design.columns import LARGEST
+from loesskit.errors import Held, held_warnings, warn
+
+
+class ColumnFits:
+    """The fits to the columns of `responses`. `fit` gives the ordinary results for a position.
+
+    A fitted column is among the `own` results, or at some row of a block (`places`), or both.
+    """
+
+    def __init__(self, responses: pd.DataFrame, fit: Callable[[int], Any], progress: bool) -> None:
+        self.responses, self.fit, self.progress = responses, fit, progress
+        self.own: dict[int, Any] = {}
+        self.places: dict[int, tuple[Block, int]] = {}
+        self.blocks: dict[Block, Ints] = {}
+        every = {name: column for column, name in enumerate(responses.columns.tolist())}
+        values = _numbers(responses)
+        waiting, troubles = _alike(values), dict[Block, Held]()
+
+        def settle(name: Hashable) -> int:
+            if (column := every[name]) in self.places:
+                held = troubles[self.places[column][0]]
+            else:
+                with held_warnings() as held:
+                    self.own[column] = results = fit(column)
+                # The first of its kind to succeed leads the others.
+                members = waiting.get(column, [])
+                if len(members) > 1 and hasattr(results, "_analysis"):
+                    rows = values if len(members) == len(values) else values[members]
+                    if block := share(results._analysis, rows):
+                        self._add(block, np.array(members))
+                        troubles[block] = {} if results._analysis.fit.found else held
+                    members.clear()
+            for category, message in held.items():
+                warn(message, category)
+            return column
+
+        self.columns, self.failures = for_each(every, settle, "fit", progress)
+
+    def each(self, action: Callable[[int], Any], product: str) -> dict[Hashable, Any]:
+        """What the action gives for each fitted column's position, by name."""
+        columns = self.columns
+        return for_each(columns, lambda name: action(columns[name]), product, self.progress)[0]
+
+    def results(self, column: int, keep: bool = False) -> Any:
+        """A column's ordinary results. Thousands of them would be too large to keep unasked."""
+        if column in self.own:
+            return self.own[column]
+        with held_warnings():  # They were given when the block was fitted.
+            results = self.fit(column)
+        if keep:
+            self.own[column] = results
+        return results
+
+    def _add(self, block: Block, members: Ints) -> None:
+        self.blocks[block] = members
+        for row in np.flatnonzero(block.settled).tolist():
+            self.places[int(members[row])] = block, row
+
+
+def _numbers(responses: pd.DataFrame) -> Floats:
+    """(columns, rows). A column of another kind is infinite, which leaves it to its own fit."""
+    plain = np.array([dtype.kind in "biuf" for dtype in responses.dtypes])
+    if plain.all():
+        return responses.to_numpy(float).T
+    values = np.full(responses.shape[::-1], np.inf)
+    values[plain] = responses.loc[:, plain].to_numpy(float).T
+    return values
+
+
+def _alike(values: Floats) -> dict[int, list[int]]:
+    """For each finite column, the one list of all that are missing in the same rows."""
+    largest = np.maximum(np.fmax.reduce(values, axis=1), -np.fmin.reduce(values, axis=1))
+    patterns = np.packbits(np.isnan(values), axis=1)
+    kinds: dict[bytes, list[int]] = {}
+    found = {}
+    for column in np.flatnonzero(largest <= LARGEST).tolist():
+        found[column] = kinds.setdefault(patterns[column].tobytes(), [])
+        found[column].append(column)
+    return found

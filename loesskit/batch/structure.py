@@ -1,0 +1,108 @@
+"""The tests for structure of `inference.comparison`, for many responses with independent noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.parallel import chunks
+from loesskit.fitting import Fit
+from loesskit.inference.comparison import FEWEST_PROBES, MOST_PROBES, _windows, orthonormal
+from loesskit.inference.propagation import Estimator
+from loesskit.linear.criteria import ROUNDING
+from loesskit.noise import Noise
+
+NULLS = ("constant", "linear")
+# The loadings that are held at a time, which should fit in the processor's cache.
+MOST_LOADINGS = 2**17
+
+
+class _Probes(NamedTuple):
+    """One window's equivalent kernels, (probes, bins), before and after the null is taken out."""
+
+    kernels: Floats
+    apart: Floats
+    shares: Floats
+
+
+class SharedTests:
+    """The windows in which `fit` is tested, for any other responses on its rows."""
+
+    def __init__(self, fit: Fit) -> None:
+        windows = _windows(fit) if fit.selection else [(Estimator.of(fit), fit.curve.linear.edf)]
+        self.sample = sample = fit.problem.sample
+        self.binning = binning = windows[0][0].binning
+        values, weights = sample.sites.row_values, windows[0][0].smoother.weights
+        columns = np.vstack([np.ones(len(sample)), values - values.mean(axis=1, keepdims=True)]).T
+        self.bases = [orthonormal(null, sample.weights) for null in (columns[:, :1], columns)]
+        self.probes: list[list[_Probes]] = [[] for _ in NULLS]
+        for estimator, edf in windows:
+            step = len(binning) // int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES))
+            some = slice(None, None, max(1, step))
+            rows = estimator.kernels(binning.sites.points[some])
+            for basis, probes in zip(self.bases, self.probes):
+                if edf > basis.shape[1] + 0.3:
+                    totals = binning.total(sample.weights * basis.T)
+                    apart = rows - (rows @ totals.T) @ (totals / weights)
+                    probes.append(_Probes(rows, apart, binning.sites.row_counts[some] ** 0.5))
+
+    @staticmethod
+    def takes(noise: Noise) -> bool:
+        return type(noise) is Noise and not noise.is_dependent and not noise.is_sandwich
+
+    def describe(self, noise: Noise) -> Floats:
+        """The variance of each bin's total, and one over its degrees of freedom: (2, bins)."""
+        own, doubt = noise.residuals.binning, 1 / noise.residuals.variance.df
+        if own is self.binning:
+            return np.array([noise.bin_masses, doubt])
+        masses = self.binning.bins.total(noise.masses)
+        return np.array([masses, own.carry(doubt, self.binning.sites.points)])
+
+    def run(self, y: Floats, noises: Floats) -> Floats:
+        """F, df and p, (responses, nulls, 3), for `y`, (responses, sorted rows).
+
+        `noises` is what `describe` gives for each response.
+        """
+        weights, found = self.sample.weights, np.full((len(y), len(NULLS), 3), np.nan)
+        masses, doubt = noises.swapaxes(0, 1)
+        unit = masses.max(axis=1, keepdims=True)
+        for null, (basis, windows) in enumerate(zip(self.bases, self.probes)):
+            resid = y - (y @ (weights[:, None] * basis)) @ basis.T
+            perfect = np.abs(resid).max(axis=1) <= ROUNDING * np.abs(y).max(axis=1)
+            totals = self.binning.total(weights * resid) * ~perfect[:, None] / np.sqrt(unit)
+            if windows:
+                tests = [_quadratic(probes, totals, masses / unit, doubt) for probes in windows]
+                found[:, null] = _pooled(np.array(tests)).T
+        return found
+
+
+def _quadratic(probes: _Probes, totals: Floats, masses: Floats, doubt: Floats) -> Floats:
+    """`quadratic_test` as (3, responses), from arrays of shape (responses, bins)."""
+    from scipy.special import fdtrc
+
+    squares = np.square(probes.apart).T
+    variances = masses @ squares
+    known = variances > 1e-12 * variances.max(axis=1, keepdims=True)
+    shares = probes.shares * known
+    shares /= shares.sum(axis=1, keepdims=True)
+    scales = shares / np.where(known, variances, 1)
+    df = np.empty(len(totals))
+    for part in chunks(len(df), MOST_LOADINGS // probes.apart.size):
+        loadings = probes.apart * masses[part, None]
+        covariances = loadings.reshape(-1, masses.shape[1]) @ probes.apart.T
+        overlaps = np.square(covariances, out=covariances).reshape(*loadings.shape[:2], -1)
+        df[part] = 1 / (scales[part, None] @ overlaps @ scales[part, :, None]).ravel()
+    each = 1 / (np.sum(scales * ((masses * doubt) @ squares), axis=1) + 1e-12)
+    with np.errstate(over="ignore"):
+        f = np.sum(scales * np.square(totals @ probes.kernels.T), axis=1)
+    return np.array([f, df, fdtrc(df, each, f)])
+
+
+def _pooled(tests: Floats) -> Floats:
+    """`pooled`, from (windows, 3, responses) to (3, responses)."""
+    p = tests[:, 2]
+    strongest = np.take_along_axis(tests, p.argmin(axis=0)[None, None], axis=0)[0]
+    if len(tests) > 1:
+        mean = np.mean(1 / np.tan(np.pi * np.clip(p, 1e-300, 0.9)), axis=0)
+        strongest[2] = np.arctan2(1, mean) / np.pi
+    return strongest

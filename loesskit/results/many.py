@@ -1,0 +1,275 @@
+"""The results of smoothing many responses against the same predictors."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.analysis.block import Block
+from loesskit.analysis.columns import ColumnFits
+from loesskit.analysis.evaluate import derivative_term, locate
+from loesskit.arrays import Floats
+from loesskit.batch.structure import NULLS
+from loesskit.errors import count, held_warnings, listing, suggest, warn
+from loesskit.progress import long_job
+from loesskit.report.phrases import number, p_value
+from loesskit.report.summary import Section, Summary
+from loesskit.results.base import Displayed
+from loesskit.results.regression import Derivative
+from loesskit.settings import flag
+
+BRIEF_COLUMNS, SUMMARY_COLUMNS = 10, 60
+TEST_COLUMNS = ["F", "df", "pvalue", "F_linear", "df_linear", "pvalue_linear"]
+
+
+class ManyResults(Displayed, Mapping[Hashable, Any]):
+    """One fit for each column of a two-dimensional `y`: a read-only mapping from name to results.
+
+    Each column has exactly the fit that it would have alone. An array's columns are named 0, 1 and
+    so on. A column that could not be fitted is not among the keys, and has NaN in every table.
+    With `by`, the tables that have a row for each column have one for each of its groups.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> cars = lk.datasets.load("mpg")
+    >>> fits = lk.smooth(cars["displ"], cars[["cty", "hwy"]])
+    >>> list(fits), fits.fittedvalues.shape, fits["hwy"].nobs
+    (['cty', 'hwy'], (234, 2), 234)
+    """
+
+    _fits: ColumnFits
+    _call: str
+
+    def __init__(self, fits: ColumnFits, call: str) -> None:
+        vars(self).update(_fits=fits, _call=call)
+
+    def __getitem__(self, name: Hashable) -> Any:
+        fits = self._fits
+        if name in fits.failures:
+            raise KeyError(f"The column {name!r} could not be fitted. {fits.failures[name]}")
+        if name not in fits.columns:
+            raise KeyError(f"There is no column {name!r}. {suggest(name, fits.columns)}")
+        return fits.results(fits.columns[name], keep=True)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._fits.columns
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._fits.columns)
+
+    def __len__(self) -> int:
+        return len(self._fits.columns)
+
+    @property
+    def failures(self) -> dict[Hashable, str]:
+        """The columns that could not be fitted, with the reasons."""
+        return dict(self._fits.failures)
+
+    @property
+    def fittedvalues(self) -> pd.DataFrame:
+        """Each column's curve at each row."""
+        return self._columns(lambda block: block.fitted, lambda fit: fit.fittedvalues, "fit")
+
+    @property
+    def resid(self) -> pd.DataFrame:
+        """The responses less the fitted values."""
+        responses, blocks = self._fits.responses, self._fits.blocks
+        return self._columns(
+            lambda block: responses.iloc[:, blocks[block]].to_numpy(float).T - block.fitted,
+            lambda fit: fit.resid,
+            "residual",
+        )
+
+    @property
+    def edf(self) -> pd.Series:
+        """Each column's effective degrees of freedom."""
+        return self._rows(["edf"], lambda block, row: block.edf[row], lambda fit: fit.edf)["edf"]
+
+    @property
+    def span(self) -> pd.Series:
+        """Each column's span, as for `LoessResults.span`; NaN with a bandwidth."""
+        found = self._rows(["span"], lambda block, row: block.spans[row], lambda fit: fit.span)
+        return found["span"]
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """Whether each curve differs from a constant, and from a straight line.
+
+        `F`, `df` and `pvalue` are the test against a constant, and `F_linear`, `df_linear` and
+        `pvalue_linear` the other. They are those of `LoessResults.tests`, so they are not adjusted
+        for the number of columns: see `scipy.stats.false_discovery_control`.
+        """
+        return self._rows(TEST_COLUMNS, lambda block, row: block.tests.get(row), _tests, "test")
+
+    def predict(
+        self, newdata: Any = None, *, derivative: Derivative = 0, extrapolate: bool = True
+    ) -> pd.DataFrame:
+        """Evaluate every curve, or a derivative.
+
+        Parameters
+        ----------
+        newdata, derivative, extrapolate
+            As for `LoessResults.predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            On the index of `newdata`, with a column for each response.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> cars = lk.datasets.load("mpg")
+        >>> lk.smooth(cars["displ"], cars[["cty", "hwy"]], span=0.75).predict([2, 4]).round()
+            cty   hwy
+        0  22.0  30.0
+        1  15.0  20.0
+        """
+
+        def shared(block: Block) -> Floats | None:
+            term = derivative_term(block.leader, derivative)
+            if flag("extrapolate", extrapolate) and newdata is None and not term:
+                return block.fitted
+            return block.predict(locate(block.leader, newdata), term, extrapolate)
+
+        def own(fit: Any) -> Any:
+            return fit.predict(newdata, derivative=derivative, extrapolate=extrapolate)
+
+        return self._columns(shared, own, "prediction")
+
+    def confidence_band(self, newdata: Any = None, **options: Any) -> pd.DataFrame:
+        """Give each column's confidence band, in one long table.
+
+        Parameters
+        ----------
+        newdata, **options
+            As for `LoessResults.confidence_band`. The level holds for each column by itself.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `response`, the predictors' columns, `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> cars = lk.datasets.load("mpg")
+        >>> list(lk.smooth(cars["displ"], cars[["cty", "hwy"]]).confidence_band())
+        ['response', 'displ', 'fit', 'se', 'lower', 'upper']
+        """
+        fits = self._fits
+        bands = fits.each(lambda k: fits.results(k).confidence_band(newdata, **options), "band")
+        table = pd.concat(bands.values(), ignore_index=True)
+        names = pd.Index(list(bands), tupleize_cols=False).repeat(list(map(len, bands.values())))
+        table.insert(0, "response_" if "response" in table else "response", names)
+        return table
+
+    def summary(self) -> Summary:
+        """Report the columns with the strongest evidence of a trend, with their edf and tests.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and has `as_text`, `as_html` and `as_latex`. Its `to_frame` has
+            every column.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> cars = lk.datasets.load("mpg")
+        >>> print(lk.smooth(cars["displ"], cars[["cty", "hwy"]]).summary())
+        Call:
+        smooth(displ, <2 columns>)
+        ...
+        """
+        table = pd.concat([self.edf, self.tests], axis=1)
+        shown = table.dropna(subset="edf")
+        title = count(len(self), "response")
+        if len(shown) > SUMMARY_COLUMNS:
+            shown = shown.sort_values(["pvalue", "F"], ascending=[True, False])[:SUMMARY_COLUMNS]
+            title = f"The {SUMMARY_COLUMNS} smallest p-values, of {title}"
+        rows = [
+            [str(name), f"{row.edf:.2f}", number(row.F), *map(_p, (row.pvalue, row.pvalue_linear))]
+            for name, row in shown.iterrows()
+        ]
+        section = Section(title, rows, ["", "edf", "F", "p (constant)", "p (linear)"])
+        notes = ["The p-values are not adjusted for the number of responses.", *self._notes()]
+        return Summary([self._call], [section], notes, figures=table.copy)
+
+    def _brief(self) -> Summary:
+        edf = self.edf.dropna()
+        rows = [[str(name), f"{value:.2f}"] for name, value in edf.iloc[:BRIEF_COLUMNS].items()]
+        title = count(len(self), "response")
+        title += f" (the first {BRIEF_COLUMNS} fits are shown)" * (len(edf) > BRIEF_COLUMNS)
+        return Summary([self._call], [Section(title, rows, ["", "edf"])], self._notes())
+
+    def _notes(self) -> list[str]:
+        failures = self._fits.failures
+        return [f"Not fitted: {listing(failures)}."] if failures else []
+
+    def _columns(
+        self, shared: Callable[[Block], Floats | None], own: Callable[[Any], Any], product: str
+    ) -> pd.DataFrame:
+        """A column for each response: from its block's rows if it has any, or else its own fit."""
+        fits, names = self._fits, self._fits.responses.columns
+        with long_job("Columns", fits.progress):
+            with held_warnings() as held:
+                # One ordinary answer checks the arguments, and shows the shape of the rest.
+                first = own(next(iter(fits.own.values())))
+                found = {block: shared(block) for block in fits.blocks}
+            if isinstance(first, pd.DataFrame):
+                parts = fits.each(lambda column: own(fits.results(column)), product)
+                return pd.concat(parts, axis=1)
+            values = np.full((len(names), len(first)), np.nan)
+
+            def fill(column: int) -> None:
+                block, row = fits.places.get(column, (None, 0))
+                if block is None or (rows := found[block]) is None:
+                    values[column] = _on(first.index, own(fits.results(column)))
+                    return
+                values[column] = rows[row]
+                for category, message in held.items():
+                    warn(message, category)
+
+            fits.each(fill, product)
+        return pd.DataFrame(values.T, first.index.view(), names.view(), copy=False)
+
+    def _rows(
+        self,
+        labels: list[str],
+        shared: Callable[[Block, int], Any],
+        own: Callable[[Any], Any],
+        product: str = "fit",
+    ) -> pd.DataFrame:
+        """A row for each response, or for each of its groups."""
+        fits, names = self._fits, self._fits.responses.columns
+
+        def figures(column: int) -> Any:
+            if column in fits.places and (found := shared(*fits.places[column])) is not None:
+                return np.ravel(found)
+            if isinstance(fit := fits.results(column), Mapping):
+                rows = [np.ravel(own(part)) for part in fit.values()]
+                return pd.DataFrame(rows, pd.Index(list(fit)), labels, dtype=float)
+            return np.ravel(own(fit))
+
+        found = fits.each(figures, product)
+        if isinstance(next(iter(found.values())), pd.DataFrame):
+            return pd.concat(found)
+        table = np.full((len(names), len(labels)), np.nan)
+        table[[fits.columns[name] for name in found]] = list(found.values())
+        return pd.DataFrame(table, names.view(), labels)
+
+
+def _tests(fit: Any) -> Floats:
+    return fit.tests.reindex(list(NULLS)).to_numpy()
+
+
+def _p(value: float) -> str:
+    return "" if np.isnan(value) else p_value(value)
+
+
+def _on(index: pd.Index, values: pd.Series) -> pd.Series:
+    """The values on an index that may list other groups than their own."""
+    return values if values.index.equals(index) else values.reindex(index)

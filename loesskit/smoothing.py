@@ -1,0 +1,94 @@
+"""The entry point without a formula: arrays go in, and results come out."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+from loesskit.analysis.columns import ColumnFits
+from loesskit.design.loose import Loose
+from loesskit.errors import LoessError, count, listing
+from loesskit.model import Loess
+from loesskit.results.many import ManyResults
+from loesskit.results.polars import for_polars
+
+
+def smooth(x: Any, y: Any = None, **options: Any) -> Any:
+    """Smooth `y` against `x`, without a formula or a table.
+
+    Parameters
+    ----------
+    x : array, list, Series or DataFrame
+        The predictor, or a column for each of several. They keep their names, and an array's are
+        `x`, or `x1`, `x2` and so on. Without `y`, this is the response, and it is smoothed against
+        its index.
+    y : array, list, Series or DataFrame, optional
+        The response, or a column for each of many. Many responses share the work that depends only
+        on `x`, but each gets the fit that it would get alone, on the rows where it is not missing.
+        If `x` and `y` are both from pandas, their rows are paired by label.
+    **options
+        As for `loess`. `weights`, `exposure`, `cluster` and `by` take a value for each row, or the
+        name of a column of `x` or `y`, which is then not smoothed.
+
+    Returns
+    -------
+    LoessResults, GroupResults with `by`, or ManyResults for a two-dimensional `y`
+        For data from Polars, `fittedvalues`, `resid` and `predict` are Polars' own Series or
+        DataFrames, with null for NaN, ready for ``with_columns``.
+
+    Raises
+    ------
+    LoessError
+        If the data or the options allow no fit.
+
+    Examples
+    --------
+    >>> import loesskit as lk
+    >>> cars = lk.datasets.load("cars")
+    >>> lk.smooth(cars["speed"], cars["dist"], span=0.75).predict([10, 20]).round(1).tolist()
+    [21.9, 56.4]
+    >>> engines = lk.datasets.load("mpg").set_index("displ")
+    >>> lk.smooth(engines[["cty", "hwy"]]).tests["pvalue"].lt(0.001).tolist()
+    [True, True]
+    """
+    data = Loose(x, y, options)
+    results = _smooth_many(data) if data.is_many else _Column(data, 0).fit()
+    return for_polars(results) if data.is_polars else results
+
+
+class _Column(Loess):
+    """The model of one of the responses."""
+
+    def __init__(self, data: Loose, column: int) -> None:
+        super().__init__(*data.for_column(column), **data.options)
+        self._settings = replace(self._settings, preset="smooth")
+
+
+class _Fitter:
+    """Fits a response by its position, with options that the caller can no longer change."""
+
+    def __init__(self, data: Loose) -> None:
+        data.options = copy.deepcopy(data.options)
+        self._data = data
+
+    def __call__(self, column: int) -> Any:
+        return _Column(self._data, column).fit()
+
+
+def _smooth_many(data: Loose) -> ManyResults:
+    responses = data.responses
+    if len(twice := responses.columns[responses.columns.duplicated()]):
+        raise LoessError(f"The columns of y need distinct names, but {listing(twice)} recur.")
+    # A fault in the options or in x is no one column's, so it is met with a faultless response.
+    blank = copy.copy(data)
+    blank.responses = responses.iloc[:, :0].set_axis([], axis=1).assign(y=1.0)
+    settings = _Column(blank, 0)._settings
+    if settings.missing == "raise" and len(gaps := responses.columns[responses.isna().any()]):
+        raise LoessError(f"y has missing values in {listing(gaps)}, and missing='raise'.")
+    inputs = ", ".join(data.predictors)
+    parts = [
+        f"[{inputs}]" if data.predictors[1:] else inputs,
+        f"<{count(responses.shape[1], 'column')}>",
+        *(f"{name}={text}" for name, text in settings.given.items()),
+    ]
+    fits = ColumnFits(responses, _Fitter(data), settings.progress)
+    return ManyResults(fits, f"smooth({', '.join(parts)})")
