@@ -185,8 +185,13 @@ class Dependent(Covariance):
         fit, first = self.fit, self.along[0]
         noise, term = noise_along(fit, first), fit.terms[first]
         variance = noise.residuals.variance.values[noise.residuals.binning.of_rows]
-        own = (variance / noise.residuals.precision)[term.outward]
-        found = self.columns.cross(np.square(self.weights) * own)
+        masses = np.square(self.weights) * variance[term.outward]
+        own = masses / noise.residuals.precision[term.outward]
+        # The independent part follows each row's own residual, as in a sandwich.
+        expected, seen = own + masses * noise.residuals.shared, np.square(self.weights * fit.resid)
+        ratios = seen / expected * (expected.sum() / seen.sum())
+        serial = noise.model.share if isinstance(noise, SerialNoise) else 0.0
+        found = self.columns.cross(own * (serial + (1 - serial) * ratios))
         for k in self.along:
             residuals = noise_along(fit, k).residuals
             if residuals.shared:

@@ -131,7 +131,7 @@ class Adjusted(Effect):
         """Groups of rows: their shares, the other terms' sum in each, and that sum's kernels."""
         fit, system = self.fit, self.fit.state.system
         if self.population is None:
-            shares, rest, means = _grouped(fit.link - fit.effect(self.smooth), fit.shares)
+            shares, rest, means = _grouped(fit.others(self.smooth), fit.shares)
             means, own = (
                 (means @ system.columns.rows()).toarray(),
                 system.columns.blocks[self.smooth],

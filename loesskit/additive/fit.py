@@ -19,6 +19,10 @@ from loesskit.fitting.sizes import Size
 from loesskit.fitting.surface import make_curve
 from loesskit.linear.sample import Sample
 
+# With more rows, the solution on the bins gives the same deviance to about five digits. The exact
+# pass then waits until a fitted value or a curve is asked for.
+EXACT_ROWS = 50_000
+
 
 def fit_additive(
     names: Sequence[str],
@@ -100,6 +104,11 @@ class AdditiveFit:
         values = fit.problem.sample.sites.spread(fit.curve.estimates.values[0])
         return values[self.terms[smooth].outward] - self.levels[smooth]
 
+    def others(self, smooth: int) -> Floats:
+        """The sum of all the other terms at the rows."""
+        smooths = sum(self.effect(k) for k in range(len(self.terms)) if k != smooth)
+        return self.linear.matrix @ self.coefficients + smooths
+
     @cached_property
     def coefficients(self) -> Floats:
         """Those of the `linear` part's own columns."""
@@ -109,8 +118,10 @@ class AdditiveFit:
 
     @cached_property
     def link(self) -> Floats:
-        smooths = sum(map(self.effect, range(len(self.terms))))
-        return self.linear.matrix @ self.coefficients + smooths
+        """The fit from which the noise, the deviance and the residuals' figures are measured."""
+        if len(self.sample) > EXACT_ROWS:
+            return self.state.solution.link
+        return self.others(0) + self.effect(0)
 
     @property
     def origin(self) -> float:

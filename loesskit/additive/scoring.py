@@ -12,7 +12,7 @@ from loesskit.additive.system import Solution, System
 from loesskit.additive.terms import Term, Window
 from loesskit.arrays import Floats
 from loesskit.engine.likelihood import LINK_LIMIT
-from loesskit.errors import LoessError
+from loesskit.errors import LoessError, listing
 from loesskit.fitting.automatic.scoring import LONGEST_STEP
 from loesskit.linear.criteria import ROUNDING
 from loesskit.linear.sample import Sample
@@ -107,13 +107,13 @@ def _converge(state: State, tolerance: float, link: Floats | None) -> State:
     if tolerance > SETTLED or not family.pools:
         return state
     if drifts:
-        name = linear.names[
-            int(np.argmax(np.abs(moved) * abs(linear.matrix).max(axis=0).toarray()))
-        ]
+        sizes = np.abs(moved) * abs(linear.matrix).max(axis=0).toarray().ravel()
+        names = [name for name, size in zip(linear.names, sizes) if size > sizes.max() / 2]
         raise LoessError(
-            f"The fit did not converge in {MOST_STEPS} steps: the coefficient of {name!r} keeps "
-            "growing. That happens when a term separates the outcomes perfectly, as a level "
-            "with no events does. Merge such levels, or leave out the term or its rows."
+            f"The fit did not converge in {MOST_STEPS} steps: the estimate keeps growing for "
+            f"{listing(names)}. That happens when a term separates the outcomes perfectly, as a "
+            "level with no events does, be it the reference level. Merge such levels, or leave "
+            "out the term or those rows."
         )
     raise LoessError(
         f"The fit did not converge in {MOST_STEPS} steps. The smooths may be nearly collinear, or "

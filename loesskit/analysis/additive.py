@@ -18,13 +18,14 @@ from loesskit.analysis.evaluate import locate
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import default_grid
 from loesskit.analysis.prepare import make_problem
-from loesskit.analysis.sizes import given_size
+from loesskit.analysis.sizes import SizeUnits, given_size
 from loesskit.analysis.terms import term_settings
 from loesskit.arrays import Floats, Ints
 from loesskit.design.frame import Design
 from loesskit.design.predictors import Query, squeeze
 from loesskit.design.terms import position
 from loesskit.errors import LoessError, listing, suggest
+from loesskit.fitting import Fit
 from loesskit.fitting.problem import Problem
 from loesskit.inference.multipliers import NORMAL
 from loesskit.progress import long_job
@@ -60,13 +61,29 @@ def _problems(designs: list[Design], settings: Settings) -> list[Problem]:
     return problems
 
 
+class _Deferred(Analysis):
+    """An automatic window has no trouble to warn of, so its pass over the rows can wait."""
+
+    def __init__(self, design: Design, fit: Fit) -> None:
+        self.design, self.fit, self.curve = design, fit, fit.curve
+        self.sample, self.family = fit.problem.sample, fit.problem.family
+        self.settings, self.units = fit.problem.settings, SizeUnits(design, fit.problem)
+
+    @cached_property
+    def values(self) -> Floats:  # type: ignore[override]
+        return Analysis(self.design, self.fit).values
+
+
 class AdditiveAnalysis:
     """`smooths` holds each smooth as the ordinary analysis of its partial residuals."""
 
     def __init__(self, design: Design, settings: Settings, fit: AdditiveFit) -> None:
         self.design, self.settings, self.fit = design, settings, fit
         self.sample, self.family = fit.sample, fit.family
-        self.smooths = [Analysis(design.alone(k), own) for k, own in enumerate(fit.smooths)]
+        self.smooths = [
+            (_Deferred if own.found else Analysis)(design.alone(k), own)
+            for k, own in enumerate(fit.smooths)
+        ]
 
     @cached_property
     def covariance(self) -> Covariance:
