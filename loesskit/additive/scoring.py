@@ -62,8 +62,10 @@ def fit_terms(terms: Sequence[Term], linear: LinearPart) -> State:
         for _ in range(MOST_ROUNDS):
             windows, resid, working = [], state.resid, state.working
             for window, own in zip(state.system.windows, state.solution.smooths):
-                term = window.term
-                windows.append(window if term.size else term.choose(resid + own, working.weights))
+                if not window.term.size:
+                    opening = window.opening or window.model
+                    window = window.term.choose(resid + own, working.weights, opening)
+                windows.append(window)
                 step()
             system, before = _system(windows, linear, working), state.solution
             state = State(system, working, system.solve(working.y, before.within))

@@ -2,11 +2,12 @@
 
 Each smooth is the centred local fit to what the other terms leave. With S the smoother that this
 makes of all the smooths together, the coefficients are Speckman's: least squares of (I − S) z on
-(I − S) X. Their bias is then the product of two small ones, that in z and that in X.
+(I − S) X. Their bias is then the product of two small ones, that in z and that in X. A window that
+was chosen for z may be too wide for X, so the equations are weighted by a narrower fit's (I − S) X.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -50,10 +51,32 @@ class System:
     @cached_property
     def smoother(self) -> Floats:
         """From the bins' totals to the smooths at the bins, without the linear part."""
+        return self._together([kernels[0] for kernels in self.kernels])
+
+    @cached_property
+    def instruments(self) -> Floats:
+        """As `apart`, but with no searched window wider than it was at first."""
+        if len(self.columns.linear) == 1:
+            return self.apart
+        found, is_changed = [kernels[0] for kernels in self.kernels], False
+        for k, (window, weights) in enumerate(zip(self.windows, self.bin_weights)):
+            if window.opening is not None:
+                first = replace(window, model=window.opening).kernels(weights)[0]
+                if weights @ first.diagonal() > weights @ found[k].diagonal():
+                    found[k], is_changed = first, True
+        return self._left_by(self._together(found)) if is_changed else self.apart
+
+    def _left_by(self, smoother: Floats) -> Floats:
+        last = self.columns.blocks[-1]
+        smoothed = smoother @ self.cross[: last.start, last]
+        return np.vstack([-smoothed, np.eye(len(self.columns.linear))])
+
+    def _together(self, each: Sequence[Floats]) -> Floats:
+        """The joint smoother, from each smooth's own equivalent kernels."""
         bins = self.columns.blocks[-1].start
         alone, coupled = np.zeros((bins, bins)), np.empty((bins, bins))
-        for block, kernels, weights in zip(self.columns.blocks, self.kernels, self.bin_weights):
-            alone[block, block] = kernels[0] - weights @ kernels[0] / weights.sum()
+        for block, kernels, weights in zip(self.columns.blocks, each, self.bin_weights):
+            alone[block, block] = kernels - weights @ kernels / weights.sum()
             coupled[block] = alone[block, block] @ self.cross[block, :bins]
             coupled[block, block] = np.eye(len(weights))
         return np.linalg.solve(coupled, alone) if self.windows[1:] else alone
@@ -61,9 +84,7 @@ class System:
     @cached_property
     def apart(self) -> Floats:
         """The matrix U for which D U is (I − S) X: (columns, linear columns)."""
-        last = self.columns.blocks[-1]
-        smoothed = self.smoother @ self.cross[: last.start, last]
-        return np.vstack([-smoothed, np.eye(len(self.columns.linear))])
+        return self._left_by(self.smoother)
 
     @cached_property
     def information(self) -> Floats:
@@ -72,9 +93,10 @@ class System:
     @cached_property
     def hat(self) -> Floats:
         """From the totals to the smooths at the bins and the coefficients: (columns, columns)."""
-        bins, scores = len(self.smoother), self.apart.T.copy()
-        scores[:, :bins] -= self.apart.T @ self.cross[:, :bins] @ self.smoother
-        hat = self.apart @ np.linalg.solve(self.information, scores)
+        bins, scores = len(self.smoother), self.instruments.T.copy()
+        crossed = scores @ self.cross
+        scores[:, :bins] -= crossed[:, :bins] @ self.smoother
+        hat = self.apart @ np.linalg.solve(crossed @ self.apart, scores)
         hat[:bins, :bins] += self.smoother
         return hat
 

@@ -76,13 +76,15 @@ class Term:
         rung = np.argmin(np.abs(np.log(ladder.shares[: ladder.rungs] / share)))
         return Window(self, binning, ladder.models[rung])
 
-    def choose(self, resid: Floats, weights: Floats) -> "Window":
+    def choose(self, resid: Floats, weights: Floats, opening: LocalModel | None = None) -> "Window":
         """The window that the settings give for these partial residuals."""
         found = fit(self.partial(resid, weights), self.size)
         binning, sample = Estimator.of(found, plain=not found.found).binning, found.problem.sample
         if len(binning) > MOST_BINS:
             binning = Binning.of(sample, even_bins(sample.sites, MOST_BINS))
-        return Window(self, binning, found.curve.smoother.model, found)
+        return Window(
+            self, binning, found.curve.smoother.model, found, opening if found.selection else None
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,8 @@ class Window:
     binning: Binning
     model: LocalModel
     fit: Fit | None = None
+    # The window that a search started from.
+    opening: LocalModel | None = None
 
     @cached_property
     def bins(self) -> Ints:
