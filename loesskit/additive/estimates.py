@@ -4,7 +4,7 @@ That dependence is its *kernel*, a row with an entry for each of the model's col
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ from loesskit.inference.propagation import Estimator, angles
 POINTS_AT_ONCE = 1000
 # An average over the rows is taken over so many groups, each with about one value of the link.
 AVERAGED_GROUPS = 200
+# The share of the squared distance to a narrower joint fit that counts as bias, and not as noise.
+LEAKED_SHARE = 0.5
 
 
 def coefficient_kernels(fit: AdditiveFit) -> Floats:
@@ -43,6 +45,29 @@ def errors(covariance: Covariance, kernels: Callable[[slice], Floats], size: int
     for part in chunks(size, POINTS_AT_ONCE):
         some = np.nan_to_num(kernels(part))
         found[:, part] = covariance.se(some), covariance.df(some)
+    return found
+
+
+def leaked_bias(covariance: Covariance) -> list[float]:
+    """Each smooth's typical bias in standard errors, judged by narrowing all windows at once.
+
+    Related predictors pass bias to each other, which no one smooth's partial residuals show.
+    """
+    fit, state = covariance.fit, covariance.fit.state
+    if len(fit.terms) == 1:
+        return [0.0]
+    windows = [
+        replace(window, model=own.found.choice.reference, opening=None) if own.found else window
+        for window, own in zip(state.system.windows, fit.smooths)
+    ]
+    narrower = replace(state.system, windows=windows)
+    totals = narrower.columns.totals(narrower.weights * (state.working.y - state.solution.within))
+    apart, found = (narrower.hat - state.system.hat) @ totals, []
+    for block in narrower.columns.blocks[:-1]:
+        shares, kernels = fit.column_means[block], state.system.hat[block]
+        se = covariance.se(kernels - shares @ kernels)
+        ratios = (apart[block] - shares @ apart[block]) / np.where(se > 0, se, np.inf)
+        found.append(float(np.sqrt(LEAKED_SHARE * shares @ np.square(ratios))))
     return found
 
 

@@ -11,7 +11,7 @@ import scipy
 
 from loesskit.additive.columns import LinearPart
 from loesskit.additive.covariance import Covariance, find_covariance
-from loesskit.additive.estimates import coefficient_kernels, errors
+from loesskit.additive.estimates import coefficient_kernels, errors, leaked_bias
 from loesskit.additive.fit import AdditiveFit, fit_additive
 from loesskit.additive.significance import linear_test, smooth_tests
 from loesskit.analysis.evaluate import locate
@@ -89,6 +89,10 @@ class AdditiveAnalysis:
     def covariance(self) -> Covariance:
         with long_job("Standard errors", self.settings.progress):
             return find_covariance(self.fit)
+
+    @cached_property
+    def leaked_bias(self) -> list[float]:
+        return leaked_bias(self.covariance)
 
     def covariance_for(self, method: str) -> Covariance:
         """The classical method takes one variance, unless the study's design rules that out."""

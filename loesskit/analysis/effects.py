@@ -63,7 +63,9 @@ def _along(
     if not len(at):
         return found, np.empty((3, 0))
     se, df = errors(covariance, lambda part: estimate.kernels(at[part]), len(at))
-    bias = estimate.bias(at) if options.method == "corrected" else 0.0
+    bias = np.zeros(len(at))
+    if options.method == "corrected":
+        bias += np.maximum(estimate.bias(at), analysis.leaked_bias[estimate.smooth] * se)
     if isinstance(covariance, Sandwich):  # Its few degrees of freedom say nothing about the bias.
         bias /= np.sqrt(1 + T_EXCESS / df)
     length = 0.0
