@@ -3,8 +3,6 @@
 Each gets the very fit that it would get alone. One that cannot get it here is left out.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,16 +10,13 @@ import numpy as np
 from loesskit.analysis.evaluate import evaluate
 from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats, Index
-from loesskit.batch.search import SharedSearch
+from loesskit.batch.search import Found, SharedSearch
 from loesskit.batch.structure import NULLS, SharedTests
 from loesskit.design.predictors import Query
-from loesskit.engine.parallel import chunks, run_chunks
+from loesskit.engine.parallel import run_chunks
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
-from loesskit.engine.windows import LocalModel
-from loesskit.fitting import Fit, _for_pilot
-from loesskit.fitting.automatic import Pilot
-from loesskit.fitting.automatic.search import Choice
+from loesskit.fitting import _for_pilot
 from loesskit.fitting.selection.edf import equivalent_span
 from loesskit.linear.fit import LinearFit
 from loesskit.progress import counting
@@ -34,8 +29,9 @@ LINEAR_OPTIONS = frozenset(
 )
 # Fewer responses are searched sooner one by one.
 FEWEST_SEARCHED = 4
-# The responses' numbers that one step holds, and the responses that one thread takes at a time.
-CHUNK_NUMBERS, CHUNK_RESPONSES = 2**18, 32
+# The most responses, and the most of their numbers, that one thread takes at a time.
+FITTED_RESPONSES, SEARCHED_RESPONSES = 32, 500
+SEARCHED_NUMBERS, TESTED_NUMBERS = 2**22, 2**18
 CENTRE_ROWS = 15
 
 
@@ -87,36 +83,34 @@ class Block:
     @cached_property
     def tests(self) -> dict[int, Floats]:
         """F, df and p, of shape (nulls, 3), for those responses whose noise is independent."""
-        tests, noises = self._noises
-        tested, found = np.array(list(noises), np.intp), np.empty((len(noises), len(NULLS), 3))
+        if len(self.y) < FEWEST_SEARCHED or not self.leader.sample.sites.space.is_line:
+            return {}
+        known = {k: found.variance for k, found in self._found.items() if found.variance}
+        tests, tested = SharedTests(self.leader.fit, self._search), list(known)
+        table = np.empty((len(tested), len(NULLS), 3))
 
         def work(part: slice) -> None:
-            assert tests is not None
-            described = np.array([noises[k] for k in tested[part]])
-            found[part] = tests.run(self.y[tested[part]], described)
+            table[part] = tests.run(self.y[tested[part]], [known[k] for k in tested[part]])
 
-        run_chunks(work, len(tested), CHUNK_NUMBERS // self.y.shape[1], "columns")
-        return dict(zip(noises, found))
+        run_chunks(work, len(tested), TESTED_NUMBERS // self.y.shape[1], "columns")
+        return dict(zip(tested, table))
 
     @cached_property
-    def _noises(self) -> tuple[SharedTests | None, dict[int, Floats]]:
-        leader, noises = self.leader, {}
-        if len(self.y) < FEWEST_SEARCHED or not leader.sample.sites.space.is_line:
-            return None, {}
-        tests = SharedTests(leader.fit)
-        for k, choice in self._choices(SharedSearch(_for_pilot(leader.fit.problem))):
-            if tests.takes(choice.noise):
-                noises[k] = tests.describe(choice.noise)
-        return tests, noises
+    def _search(self) -> SharedSearch:
+        fit = self.leader.fit
+        return SharedSearch(fit.problem if fit.found else _for_pilot(fit.problem))
 
-    def _choices(self, search: SharedSearch) -> Iterator[tuple[int, Choice]]:
-        with counting("columns", len(self.y)) as step:
-            for part in chunks(len(self.y), CHUNK_NUMBERS // self.y.shape[1]):
-                y = np.ascontiguousarray(self.y[part])
-                for k, choice in enumerate(search.choices(y), part.start):
-                    if choice is not None:
-                        yield k, choice
-                    step()
+    @cached_property
+    def _found(self) -> dict[int, Found]:
+        search, found = self._search, {}
+
+        def work(part: slice) -> None:
+            y = np.ascontiguousarray(self.y[part])
+            found.update({part.start + k: own for k, own in search.search(y)})
+
+        size = min(SEARCHED_RESPONSES, SEARCHED_NUMBERS // self.y.shape[1])
+        run_chunks(work, len(self.y), size, "columns")
+        return dict(sorted(found.items()))
 
     def _totals(self, which: Index = slice(None)) -> Floats:
         sample, y = self.leader.sample, self.y[which]
@@ -148,14 +142,8 @@ class SearchedBlock(Block):
         return super().predict(query, derivative, True) if extrapolate else None
 
     def _fit(self) -> Floats:
-        self._models: dict[int, LocalModel] = {}
-        fit, tests, noises = self.leader.fit, None, {}
-        for k, choice in self._choices(SharedSearch(fit.problem)):
-            self._models[k] = choice.model
-            if SharedTests.takes(choice.noise):
-                tests = tests or SharedTests(_with_choice(fit, choice))
-                noises[k] = tests.describe(choice.noise)
-        self._noises = tests, noises
+        ladder = self._search.ladder
+        self._models = {k: ladder.model(found.positions) for k, found in self._found.items()}
         self.settled[:] = False
         return self._smooth(None, ())
 
@@ -171,15 +159,10 @@ class SearchedBlock(Block):
                 if at is None:  # A fit with a thin window is left to say so itself.
                     self.edf[k], self.settled[k] = linear.edf, not found.status.any()
 
-        run_chunks(work, len(which), CHUNK_RESPONSES, "columns")
+        run_chunks(work, len(which), FITTED_RESPONSES, "columns")
         return values
 
     def _linear(self, k: int) -> LinearFit:
         problem = self.leader.fit.problem
         sample = problem.sample
         return LinearFit(problem.smoother(self._models[k]), sample.weights, self.y[k], sample.unit)
-
-
-def _with_choice(fit: Fit, choice: Choice) -> Fit:
-    """The fit on the shared bins, which its own search may have refined."""
-    return replace(fit, found=Pilot(choice, choice.model))

@@ -1,18 +1,38 @@
-"""The automatic search for many responses, on one set of bins and one solved ladder."""
+"""The automatic search for many responses, on one set of bins and one solved ladder.
+
+The usual response has independent noise, and those are searched together as rows of one array.
+Any that shows a sign of more goes through the ordinary steps, on the shared fits.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, Ints
+from loesskit.batch.independent import measure_independent, weigh_independent
 from loesskit.engine.ladder import smooth_ladder, tangent_terms
-from loesskit.fitting.automatic.search import Choice, _weigh, first_binning, make_ladder
+from loesskit.engine.parallel import chunks
+from loesskit.fitting.automatic.ladder import LineLadder
+from loesskit.fitting.automatic.search import _weigh, first_binning, make_ladder
 from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits
-from loesskit.linear.sample import Sample
-from loesskit.noise import find_noise
+from loesskit.linear.criteria import ROUNDING
+from loesskit.noise import Noise, find_noise
+from loesskit.noise.find import INFLATION
 from loesskit.noise.serial import SerialNoise
+from loesskit.noise.variance import Variance
+
+# The responses' numbers that one step holds, which should fit in the processor's cache.
+CHUNK_NUMBERS = 2**17
+
+
+class Found(NamedTuple):
+    """A response's position on the ladder at each bin; its variance, if that is all its noise."""
+
+    positions: Floats
+    variance: Variance | None
 
 
 class SharedSearch:
@@ -22,34 +42,71 @@ class SharedSearch:
         sample, binning = problem.sample, first_binning(problem)
         self.problem, self.binning = problem, binning
         self.ladder = make_ladder(problem, sample, binning)
-        self.pooled, models = binning.pooled(sample), self.ladder.models
+        pooled, models = binning.pooled(sample), self.ladder.models
         # The fits are linear in the bins' totals, so those of the unit vectors give them all.
         units, terms = np.eye(len(binning)), tangent_terms(problem.terms)
-        found = smooth_ladder(binning.sites, self.pooled.weights, models, units, terms)
+        found = smooth_ladder(binning.sites, pooled.weights, models, units, terms)
         kernels, influence = map(np.nan_to_num, found)
-        edf = np.maximum.accumulate(influence @ self.pooled.weights)
+        edf = np.maximum.accumulate(influence @ pooled.weights)
         rungs = max(1, int(np.sum(edf <= problem.most_edf)))
-        self.models, self.influence = models[:rungs], influence[:rungs]
-        self.kernels = np.ascontiguousarray(kernels[:, :, :rungs].swapaxes(0, 1))
+        self.kernels = np.ascontiguousarray(kernels[:, :, :rungs])
+        self.fits = BinnedFits(binning, pooled, models, kernels[:, 0], influence).first(rungs)
         self.is_exhausted = binning.is_finest or 1.5 * edf[rungs - 1] > problem.most_edf
 
-    def choices(self, y: Floats) -> Iterator[Choice | None]:
-        """For each of `y`, (responses, sorted rows), its choice; None if it needs finer bins."""
-        sample, pooled = self.problem.sample, self.pooled
-        totals = self.binning.total(y * sample.weights)
-        tangents = np.tensordot(totals, self.kernels, 1)
-        for own, means, curves in zip(y, totals / pooled.weights, tangents):
-            fits = BinnedFits(
-                self.binning, replace(pooled, y=means), self.models, curves, self.influence
-            )
-            yield self._choose(replace(sample, y=own), fits)
+    def search(self, y: Floats) -> Iterator[tuple[int, Found]]:
+        """What is found for each row of `y`, (responses, sorted rows), that needs no finer bins."""
+        sample, pooled, rows = self.problem.sample, self.fits.pooled, y.shape[1]
+        means = self.binning.total(y * sample.weights) / pooled.weights
+        fits = self._fits(means)
+        total = np.einsum("cr,cr,r->c", y, y, sample.weights)
+        floors = np.maximum(ROUNDING**2 * total / rows, 1e-290)
+        within = np.maximum(total - np.square(means) @ pooled.weights, 0) * (rows > len(pooled))
+        room = np.maximum(1 - INFLATION * fits.edf / rows, 1e-6)
+        losses = fits.misfit.sum(axis=-1) + (within + rows * floors)[:, None]
+        pilots = np.argmin(losses / room**2, axis=1)
+        for pilot in np.unique(pilots).tolist():
+            alike = np.flatnonzero(pilots == pilot)
+            for part in chunks(len(alike), CHUNK_NUMBERS // rows):
+                which = alike[part]
+                together = dict(self._together(y, means, floors, which, pilot))
+                for k in which.tolist():
+                    if found := together.get(k) or self._alone(y[k], means[k]):
+                        yield k, found
 
-    def _choose(self, sample: Sample, fits: BinnedFits) -> Choice | None:
-        problem = self.problem
+    def _fits(self, means: Floats) -> BinnedFits:
+        """The ladder's fits to the bins' `means`. Several responses add an axis before windows."""
+        pooled = self.fits.pooled
+        tangents = np.moveaxis(np.tensordot(means * pooled.weights, self.kernels, (-1, 1)), -3, 0)
+        own = replace(pooled, y=means if means.ndim == 1 else means[:, None])
+        return replace(self.fits, pooled=own, tangents=tangents)
+
+    def _together(
+        self, y: Floats, means: Floats, floors: Floats, which: Ints, pilot: int
+    ) -> Iterator[tuple[int, Found]]:
+        problem, ladder, sample = self.problem, self.ladder, self.problem.sample
+        modelled = sample.survey is None and sample.clusters is None
+        if not (modelled and isinstance(ladder, LineLadder)) or problem.settings.errors == "serial":
+            return
+        fits = self._fits(means[which])
+        variance, clear = measure_independent(problem, y[which], fits, pilot, floors[which])
+        positions = weigh_independent(ladder, fits, variance.values, pilot)
+        for row in np.flatnonzero(clear).tolist():
+            if self.is_exhausted or not self._is_cramped(positions[row], pilot):
+                own = Variance(variance.values[row], variance.df[row])
+                yield int(which[row]), Found(positions[row], own)
+
+    def _alone(self, y: Floats, means: Floats) -> Found | None:
+        problem, fits = self.problem, self._fits(means)
+        sample = replace(problem.sample, y=y)
         noise, pilot, detail = find_noise(
             problem.family, sample, sample, fits, problem.settings.errors, problem.is_series
         )
-        choice = _weigh(self.ladder, fits, noise, pilot)
+        positions = _weigh(self.ladder, fits, noise, pilot).positions
         suspect = isinstance(noise, SerialNoise) and not problem.is_series
-        cramped = max(choice.positions.max(), pilot - 1) > self.ladder.rungs - 2.5
-        return choice if self.is_exhausted or not (detail or suspect or cramped) else None
+        if (detail or suspect or self._is_cramped(positions, pilot)) and not self.is_exhausted:
+            return None
+        plain = type(noise) is Noise and not noise.is_dependent and sample.survey is None
+        return Found(positions, noise.residuals.variance if plain else None)
+
+    def _is_cramped(self, positions: Floats, pilot: int) -> bool:
+        return max(positions.max(), pilot - 1) > self.ladder.rungs - 2.5

@@ -1,16 +1,18 @@
 """The tests for structure of `inference.comparison`, for many responses with independent noise."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from loesskit.arrays import Floats
+from loesskit.batch.search import SharedSearch
 from loesskit.engine.parallel import chunks
 from loesskit.fitting import Fit
 from loesskit.inference.comparison import FEWEST_PROBES, MOST_PROBES, _windows, orthonormal
 from loesskit.inference.propagation import Estimator
 from loesskit.linear.criteria import ROUNDING
-from loesskit.noise import Noise
+from loesskit.noise.variance import Variance
 
 NULLS = ("constant", "linear")
 # The loadings that are held at a time, which should fit in the processor's cache.
@@ -26,15 +28,25 @@ class _Probes(NamedTuple):
 
 
 class SharedTests:
-    """The windows in which `fit` is tested, for any other responses on its rows."""
+    """The windows in which `fit` is tested, for any other responses that share its `search`."""
 
-    def __init__(self, fit: Fit) -> None:
-        windows = _windows(fit) if fit.selection else [(Estimator.of(fit), fit.curve.linear.edf)]
+    def __init__(self, fit: Fit, search: SharedSearch) -> None:
+        if fit.selection:  # Its own search may have gone on to finer bins.
+            choice = replace(fit.pilot.choice, ladder=search.ladder, fits=search.fits)
+            windows = _windows(replace(fit, found=replace(fit.pilot, choice=choice)))
+        else:
+            windows = [(Estimator.of(fit), fit.curve.linear.edf)]
         self.sample = sample = fit.problem.sample
         self.binning = binning = windows[0][0].binning
         values, weights = sample.sites.row_values, windows[0][0].smoother.weights
         columns = np.vstack([np.ones(len(sample)), values - values.mean(axis=1, keepdims=True)]).T
         self.bases = [orthonormal(null, sample.weights) for null in (columns[:, :1], columns)]
+        # From a quantity on the search's bins to the totals on these, and to its value at these.
+        own, units = search.binning, np.eye(len(search.binning))
+        self._to_masses = np.array(
+            [binning.bins.total(own.spread(u) * sample.site_weights) for u in units]
+        )
+        self._to_doubt = np.array([own.carry(unit, binning.sites.points) for unit in units])
         self.probes: list[list[_Probes]] = [[] for _ in NULLS]
         for estimator, edf in windows:
             step = len(binning) // int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES))
@@ -46,25 +58,11 @@ class SharedTests:
                     apart = rows - (rows @ totals.T) @ (totals / weights)
                     probes.append(_Probes(rows, apart, binning.sites.row_counts[some] ** 0.5))
 
-    @staticmethod
-    def takes(noise: Noise) -> bool:
-        return type(noise) is Noise and not noise.is_dependent and not noise.is_sandwich
-
-    def describe(self, noise: Noise) -> Floats:
-        """The variance of each bin's total, and one over its degrees of freedom: (2, bins)."""
-        own, doubt = noise.residuals.binning, 1 / noise.residuals.variance.df
-        if own is self.binning:
-            return np.array([noise.bin_masses, doubt])
-        masses = self.binning.bins.total(noise.masses)
-        return np.array([masses, own.carry(doubt, self.binning.sites.points)])
-
-    def run(self, y: Floats, noises: Floats) -> Floats:
-        """F, df and p, (responses, nulls, 3), for `y`, (responses, sorted rows).
-
-        `noises` is what `describe` gives for each response.
-        """
+    def run(self, y: Floats, variances: list[Variance]) -> Floats:
+        """F, df and p, (responses, nulls, 3), for `y`, (responses, sorted rows)."""
         weights, found = self.sample.weights, np.full((len(y), len(NULLS), 3), np.nan)
-        masses, doubt = noises.swapaxes(0, 1)
+        values, df = np.swapaxes(variances, 0, 1)
+        masses, doubt = values @ self._to_masses, (1 / df) @ self._to_doubt
         unit = masses.max(axis=1, keepdims=True)
         for null, (basis, windows) in enumerate(zip(self.bases, self.probes)):
             resid = y - (y @ (weights[:, None] * basis)) @ basis.T
@@ -86,12 +84,16 @@ def _quadratic(probes: _Probes, totals: Floats, masses: Floats, doubt: Floats) -
     shares = probes.shares * known
     shares /= shares.sum(axis=1, keepdims=True)
     scales = shares / np.where(known, variances, 1)
+    # The degrees of freedom are most of the work, and need few digits.
+    size = np.abs(probes.apart).max(axis=1, keepdims=True) + 1e-300
+    apart, weights, rough = (
+        a.astype(np.float32) for a in (probes.apart / size, scales * np.square(size.T), masses)
+    )
     df = np.empty(len(totals))
-    for part in chunks(len(df), MOST_LOADINGS // probes.apart.size):
-        loadings = probes.apart * masses[part, None]
-        covariances = loadings.reshape(-1, masses.shape[1]) @ probes.apart.T
-        overlaps = np.square(covariances, out=covariances).reshape(*loadings.shape[:2], -1)
-        df[part] = 1 / (scales[part, None] @ overlaps @ scales[part, :, None]).ravel()
+    for part in chunks(len(df), MOST_LOADINGS // apart.size):
+        covariances = (apart * rough[part, None]).reshape(-1, apart.shape[1]) @ apart.T
+        overlaps = np.square(covariances, out=covariances).reshape(-1, len(apart), len(apart))
+        df[part] = 1 / (weights[part, None] @ overlaps @ weights[part, :, None]).ravel()
     each = 1 / (np.sum(scales * ((masses * doubt) @ squares), axis=1) + 1e-12)
     with np.errstate(over="ignore"):
         f = np.sum(scales * np.square(totals @ probes.kernels.T), axis=1)

@@ -7,12 +7,12 @@ independent. The cosine transform makes such errors independent, each with the v
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats, Mask
+from loesskit.arrays import Floats, Ints, Mask
 from loesskit.linear.binning import Binning
 from loesskit.noise.independent import Noise, Propagation
 
@@ -37,6 +37,28 @@ def spectrum(correlation: Floats | float, share: Floats | float, frequency: Floa
     return 1 - share + share * (1 - correlation**2) / damped
 
 
+@lru_cache(maxsize=64)
+def _models(size: int) -> tuple[Ints, Ints, Floats, Floats]:
+    """For a series of this size: its bands' starts and counts; the correlations and shares that
+    are tried, (2, models), of which the first is independence; and their spectra, (models, bands).
+    """
+    starts = np.unique((np.geomspace(3, size + 3, BANDS + 1)[:-1] - 2.999).astype(np.intp))
+    counts = np.diff(starts, append=size)
+    pure = np.geomspace(0.35, max(size * LONGEST_MEMORY, 1), 30)
+    longest = size * LONGEST_MIXED_MEMORY
+    mixed = np.geomspace(1.5, longest, 12) if longest > 1.5 else np.empty(0)
+    memory = np.concatenate([[1], pure, np.tile(mixed, len(MIXED_SHARES))])
+    shares = np.concatenate([[0], np.ones(len(pure)), np.repeat(MIXED_SHARES, len(mixed))])
+    candidates = np.array([np.exp(-1 / memory), shares])
+    frequencies = (starts + (counts - 1) / 2) * (np.pi / size)
+    return (
+        starts,
+        counts,
+        candidates,
+        spectrum(candidates[0, :, None], shares[:, None], frequencies),
+    )
+
+
 class Periodogram:
     """The squared cosine transforms of several series, (series, sites), summed within bands.
 
@@ -52,26 +74,9 @@ class Periodogram:
         power = np.square(dct(series[:, :size], norm="ortho"))
         if least:
             power += np.maximum(least - power.mean(axis=1, keepdims=True), 0)
-        self.starts = np.unique((np.geomspace(3, size + 3, BANDS + 1)[:-1] - 2.999).astype(np.intp))
-        self.counts = np.diff(self.starts, append=size)
-        self.frequencies = (self.starts + (self.counts - 1) / 2) * (np.pi / size)
+        self.starts, self.counts, self.candidates, self.spectra = _models(size)
         self.sums = np.add.reduceat(power, self.starts, axis=1) + 1e-300
         self.peaks = np.maximum.reduceat(power, self.starts, axis=1)
-
-    @cached_property
-    def candidates(self) -> Floats:
-        """The correlations and shares that are tried, (2, models). The first is independence."""
-        pure = np.geomspace(0.35, max(self.size * LONGEST_MEMORY, 1), 30)
-        longest = self.size * LONGEST_MIXED_MEMORY
-        mixed = np.geomspace(1.5, longest, 12) if longest > 1.5 else np.empty(0)
-        memory = np.concatenate([[1], pure, np.tile(mixed, len(MIXED_SHARES))])
-        shares = np.concatenate([[0], np.ones(len(pure)), np.repeat(MIXED_SHARES, len(mixed))])
-        return np.array([np.exp(-1 / memory), shares])
-
-    @cached_property
-    def spectra(self) -> Floats:
-        correlation, share = self.candidates[:, :, None]
-        return spectrum(correlation, share, self.frequencies)
 
     def deviances(self, bands: Mask | slice = slice(None)) -> Floats:
         """−2 log likelihood of each model, less that of independence: (series, models)."""

@@ -23,23 +23,30 @@ class Variance(NamedTuple):
 def measure_variance(binning: Binning, squares: Floats, fourths: Floats, df: Floats) -> Variance:
     """From each bin's sums of squared residuals and of their squares, and its degrees of freedom.
 
-    The estimate blends kernel means of several widths by their penalised likelihood.
+    The estimate blends kernel means of several widths by their penalised likelihood. The sums
+    are (bins,), or (responses, bins) for several responses with the same `df`.
     """
     zones = binning.zones
-    squares, fourths, df = zones.total(np.array([squares, fourths, df]))
-    squares = squares + 1e-9 * df * squares.sum() / df.sum()
+    squares, fourths, df = map(zones.total, (squares, fourths, df))
+    squares = squares + 1e-9 * df * squares.sum(axis=-1, keepdims=True) / df.sum()
     widths = (WIDTHS * binning.zone_width)[:, None, None]
     kernels = np.exp(np.maximum(binning.zone_gaps * (-0.5 / widths**2), -200))
     kernels /= (kernels @ df)[:, :, None]  # (widths, bins, zones)
     at_zones = kernels[:, (zones.starts + np.append(zones.starts[1:], len(binning)) - 1) // 2]
 
-    means = at_zones @ squares
+    means = squares @ at_zones.swapaxes(1, 2)  # (widths, ..., zones)
     # Heavy tails make a squared residual less telling than a normal one.
-    tails = max(1.0, (float(np.sum(fourths / means[-2] ** 2) / df.sum()) - 1.6) / 1.8)
-    fit = (df * np.log(means) + squares / means).sum(axis=1)
-    scores = fit / tails + PRICE * np.einsum("wzz->wz", at_zones) @ df
+    tails = np.maximum(1.0, ((fourths / means[-2] ** 2).sum(axis=-1) / df.sum() - 1.6) / 1.8)
+    fit = (df * np.log(means) + squares / means).sum(axis=-1) / tails
+    scores = (fit.T + PRICE * np.einsum("wzz->wz", at_zones) @ df).T
     shares = soft_minimum(scores, TEMPERATURE)
-    kernel = (shares @ kernels.reshape(len(shares), -1)).reshape(kernels.shape[1:])
+
+    def blend(by_width: Floats) -> Floats:
+        return np.einsum("w...,w...b->...b", shares, by_width)
+
     # A kernel mean spills a loud stretch into a quiet one. Smoothing the ratios takes that back.
-    values = (kernel @ squares) * (kernel @ (squares / (shares @ means)))
-    return Variance(values, 1 / (np.square(kernel) @ df * tails))
+    across = kernels.swapaxes(1, 2)
+    values = blend(squares @ across) * blend((squares / blend(means)) @ across)
+    overlaps = (kernels * df).swapaxes(0, 1) @ kernels.transpose(1, 2, 0)  # (bins, widths, widths)
+    pairs = (shares[:, None] * shares * tails).reshape(-1, *shares.shape[1:])
+    return Variance(values, 1 / (pairs.T @ overlaps.reshape(len(binning), -1).T))
