@@ -11,6 +11,7 @@ import pandas as pd
 import loesskit as lk
 from benchmarks import peers
 from benchmarks.timing import SHAPES, Run, clock, formula, make_data
+from loesskit.integrations.statsmodels import lowess
 from tests.definition import normalised, smoother_rows
 
 SPAN = 0.3
@@ -152,8 +153,8 @@ def other_jobs() -> Iterator[Job]:
         )
     yield Job("default call, 10⁶", rows(6), fitted, {"loesskit, one fit": checked}, 1 / 20)
     robust = partial(fitted, span=SPAN, degree=1, family="symmetric")
-    lowess = given({"fastlowess": peers.fastlowess_robust}, span=SPAN)
-    yield Job("robust, degree 1, 10⁶", rows(6), robust, lowess, 2)
+    theirs = given({"fastlowess": peers.fastlowess_robust}, span=SPAN)
+    yield Job("robust, degree 1, 10⁶", rows(6), robust, theirs, 2)
     for name, power, bandwidth, target in (("", 4, 0.3, 100), (" with search", 3, "loocv", 50)):
         gaussian = partial(fitted, kernel="gaussian", degree=1, bandwidth=bandwidth)
         theirs = given({"statsmodels KernelReg": peers.kernel_reg}, bandwidth=bandwidth)
@@ -194,4 +195,53 @@ def other_jobs() -> Iterator[Job]:
     yield Job("binomial fit and band, 10⁵", rows(5), binomial, theirs, 1)
 
 
-JOBS = [*default_calls(), *single_fits(), *other_jobs()]
+def wide_data(size: int = 2000) -> pd.DataFrame:
+    """As many responses as rows, from flat to a few waves and from faint to clear."""
+    rng = np.random.default_rng(size)
+    x = rng.uniform(0, 10, size)
+    curves = rng.uniform(0, 1, size) * np.sin(np.outer(x, rng.uniform(0, 1.5, size)))
+    table = np.column_stack([x, curves + rng.normal(0, 0.5, curves.shape)])
+    return pd.DataFrame(table, columns=["x", "y", *(f"y{k}" for k in range(1, size))])
+
+
+def columns(data: pd.DataFrame, tested: bool = False, **options: Any) -> Run:
+    x, y = data["x"].to_numpy(), peers.responses(data)
+
+    def call() -> np.ndarray:
+        fits = lk.smooth(x, y, progress=False, **options)
+        assert not tested or fits.tests["pvalue"].notna().all()
+        return fits.fittedvalues.to_numpy()
+
+    return clock(call)
+
+
+def groups_with_bands(data: pd.DataFrame) -> Run:
+    def call() -> np.ndarray:
+        fits = fit(data, by="g")
+        assert fits.confidence_band()["se"].gt(0).all()
+        return fits.fittedvalues.to_numpy()
+
+    return clock(call)
+
+
+def drop_in_lowess(data: pd.DataFrame) -> Run:
+    x, y = peers.arrays(data)
+    return clock(lambda: lowess(y, x, SPAN, return_sorted=False))
+
+
+def loops() -> Iterator[Job]:
+    def mgcv(loop: Callable[..., Run]) -> dict[str, Any]:
+        return {f"mgcv {name} loop": partial(loop, fitter=name) for name in ("gam", "bam")}
+
+    name, theirs = "2,000 columns of 2,000 rows", {"scikit-misc loop": peers.scikit_misc_columns}
+    yield Job(name, wide_data, partial(columns, span=SPAN), given(theirs, span=SPAN), 10)
+    tested = partial(columns, tested=True)
+    yield Job(f"default call and test, {name}", wide_data, tested, mgcv(peers.mgcv_columns), 10)
+    name, data = "default call and band, 200 groups of 100 rows", partial(make_data, 20_000)
+    yield Job(name, data, groups_with_bands, mgcv(peers.mgcv_groups), 5)
+    for power in (2, 4):
+        theirs = given({"statsmodels lowess": peers.statsmodels_lowess}, span=SPAN)
+        yield Job(f"`lowess`, {size(power)}", rows(power), drop_in_lowess, theirs)
+
+
+JOBS = [*default_calls(), *single_fits(), *other_jobs(), *loops()]

@@ -8,6 +8,7 @@ from scatter_smooth import LoessSmoother
 from sklearn.neighbors import KNeighborsRegressor
 from skmisc.loess import loess as skmisc_loess
 from statsmodels.nonparametric.kernel_regression import KernelReg
+from statsmodels.nonparametric.smoothers_lowess import lowess
 
 from benchmarks.timing import Run, clock, clock_r, formula
 
@@ -90,6 +91,22 @@ def scikit_misc_groups(data: pd.DataFrame, span: float) -> Run:
     return clock(fit)
 
 
+def responses(data: pd.DataFrame) -> np.ndarray:
+    return data.drop(columns="x").to_numpy()
+
+
+def scikit_misc_columns(data: pd.DataFrame, span: float) -> Run:
+    x, columns = data["x"].to_numpy(copy=True), responses(data).T.copy()
+    return clock(
+        lambda: np.array([_skmisc(x, y, span).outputs.fitted_values.copy() for y in columns]).T
+    )
+
+
+def statsmodels_lowess(data: pd.DataFrame, span: float) -> Run:
+    x, y = arrays(data)
+    return clock(lambda: lowess(y, x, span, return_sorted=False))
+
+
 def r_loess(data: pd.DataFrame, span: float, surface: str = "interpolate") -> Run:
     control = f"surface = '{surface}', trace.hat = 'approximate'"
     return clock_r(data, f"fitted(loess({formula(data)}, d, span = {span}, {control}))")
@@ -110,13 +127,34 @@ def loess_as(data: pd.DataFrame) -> Run:
     return clock_r(data, "fitted(loess.as(x, d$y, degree = 2, criterion = 'gcv'))", setup)
 
 
-def mgcv(data: pd.DataFrame, fitter: str, response: str = "y", family: str = "gaussian") -> Run:
-    """The fitted values, after standard errors at 200 of the rows."""
+def _mgcv_fit(
+    data: pd.DataFrame, fitter: str, response: str = "y", family: str = "gaussian"
+) -> str:
     smooth = "te(x, x1, k = 7)" if "x1" in data else "s(x, bs = 'cr', k = 20)"
     method = {"gam": "method = 'REML'", "bam": "discrete = TRUE"}[fitter]
-    fit = f"{fitter}({response} ~ {smooth}, family = {family}(), data = d, {method})"
+    return f"{fitter}({response} ~ {smooth}, family = {family}(), data = d, {method})"
+
+
+def mgcv(data: pd.DataFrame, fitter: str, response: str = "y", family: str = "gaussian") -> Run:
+    """The fitted values, after standard errors at 200 of the rows."""
+    fit = _mgcv_fit(data, fitter, response, family)
     setup = "library(mgcv); new <- d[rep_len(seq_len(nrow(d)), 200), ]"
     return clock_r(data, f"m <- {fit}; predict(m, new, se.fit = TRUE); fitted(m)", setup)
+
+
+def mgcv_columns(data: pd.DataFrame, fitter: str) -> Run:
+    """Each column's fitted values, after its test."""
+    one = f"d <- data.frame(x = d$x, y = y); m <- {_mgcv_fit(data, fitter)}; summary(m); fitted(m)"
+    run = clock_r(data, f"t(sapply(d[-1], function(y) {{ {one} }}))", "library(mgcv)")
+    return run._replace(values=run.values.reshape(len(data), -1))
+
+
+def mgcv_groups(data: pd.DataFrame, fitter: str) -> Run:
+    """The fitted values, after standard errors at 200 points in each group."""
+    new = "data.frame(x = seq(min(d$x), max(d$x), length.out = 200))"
+    one = f"m <- {_mgcv_fit(data, fitter)}; predict(m, {new}, se.fit = TRUE); fitted(m)"
+    loop = f"unsplit(lapply(split(d, d$g), function(d) {{ {one} }}), d$g)"
+    return clock_r(data, loop, "library(mgcv)")
 
 
 def kernel_reg(data: pd.DataFrame, bandwidth: float | str) -> Run:

@@ -1,6 +1,7 @@
 """Fitting every column of a table of responses, in blocks where that is possible."""
 
 from collections.abc import Callable, Hashable
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,7 @@ class ColumnFits:
                         self._add(block, np.array(members))
                         troubles[block] = {} if results._analysis.fit.found else held
                     members.clear()
-            for category, message in held.items():
-                warn(message, category)
+            warn_again(held)
             return column
 
         self.columns, self.failures = for_each(every, settle, "fit", progress)
@@ -69,6 +69,12 @@ class ColumnFits:
             self.places[int(members[row])] = block, row
 
 
+def warn_again(held: Held) -> None:
+    """Give the warnings of one column for another that shares its work."""
+    for category, message in held.items():
+        warn(message, category)
+
+
 def _numbers(responses: pd.DataFrame) -> Floats:
     """(columns, rows). A column of another kind is infinite, which leaves it to its own fit."""
     plain = np.array([dtype.kind in "biuf" for dtype in responses.dtypes])
@@ -81,11 +87,16 @@ def _numbers(responses: pd.DataFrame) -> Floats:
 
 def _alike(values: Floats) -> dict[int, list[int]]:
     """For each finite column, the one list of all that are missing in the same rows."""
-    largest = np.maximum(np.fmax.reduce(values, axis=1), -np.fmin.reduce(values, axis=1))
-    patterns = np.packbits(np.isnan(values), axis=1)
+    with np.errstate(over="ignore"):
+        sizes = np.sqrt(np.einsum("cr,cr->c", values, values))
     kinds: dict[bytes, list[int]] = {}
     found = {}
-    for column in np.flatnonzero(largest <= LARGEST).tolist():
-        found[column] = kinds.setdefault(patterns[column].tobytes(), [])
-        found[column].append(column)
+    for column, size in enumerate(sizes.tolist()):
+        pattern = b""
+        if isnan(size):
+            own = np.abs(values[column])
+            size, pattern = np.fmax.reduce(own), np.packbits(np.isnan(own)).tobytes()
+        if size <= LARGEST:
+            found[column] = kinds.setdefault(pattern, [])
+            found[column].append(column)
     return found

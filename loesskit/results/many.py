@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.block import Block
-from loesskit.analysis.columns import ColumnFits
+from loesskit.analysis.columns import ColumnFits, warn_again
 from loesskit.analysis.evaluate import derivative_term, locate
 from loesskit.arrays import Floats
 from loesskit.batch.structure import NULLS
-from loesskit.errors import count, held_warnings, listing, suggest, warn
+from loesskit.errors import count, held_warnings, listing, suggest
 from loesskit.progress import long_job
 from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary
@@ -222,18 +222,20 @@ class ManyResults(Displayed, Mapping[Hashable, Any]):
             if isinstance(first, pd.DataFrame):
                 parts = fits.each(lambda column: own(fits.results(column)), product)
                 return pd.concat(parts, axis=1)
-            values = np.full((len(names), len(first)), np.nan)
+            values, done = np.full((len(names), len(first)), np.nan), np.zeros(len(names), bool)
+            for block, members in fits.blocks.items():
+                if (rows := found[block]) is not None:
+                    values[members], done[members] = rows, block.settled
+            values[~done] = np.nan
 
             def fill(column: int) -> None:
-                block, row = fits.places.get(column, (None, 0))
-                if block is None or (rows := found[block]) is None:
+                if not done[column]:
                     values[column] = _on(first.index, own(fits.results(column)))
-                    return
-                values[column] = rows[row]
-                for category, message in held.items():
-                    warn(message, category)
+                else:
+                    warn_again(held)
 
-            fits.each(fill, product)
+            if held or done.sum() < len(self):
+                fits.each(fill, product)
         return pd.DataFrame(values.T, first.index.view(), names.view(), copy=False)
 
     def _rows(
