@@ -296,3 +296,33 @@ def test_a_factor_with_many_levels_is_never_dense():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.7 * 8 * 60_000 * 200
+
+
+def test_a_monotone_smooth_has_a_monotone_band():
+    data = sample()
+    fit = lk.loess("y ~ lo(a, monotone='decreasing') + lo(b) + z", data)
+    for band in (fit.effect("a"), fit.confidence_band(term="a")):
+        assert band[["fit", "lower", "upper"]].diff().max().max() < 1e-12
+        assert np.all((band.lower < band["fit"]) & (band["fit"] < band.upper))
+    assert_allclose(fit.deviance, np.sum(fit.resid**2))
+    assert_allclose(fit.predict(data), fit.fittedvalues, atol=1e-8)
+
+
+def test_slopes_along_dates_are_per_the_time_asked_for():
+    data = sample()
+    data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(1000 * data.a, "D")
+    fit = lk.loess("y ~ lo(day) + z", data)
+    daily = fit.effect("day", data, derivative=1).iloc[:, 1:]
+    assert_allclose(fit.effect("day", data, derivative=1, per="7D").iloc[:, 1:], 7 * daily)
+    assert_allclose(fit.predict(derivative=1, per="7D"), 7 * daily["fit"])
+
+
+def test_a_covariate_that_curves_along_x_takes_no_bias_from_a_wide_window():
+    errors = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        a = rng.random(400)
+        z = 1.5 * np.sin(9 * a) + 0.4 * rng.normal(size=400)
+        y = a + 0.25 * np.sin(9 * a) + rng.normal(size=400)
+        errors.append(lk.loess("y ~ lo(a) + z", {"a": a, "z": z, "y": y}).params["z"])
+    assert abs(np.mean(errors)) < 0.06  # A straight line for a would leave 0.14.

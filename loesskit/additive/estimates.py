@@ -180,12 +180,13 @@ def _grouped(values: Floats, shares: Floats) -> tuple[Floats, Floats, Any]:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Contrast(Effect):
-    """One smooth, less its value at the one point of `reference`."""
+    """One smooth, less its value at the one point of `reference`, where its fit is `base`."""
 
     reference: Points
+    base: float
 
     def values(self, curve: Floats) -> Floats:
-        return curve - self.fit.smooths[self.smooth].curve.predict(self.reference).values[0]
+        return curve - self.base
 
     def kernels(self, at: Points) -> Floats:
         return super().kernels(at) - super().kernels(self.reference)

@@ -17,6 +17,7 @@ from loesskit.fitting import Fit
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.sizes import Size
 from loesskit.fitting.surface import make_curve
+from loesskit.inference.monotone import Monotone
 from loesskit.linear.sample import Sample
 
 # With more rows, the solution on the bins gives the same deviance to about five digits. The exact
@@ -96,12 +97,23 @@ class AdditiveFit:
     def levels(self) -> list[float]:
         """The mean of each of the `smooths`, which its effect leaves out."""
         shares = (t.problem.sample.site_weights / self.sample.weights.sum() for t in self.terms)
-        return [float(s @ fit.curve.estimates.values[0]) for s, fit in zip(shares, self.smooths)]
+        return [float(own @ values) for own, values in zip(shares, self._at_sites)]
+
+    @cached_property
+    def _at_sites(self) -> list[Floats]:
+        found = []
+        for fit in self.smooths:
+            values, way = fit.curve.estimates.values[0], fit.problem.settings.monotone
+            if way and fit.problem.sample.sites.space.is_line:
+                monotone = Monotone(fit.curve, 1 if way == "increasing" else -1)
+                values = monotone.carry(monotone.held, fit.problem.sample.sites.points)
+            found.append(values)
+        return found
 
     def effect(self, smooth: int) -> Floats:
         """One smooth at the rows."""
         fit = self.smooths[smooth]
-        values = fit.problem.sample.sites.spread(fit.curve.estimates.values[0])
+        values = fit.problem.sample.sites.spread(self._at_sites[smooth])
         return values[self.terms[smooth].outward] - self.levels[smooth]
 
     def others(self, smooth: int) -> Floats:
@@ -119,7 +131,8 @@ class AdditiveFit:
     @cached_property
     def link(self) -> Floats:
         """The fit from which the noise, the deviance and the residuals' figures are measured."""
-        if len(self.sample) > EXACT_ROWS:
+        is_held = any(term.problem.settings.monotone for term in self.terms)
+        if len(self.sample) > EXACT_ROWS and not is_held:
             return self.state.solution.link
         return self.others(0) + self.effect(0)
 

@@ -81,7 +81,9 @@ class AdditiveAnalysis:
         self.design, self.settings, self.fit = design, settings, fit
         self.sample, self.family = fit.sample, fit.family
         self.smooths = [
-            (_Deferred if own.found else Analysis)(design.alone(k), own)
+            (_Deferred if own.found and not own.problem.settings.monotone else Analysis)(
+                design.alone(k), own
+            )
             for k, own in enumerate(fit.smooths)
         ]
 

@@ -12,6 +12,7 @@ from loesskit.additive.covariance import Clustered, noise_along
 from loesskit.additive.estimates import Adjusted, Effect, Population
 from loesskit.analysis.additive import AdditiveAnalysis, analyse_additive
 from loesskit.analysis.bands import BandOptions
+from loesskit.analysis.effects import derivative_unit
 from loesskit.analysis.evaluate import derivative_term, evaluate
 from loesskit.analysis.grid import shared_grid
 from loesskit.analysis.new_rows import Rows
@@ -114,7 +115,7 @@ def _adjusted(
     found = evaluate(own, query, term)
     estimate = Effect(fit, 0, term) if term else Adjusted(fit, 0, population=_rows(analysis, pair))
     link = estimate.values(found.values[0])
-    slope = np.full(len(link), 1 / np.prod(own.sample.sites.space.divisor[list(term)]))
+    slope = np.full(len(link), derivative_unit(own, term, options.derivative))
     values, slope = (link * slope, slope) if term else (fit.mean(link), fit.mean_slope(link))
     kernels = np.nan_to_num(found.expand(estimate.kernels(found.at).T * slope).T)
     bias = estimate.bias(found.at) * slope * (options.method == "corrected")

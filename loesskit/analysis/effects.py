@@ -1,5 +1,6 @@
 """Bands along one term of an additive fit: its effect, the adjusted curve, and contrasts."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,14 @@ from loesskit.additive.estimates import Adjusted, Contrast, Effect, coefficient_
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions, band_frame
 from loesskit.analysis.evaluate import Evaluation, derivative_term, evaluate
+from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import SIDES
+from loesskit.analysis.units import Per, per_factor
 from loesskit.arrays import Floats
 from loesskit.design.covariates import Levels
 from loesskit.design.predictors import Query
 from loesskit.design.table import Table, is_table
+from loesskit.engine.terms import Term
 from loesskit.errors import LoessError
 from loesskit.inference.bands import T_EXCESS
 from loesskit.inference.multipliers import multiplier
@@ -27,26 +31,62 @@ def effect(analysis: AdditiveAnalysis, smooth: int, query: Query, options: BandO
     """A band's columns for one smooth or its derivative, on the link scale."""
     own = analysis.smooths[smooth]
     term = derivative_term(own, options.derivative)
-    found, (fit, se, half) = _along(analysis, Effect(analysis.fit, smooth, term), query, options)
-    divisor = np.prod(own.sample.sites.space.divisor[list(term)])
-    return found.expand(np.array([fit, se, fit - half, fit + half]) / divisor)
+    factor = derivative_unit(own, term, options.derivative)
+
+    def table(points: Query) -> Floats:
+        found, (fit, se, half) = _along(
+            analysis, Effect(analysis.fit, smooth, term), points, options
+        )
+        return found.expand(np.array([fit, se, fit - half, fit + half]) * factor)
+
+    found = table(query) if term else _held(own, query, table)
+    if own.monotone and len(term) == 1:
+        found[2:] = own.monotone.sign * np.maximum(own.monotone.sign * found[2:], 0)
+    return found
 
 
 def adjusted(analysis: AdditiveAnalysis, smooth: int, query: Query, options: BandOptions) -> Floats:
     """The same for the mean response, averaged over the other terms as the rows have them."""
-    if derivative_term(analysis.smooths[smooth], options.derivative):
+    own, estimate = analysis.smooths[smooth], Adjusted(analysis.fit, smooth)
+    if derivative_term(own, options.derivative) or isinstance(options.derivative, Per):
         return effect(analysis, smooth, query, options)
-    found, table = _along(analysis, Adjusted(analysis.fit, smooth), query, options)
-    return found.expand(analysis.on_response(*table))
+
+    def table(points: Query) -> Floats:
+        found, numbers = _along(analysis, estimate, points, options)
+        return found.expand(analysis.on_response(*numbers))
+
+    return _held(own, query, table)
+
+
+def derivative_unit(own: Analysis, term: Term, derivative: Any) -> float:
+    """What takes a smooth's derivative to the caller's units."""
+    divisor = np.prod(own.sample.sites.space.divisor[list(term)])
+    return float(per_factor(own.design.predictors, term, derivative) / divisor)
+
+
+def _held(own: Analysis, query: Query, table: Callable[[Query], Floats]) -> Floats:
+    """The table at the query, with limits that are monotone over the data if the smooth is."""
+    found, space = table(query), own.sample.sites.space
+    if monotone := own.monotone:
+        knots = monotone.knots.values * space.divisor[:, None] + space.origin[:, None]
+        for limits, at_knots in zip(found[2:], table(Query(knots, query.frame))[2:]):
+            held = np.interp(query.x[0], knots[0], monotone.project(at_knots), np.nan, np.nan)
+            np.copyto(limits, held, where=~np.isnan(held))
+    return found
 
 
 def contrast(
     analysis: AdditiveAnalysis, smooth: int, query: Query, reference: Query, options: BandOptions
 ) -> Floats:
     """The same for a smooth less its value at the reference, or under a link for their ratio."""
-    base = evaluate(analysis.smooths[smooth], reference).at
-    found, table = _along(analysis, Contrast(analysis.fit, smooth, reference=base), query, options)
-    fit, se, half = np.where((found.at.values == base.values).all(axis=0), 0.0, table)
+    base = evaluate(analysis.smooths[smooth], reference)
+    found, table = _along(
+        analysis,
+        Contrast(analysis.fit, smooth, reference=base.at, base=base.values[0, 0]),
+        query,
+        options,
+    )
+    fit, se, half = np.where((found.at.values == base.at.values).all(axis=0), 0.0, table)
     table = np.array([fit, se, fit - half, fit + half])
     if analysis.family.link.ratio:
         ratios = np.exp(np.clip(table, -LARGEST_LOG, LARGEST_LOG))

@@ -12,7 +12,9 @@ from loesskit.additive.covariance import noise_along
 from loesskit.additive.estimates import Effect, errors
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions
+from loesskit.analysis.effects import derivative_unit
 from loesskit.analysis.evaluate import derivative_term, evaluate, exposure, locate
+from loesskit.analysis.units import Per
 from loesskit.arrays import Floats, expand
 from loesskit.design.columns import tidy
 from loesskit.design.frame import read_amounts
@@ -184,8 +186,8 @@ class Rows:
         return space.locate(self.queries[smooth].x.take(self._rows, axis=1))
 
     def _divisor(self, effect: Effect) -> float:
-        space = self.analysis.smooths[effect.smooth].sample.sites.space
-        return float(np.prod(space.divisor[list(effect.derivative)]))
+        own = self.analysis.smooths[effect.smooth]
+        return 1 / derivative_unit(own, effect.derivative, self.options.derivative)
 
     def _expand(self, values: Floats) -> Floats:
         return expand(values, self._rows, len(self.query.frame))
@@ -205,6 +207,7 @@ def _as_table(analysis: AdditiveAnalysis, newdata: Any) -> Any:
 def _derivatives(analysis: AdditiveAnalysis, derivative: Any) -> dict[int, Term]:
     """The local term of each smooth that a derivative concerns. Empty for the fit itself."""
     smooths = analysis.design.smooths
+    derivative = derivative.derivative if isinstance(derivative, Per) else derivative
     names = list(dict.fromkeys(name for smooth in smooths for name in smooth.predictors.names))
     if not isinstance(derivative, Mapping):
         order = whole("derivative", derivative, 0, None)

@@ -9,6 +9,7 @@ from loesskit.analysis.additive import analyse_additive
 from loesskit.analysis.bands import BandOptions, band_frame
 from loesskit.analysis.comparisons import grid_through, reference_point
 from loesskit.analysis.new_rows import Rows
+from loesskit.analysis.units import as_response, with_per
 from loesskit.analysis.whole import whole
 from loesskit.design.frame import Design
 from loesskit.progress import long_job
@@ -57,7 +58,12 @@ class AdditiveResults(AdditivePlots):
             return report.full(self._analysis)
 
     def predict(
-        self, newdata: Any = None, *, derivative: Derivative = 0, extrapolate: bool = True
+        self,
+        newdata: Any = None,
+        *,
+        derivative: Derivative = 0,
+        per: Any = None,
+        extrapolate: bool = True,
     ) -> pd.Series:
         """Evaluate the model at whole rows.
 
@@ -65,8 +71,8 @@ class AdditiveResults(AdditivePlots):
         ----------
         newdata : DataFrame or mapping, optional
             All the columns that the terms read. By default, the data of the fit.
-        derivative : int or mapping, default 0
-            As for `LoessResults.predict`. It adds up all the smooths of that predictor.
+        derivative, per
+            As for `LoessResults.predict`. A derivative adds up all the smooths of that predictor.
         extrapolate : bool, default True
             If False, the result is NaN where any smooth's predictor lies outside the data.
 
@@ -81,11 +87,14 @@ class AdditiveResults(AdditivePlots):
         >>> fit.predict({"displ": [3, 3], "drv": ["4", "f"]}).diff().round().tolist()
         [nan, 4.0]
         """
-        is_plain = isinstance(derivative, int) and derivative == 0
+        is_plain = isinstance(derivative, int) and derivative == 0 and per is None
         if flag("extrapolate", extrapolate) and newdata is None and is_plain:
             return self.fittedvalues.rename("fit")
-        rows = Rows(self._analysis, newdata, BandOptions(derivative=derivative), extrapolate)
-        return pd.Series(rows.fit * rows.exposure, rows.query.frame.index, name="fit")
+        rows = Rows(
+            self._analysis, newdata, BandOptions(derivative=with_per(derivative, per)), extrapolate
+        )
+        values = pd.Series(rows.fit * rows.exposure, rows.query.frame.index, name="fit")
+        return as_response(self._analysis.design, values, rows.is_derivative)
 
     def get_prediction(
         self, newdata: Any = None, weights: Any = None, *, method: str = "corrected"
@@ -119,6 +128,7 @@ class AdditiveResults(AdditivePlots):
         method: str = "corrected",
         simultaneous: bool = False,
         derivative: Derivative = 0,
+        per: Any = None,
     ) -> pd.DataFrame:
         """Give the band of the adjusted curve, or of the fit at whole rows.
 
@@ -132,7 +142,7 @@ class AdditiveResults(AdditivePlots):
             there. By default, that curve is given on a grid.
         term : str, optional
             The smooth along which the adjusted curve runs, if there are several.
-        level, method, simultaneous, derivative
+        level, method, simultaneous, derivative, per
             As for `LoessResults.confidence_band`.
 
         Returns
@@ -147,15 +157,19 @@ class AdditiveResults(AdditivePlots):
         >>> list(band), band.attrs
         (['displ', 'fit', 'se', 'lower', 'upper'], {'averaged_over': ['drv']})
         """
-        analysis, options = self._analysis, BandOptions(level, method, simultaneous, derivative)
+        analysis, options = (
+            self._analysis,
+            BandOptions(level, method, simultaneous, with_per(derivative, per)),
+        )
         if term is None and analysis.are_whole_rows(newdata):
             rows = Rows(analysis, newdata, options)
-            return band_frame(rows.frame, rows.table(level) * rows.exposure)
+            band = band_frame(rows.frame, rows.table(level) * rows.exposure)
+            return as_response(analysis.design, band, bool(derivative))
         smooth = analysis.smooth(term, "Without whole rows as newdata, the band")
         query = analysis.points(smooth, newdata)
         band = band_frame(query.frame, effects.adjusted(analysis, smooth, query, options))
         band.attrs["averaged_over"] = analysis.others(smooth)
-        return band
+        return as_response(analysis.design, band, bool(derivative))
 
     def effect(
         self,
@@ -166,6 +180,7 @@ class AdditiveResults(AdditivePlots):
         method: str = "corrected",
         simultaneous: bool = False,
         derivative: Derivative = 0,
+        per: Any = None,
     ) -> pd.DataFrame:
         """Give one term's part of the fit with its band, on the link scale.
 
@@ -178,7 +193,7 @@ class AdditiveResults(AdditivePlots):
             The term as in the formula, or its column. It may be left out if there is one smooth.
         newdata : DataFrame, mapping or values, optional
             Points of a smooth. By default, a grid over the data.
-        level, method, simultaneous, derivative
+        level, method, simultaneous, derivative, per
             As for `LoessResults.confidence_band`.
 
         Returns
@@ -193,12 +208,17 @@ class AdditiveResults(AdditivePlots):
         >>> list(fit.effect("lo(Wind)"))
         ['Wind', 'fit', 'se', 'lower', 'upper']
         """
-        analysis, options = self._analysis, BandOptions(level, method, simultaneous, derivative)
+        analysis, options = (
+            self._analysis,
+            BandOptions(level, method, simultaneous, with_per(derivative, per)),
+        )
         term = analysis.smooth(name, "An effect", "") if name is None else analysis.term(name)
         if isinstance(term, str):
-            return effects.linear_effect(analysis, term, options, newdata)
-        query = analysis.points(term, newdata)
-        return band_frame(query.frame, effects.effect(analysis, term, query, options))
+            band = effects.linear_effect(analysis, term, options, newdata)
+        else:
+            query = analysis.points(term, newdata)
+            band = band_frame(query.frame, effects.effect(analysis, term, query, options))
+        return as_response(analysis.design, band, difference=True)
 
     def contrast(
         self,
@@ -239,7 +259,7 @@ class AdditiveResults(AdditivePlots):
         query = grid_through(own, base) if newdata is None else analysis.points(smooth, newdata)
         band = band_frame(query.frame, effects.contrast(analysis, smooth, query, base, options))
         band.attrs["adjusted_for"] = analysis.others(smooth)
-        return band
+        return as_response(analysis.design, band, difference=True)
 
     def get_influence(self) -> Influence:
         """Measure how much each row sways the fit.

@@ -1,20 +1,17 @@
 """The numbers of an additive fit, under statsmodels' names."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.additive import AdditiveAnalysis
+from loesskit.analysis.units import as_response
 from loesskit.inference.multipliers import multiplier
 from loesskit.results.base import Displayed
 from loesskit.settings import probability
 
-if TYPE_CHECKING:
-    from loesskit.analysis.additive import AdditiveAnalysis
-
 
 class AdditiveFigures(Displayed):
-    _analysis: "AdditiveAnalysis"
+    _analysis: AdditiveAnalysis
 
     @property
     def params(self) -> pd.Series:
@@ -91,13 +88,17 @@ class AdditiveFigures(Displayed):
     @property
     def fittedvalues(self) -> pd.Series:
         """The fit at each row, on the scale of the response."""
-        return self._analysis.smooths[0].series(self._analysis.fitted, "fittedvalues")
+        analysis = self._analysis
+        return as_response(
+            analysis.design, analysis.smooths[0].series(analysis.fitted, "fittedvalues")
+        )
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted value."""
         analysis = self._analysis
-        return analysis.smooths[0].series(analysis.design.y - analysis.fitted, "resid")
+        resid = analysis.smooths[0].series(analysis.design.y - analysis.fitted, "resid")
+        return as_response(analysis.design, resid)
 
     @property
     def leverage(self) -> pd.Series:

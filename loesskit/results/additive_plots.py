@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from loesskit.analysis.bands import BandOptions
+from loesskit.analysis.units import with_per
 from loesskit.analysis.whole import whole
 from loesskit.results.additive_figures import AdditiveFigures
 from loesskit.results.regression import Derivative
@@ -22,6 +23,7 @@ class AdditivePlots(AdditiveFigures):
         simultaneous: bool = False,
         prediction: bool = False,
         derivative: Derivative = 0,
+        per: Any = None,
         bins: int | bool | None = None,
         paths: bool = False,
         reference: Any = None,
@@ -41,7 +43,7 @@ class AdditivePlots(AdditiveFigures):
             The smooth, if there are several.
         prediction : bool, default False
             Not available, since a new row has covariates of its own. See `get_prediction`.
-        points, band, level, method, simultaneous, derivative, bins, paths, reference
+        points, band, level, method, simultaneous, derivative, per, bins, paths, reference
             As for `LoessResults.plot`.
         scatter_kws, band_kws, **style
             As for `LoessResults.plot`.
@@ -60,7 +62,10 @@ class AdditivePlots(AdditiveFigures):
         from loesskit.report.plots.effects import draw_adjusted, draw_effects
         from loesskit.report.plots.options import PlotOptions
 
-        analysis, options = self._analysis, BandOptions(level, method, simultaneous, derivative)
+        analysis, options = (
+            self._analysis,
+            BandOptions(level, method, simultaneous, with_per(derivative, per)),
+        )
         styles = scatter_kws or {}, band_kws or {}, style
         look = PlotOptions(options, points, band, prediction, bins, paths, *styles, reference)
         if term is None and analysis.smooths[1:] and reference is None and not prediction:
