@@ -4,7 +4,11 @@ import copy
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from loesskit.analysis.columns import ColumnFits
+from loesskit.design.columns import LARGEST
 from loesskit.design.loose import Loose
 from loesskit.errors import LoessError, count, listing
 from loesskit.model import Loess
@@ -59,7 +63,10 @@ class _Column(Loess):
     """The model of one of the responses."""
 
     def __init__(self, data: Loose, column: int) -> None:
-        super().__init__(*data.for_column(column), **data.options)
+        name, formula = data.formula(column)
+        table = data.table.copy(deep=False)
+        table[name] = data.responses.iloc[:, column].array
+        super().__init__(formula, table, **data.options)
         self._settings = replace(self._settings, preset="smooth")
 
 
@@ -68,20 +75,38 @@ class _Fitter:
 
     def __init__(self, data: Loose) -> None:
         data.options = copy.deepcopy(data.options)
-        self._data = data
+        blank = copy.copy(data)
+        blank.responses = pd.DataFrame({"y": 1.0}, data.responses.index)
+        # With a faultless response, any fault in the options or in x is met here, once.
+        self.data, self.blank = data, _Column(blank, 0)
 
     def __call__(self, column: int) -> Any:
-        return _Column(self._data, column).fit()
+        return (self._swapped(column) or _Column(self.data, column)).fit()
+
+    def _swapped(self, column: int) -> _Column | None:
+        """Plain numbers take the blank response's place, which saves reading x again."""
+        design, values = self.blank._design, self.data.responses.iloc[:, column]
+        if values.dtype.kind not in "biuf" or design.clusters is not None:
+            return None
+        y = design.complete(values.to_numpy(float, na_value=np.nan))
+        known = np.flatnonzero(~np.isnan(y))
+        if not len(known) or np.abs(y[known]).max() > LARGEST:
+            return None
+        if len(known) < len(y):
+            rows = known if design.positions is None else design.positions[known]
+            design = replace(design.subset(rows), index=design.index, positions=rows)
+        name, formula = self.data.formula(column)
+        model = copy.copy(self.blank)
+        model._design = replace(design, formula=formula, response=name, y=y[known])
+        return model
 
 
 def _smooth_many(data: Loose) -> ManyResults:
     responses = data.responses
     if len(twice := responses.columns[responses.columns.duplicated()]):
         raise LoessError(f"The columns of y need distinct names, but {listing(twice)} recur.")
-    # A fault in the options or in x is no one column's, so it is met with a faultless response.
-    blank = copy.copy(data)
-    blank.responses = responses.iloc[:, :0].set_axis([], axis=1).assign(y=1.0)
-    settings = _Column(blank, 0)._settings
+    fitter = _Fitter(data)
+    settings = fitter.blank._settings
     if settings.missing == "raise" and len(gaps := responses.columns[responses.isna().any()]):
         raise LoessError(f"y has missing values in {listing(gaps)}, and missing='raise'.")
     inputs = ", ".join(data.predictors)
@@ -90,5 +115,5 @@ def _smooth_many(data: Loose) -> ManyResults:
         f"<{count(responses.shape[1], 'column')}>",
         *(f"{name}={text}" for name, text in settings.given.items()),
     ]
-    fits = ColumnFits(responses, _Fitter(data), settings.progress)
+    fits = ColumnFits(responses, fitter, settings.progress)
     return ManyResults(fits, f"smooth({', '.join(parts)})")

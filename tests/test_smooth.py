@@ -125,7 +125,9 @@ def test_polars_takes_the_results_as_columns():
     assert isinstance(fit, lk.LoessResults)
     assert_allclose(found["trend"].to_numpy(), lk.smooth(x, y[:, 0]).fittedvalues)
     assert found.null_count().row(0)[-3:] == (2, 2, 1)
-    both = data.with_columns(lk.smooth(data["t"], data.select("a", "b")).fittedvalues)
+    fits = lk.smooth(data["t"], data.select("a", "b"))
+    both = data.with_columns(fits.fittedvalues).with_columns(one=fits["b"].fittedvalues)
+    assert_allclose(both["one"].to_numpy(), both["b"].to_numpy())
     assert_allclose(both["a"].to_numpy(), found["trend"].to_numpy())
     groups = lk.smooth(data["t"], data["a"], by=data["g"])
     assert data.with_columns(r=groups.resid, p=groups.predict(data))["r"].null_count() == 2
@@ -170,8 +172,8 @@ def test_each_column_has_the_fit_and_tests_that_it_has_alone(rows, options):
     ids=lambda options: " ".join(options),
 )
 def test_every_option_gives_the_fits_of_single_columns(options):
-    x, y = responses(200, 5)
-    x[7] = np.nan
+    x, y = responses(200, 6)
+    x[7] = y[20:30, 4] = np.nan
     assert_as_alone(x, np.abs(y), **options)
 
 
@@ -222,7 +224,6 @@ def test_results_own_their_data_and_survive_pickling():
     x, y = responses(80, 6)
     fits, alone = lk.smooth(x, y), lk.smooth(x, y[:, 4])
     x[:], y[:] = 0, 0
-    fits.fittedvalues.to_numpy().copy().fill(0)
     fits = pickle.loads(pickle.dumps(fits))
     assert_allclose([fits[4].fittedvalues, fits.fittedvalues[4]], [alone.fittedvalues] * 2)
     assert fits.span[4] == pytest.approx(alone.span)
@@ -242,9 +243,25 @@ def test_results_own_their_data_and_survive_pickling():
 
 def test_many_responses_by_group():
     x, y = responses(120, 3)
-    groups = np.repeat(["a", "b"], 60)
+    groups, y[70, 2] = np.repeat(["a", "b"], 60), np.nan
     fits, alone = lk.smooth(x, y, by=groups), lk.smooth(x[60:], y[60:, 2])
     assert_allclose(fits.fittedvalues[2][60:], alone.fittedvalues)
     assert fits.edf[2, "b"] == pytest.approx(alone.edf)
     assert fits.tests.shape == (6, 6)
     assert fits.predict({"x": [5]}).shape == (2, 3)
+
+
+def test_columns_keep_labels_of_any_kind():
+    x, y = responses(60, 4)
+    names = pd.MultiIndex.from_product([["a", "b"], [0.5, 1]])
+    fits = lk.smooth(x, pd.DataFrame(y, columns=names))
+    assert fits.fittedvalues.columns.equals(names)
+    assert fits.tests.index.equals(names)
+    assert fits.confidence_band([5])["response"].tolist() == list(fits) == names.tolist()
+
+
+def test_numbers_held_as_text_are_read():
+    x, y = responses(60, 2)
+    frame = pd.DataFrame({"a": y[:, 0], "b": y[:, 1].astype(str), "c": y[:, 1]})
+    fitted = lk.smooth(x, frame, span=0.5).fittedvalues
+    assert_allclose(fitted["b"], fitted["c"])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from loesskit.analysis.block import Block, share
 from loesskit.analysis.each import for_each
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.columns import LARGEST
 from loesskit.errors import Held, held_warnings, warn
 
@@ -26,7 +26,8 @@ class ColumnFits:
         self.places: dict[int, tuple[Block, int]] = {}
         self.blocks: dict[Block, Ints] = {}
         every = {name: column for column, name in enumerate(responses.columns.tolist())}
-        values = _numbers(responses)
+        plain = np.array([dtype.kind in "biuf" for dtype in responses.dtypes])
+        values = _numbers(responses, plain)
         waiting, troubles = _alike(values), dict[Block, Held]()
 
         def settle(name: Hashable) -> int:
@@ -47,6 +48,8 @@ class ColumnFits:
             return column
 
         self.columns, self.failures = for_each(every, settle, "fit", progress)
+        # Whether no fitted column might hold dates, whose curves are dates too.
+        self.are_numbers = bool(plain[list(self.own)].all())
 
     def each(self, action: Callable[[int], Any], product: str) -> dict[Hashable, Any]:
         """What the action gives for each fitted column's position, by name."""
@@ -75,9 +78,8 @@ def warn_again(held: Held) -> None:
         warn(message, category)
 
 
-def _numbers(responses: pd.DataFrame) -> Floats:
-    """(columns, rows). A column of another kind is infinite, which leaves it to its own fit."""
-    plain = np.array([dtype.kind in "biuf" for dtype in responses.dtypes])
+def _numbers(responses: pd.DataFrame, plain: Mask) -> Floats:
+    """(columns, rows). A column that is not `plain` is infinite, which leaves it to its own fit."""
     if plain.all():
         return responses.to_numpy(float).T
     values = np.full(responses.shape[::-1], np.inf)

@@ -47,13 +47,11 @@ class Loose:
         for name, column in self._inputs.items():
             self.table[name] = column.array.copy()
 
-    def for_column(self, column: int) -> tuple[str, pd.DataFrame]:
-        """The formula and the data of one response."""
+    def formula(self, column: int) -> tuple[str, str]:
+        """The name that one response can have in the table, and its formula."""
         name = self.responses.columns[column]
         name = self._unused(f"y{name}" if isinstance(name, int | np.integer) else str(name))
-        data = self.table.copy(deep=False)
-        data[name] = self.responses.iloc[:, column].array
-        return f"{_quoted(name)} ~ {' + '.join(map(_quoted, self.predictors))}", data
+        return name, f"{_quoted(name)} ~ {' + '.join(map(_quoted, self.predictors))}"
 
     def _aligned(self, x: Any, y: Any) -> pd.DataFrame:
         """The predictors on the responses' rows: by label if both have labels, else by position."""

@@ -104,13 +104,18 @@ class ManyResults(Displayed, Mapping[Hashable, Any]):
         return self._rows(TEST_COLUMNS, lambda block, row: block.tests.get(row), _tests, "test")
 
     def predict(
-        self, newdata: Any = None, *, derivative: Derivative = 0, extrapolate: bool = True
+        self,
+        newdata: Any = None,
+        *,
+        derivative: Derivative = 0,
+        extrapolate: bool = True,
+        **options: Any,
     ) -> pd.DataFrame:
         """Evaluate every curve, or a derivative.
 
         Parameters
         ----------
-        newdata, derivative, extrapolate
+        newdata, derivative, extrapolate, **options
             As for `LoessResults.predict`.
 
         Returns
@@ -129,13 +134,15 @@ class ManyResults(Displayed, Mapping[Hashable, Any]):
         """
 
         def shared(block: Block) -> Floats | None:
+            if options:
+                return None
             term = derivative_term(block.leader, derivative)
             if flag("extrapolate", extrapolate) and newdata is None and not term:
                 return block.fitted
             return block.predict(locate(block.leader, newdata), term, extrapolate)
 
         def own(fit: Any) -> Any:
-            return fit.predict(newdata, derivative=derivative, extrapolate=extrapolate)
+            return fit.predict(newdata, derivative=derivative, extrapolate=extrapolate, **options)
 
         return self._columns(shared, own, "prediction")
 
@@ -219,9 +226,10 @@ class ManyResults(Displayed, Mapping[Hashable, Any]):
                 # One ordinary answer checks the arguments, and shows the shape of the rest.
                 first = own(next(iter(fits.own.values())))
                 found = {block: shared(block) for block in fits.blocks}
-            if isinstance(first, pd.DataFrame):
+            if isinstance(first, pd.DataFrame) or not fits.are_numbers:
                 parts = fits.each(lambda column: own(fits.results(column)), product)
-                return pd.concat(parts, axis=1)
+                table = pd.concat(parts, axis=1)
+                return table if first.ndim > 1 else table.reindex(columns=names)
             values, done = np.full((len(names), len(first)), np.nan), np.zeros(len(names), bool)
             for block, members in fits.blocks.items():
                 if (rows := found[block]) is not None:

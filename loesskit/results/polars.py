@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from loesskit.results.many import ManyResults
+
 
 def for_polars(results: Any) -> Any:
     """The same results, with `fittedvalues`, `resid` and `predict` in Polars."""
@@ -37,9 +39,16 @@ class _InPolars:
         return for_polars, (self._in_pandas,)
 
 
+class _MappingInPolars(_InPolars):
+    def __getitem__(self, key: Any) -> Any:
+        return for_polars(self._in_pandas[key])
+
+
 @cache
 def _twin_class(kind: type) -> type:
-    return type(kind.__name__, (_InPolars, kind), {"__doc__": kind.__doc__})
+    # A group's rows are known only by the index of its pandas Series.
+    base = _MappingInPolars if issubclass(kind, ManyResults) else _InPolars
+    return type(kind.__name__, (base, kind), {"__doc__": kind.__doc__})
 
 
 def _to_polars(values: pd.Series | pd.DataFrame) -> Any:
