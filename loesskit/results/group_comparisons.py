@@ -28,7 +28,8 @@ class GroupComparisons(GroupTerms):
         """Test whether the groups' curves differ at all, in level or in shape.
 
         The test allows for the noise, the clusters and the weights. It does not depend on the
-        groups' own windows, and their predictors need not have the same distribution.
+        groups' own windows, and their predictors need not have the same distribution. With
+        several terms in the formula, it tests that one model, coefficients included, serves all.
 
         Returns
         -------
@@ -71,6 +72,9 @@ class GroupComparisons(GroupTerms):
         derivative: Derivative = 0,
     ) -> pd.DataFrame:
         """Give the band for group a's curve less group b's, on the scale of the response.
+
+        Adjusted curves are both averaged over the rows of both groups, unless `newdata` holds
+        whole rows.
 
         Parameters
         ----------

@@ -198,6 +198,9 @@ class GroupResults(GroupComparisons):
     ) -> Any:
         """Draw the groups in their own colours, or each in a panel.
 
+        An adjusted curve is averaged over its own group's covariates. `plot_difference` compares
+        two groups at the same ones.
+
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
