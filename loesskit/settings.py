@@ -11,6 +11,7 @@ from loesskit.engine.kernels import KERNELS
 from loesskit.engine.space import NORMS
 from loesskit.errors import LoessError, suggest
 from loesskit.families import FAMILIES, Family
+from loesskit.families.quantile import Quantile
 from loesskit.noise import ERRORS
 
 CRITERIA = ("gcv", "aicc", "loocv", "blockcv")
@@ -95,7 +96,7 @@ class Settings:
             raise LoessError(f"surface='interpolate' cannot be used with metric={self.metric!r}.")
 
     def make_family(self) -> Family:
-        kind = FAMILIES[self.family]
+        kind = FAMILIES[self.family] if self.quantile is None else Quantile
         return kind(**{option.name: getattr(self, option.name) for option in fields(kind)})
 
     @property

@@ -33,6 +33,8 @@ class Family:
     is_linear: ClassVar = True
     # Whether `linearise` gives the same for tied rows as for their weighted mean.
     pools: ClassVar = True
+    # Whether full steps of local scoring may fail to converge, so that they must be damped.
+    overshoots: ClassVar = False
     # Whether the spread of a new observation around the curve can be stated.
     predicts_rows: ClassVar = True
     takes_exposure: ClassVar = False
@@ -79,6 +81,10 @@ class Family:
     def start(self, sample: Sample, local_mean: LocalMean) -> Floats | None:
         """A rough curve at each row, on the link scale. None starts from least squares."""
         return None
+
+    def tamed(self, sample: Sample) -> Sample:
+        """The sample for such a start from least squares, which outliers must not ruin."""
+        return sample
 
     def linearise(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Sample:
         """The working response and weights, whose least squares improves on the curve `link`."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.engine.windows import LocalModel
+from loesskit.families.quantile_curves import settle
 from loesskit.fitting.automatic.search import (
     Choice,
     choose_window,
@@ -59,7 +61,7 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
     link = family.start(sample, binning.local_mean)
     working = sample if link is None else family.linearise(sample, link, binning.local_mean)
     if link is None:
-        link = _least_squares(choose_window(problem, sample, binning))
+        link = _least_squares(choose_window(problem, family.tamed(sample), binning))
     ladder = make_ladder(problem, working, binning)
     opening = np.argmin(np.abs(np.log(ladder.shares[: ladder.rungs] / OPENING_SHARE)))
     if family.pools:
@@ -68,7 +70,11 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
         working = family.linearise(sample, link, binning.local_mean)
         choice = choose_window(problem, working, binning)
         binning, model = choice.binning, choice.model
-        link, moved = _converge(problem, binning, model, link)
+        if family.overshoots:
+            smooth = partial(_smooth, binning, model)
+            link, moved = settle(family, sample, link, binning.local_mean, smooth)
+        else:
+            link, moved = _converge(problem, binning, model, link)
         step()
         if moved < SAME_CURVE:
             break
@@ -78,6 +84,11 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
 def _least_squares(choice: Choice) -> Floats:
     fits = BinnedFits.of(choice.binning, choice.fits.pooled, [choice.model])
     return choice.binning.fine.spread(fits.at_sites(0))
+
+
+def _smooth(binning: Binning, model: LocalModel, working: Sample) -> tuple[Floats, Floats]:
+    fits = BinnedFits.of(binning, binning.pooled(working), [model])
+    return binning.fine.spread(fits.at_sites(0)), fits.influence[0][binning.of_rows]
 
 
 def _converge(

@@ -1,0 +1,151 @@
+"""The quantile family: a smoothed check loss, minimised by local scoring.
+
+With residuals r, a local spread s and a width h, the loss has the slope ψ = tanh(r/hs)/2 + c. The
+constant c leaves the right share of all rows below the curve. So smoothing costs no bias where
+only the noise's spread changes with x, and h shrinks with the rows in case its shape changes too.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.protocol import LinearSmoother
+from loesskit.families.gaussian import Curve, Family, LocalMean
+from loesskit.families.quantile_curves import QuantileCurve
+from loesskit.linear.criteria import ROUNDING
+from loesskit.linear.sample import Sample
+
+# The loss is rounded over this share of the nearer tail, over the fourth root of the tail's rows.
+ROUNDED_SHARE = 1.6
+# However thin the tail, the density is measured between residuals that are so many rows apart.
+LEAST_ROWS = 6
+# The density follows the spread, until about so many rows near the curve say otherwise.
+PRIOR_ROWS = 25
+# A residual adds to the spread as if it were at most so many typical ones.
+WILD = 6.0
+# A search allows one degree of freedom for so many rows in the nearer tail.
+ROWS_PER_DEGREE = 1.5
+# Ties and outliers are judged from about so many rows.
+SURVEYED_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Quantile(Family):
+    quantile: float = 0.5
+
+    name: ClassVar = "quantile"
+    is_linear: ClassVar = False
+    pools: ClassVar = False
+    predicts_rows: ClassVar = False
+    overshoots: ClassVar = True
+    loss_name: ClassVar = "Check loss"
+    explained_name: ClassVar = "Check loss explained"
+
+    @property
+    def label(self) -> str:
+        return f"quantile {self.quantile:g}"
+
+    @property
+    def tail(self) -> float:
+        return min(self.quantile, 1 - self.quantile)
+
+    def method(self, polynomial: str) -> str:
+        return f"{polynomial} quantile regression with a smoothed check loss"
+
+    def fit(self, sample: Sample, smoother: LinearSmoother, start: Floats | None = None) -> Curve:
+        return QuantileCurve(self, sample, smoother, start=start)
+
+    def tamed(self, sample: Sample) -> Sample:
+        low, high = np.quantile(_some(sample.y), [0.1, 0.9])
+        return replace(sample, y=np.clip(sample.y, low - 3 * (high - low), high + 3 * (high - low)))
+
+    def most_edf(self, sample: Sample) -> float:
+        return len(sample) * self.tail / ROWS_PER_DEGREE
+
+    def linearise(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Sample:
+        """The response link + ψ/f and the weight f, which is the noise's density at the quantile.
+
+        The curve is first moved by as many local spreads as put the right share of rows below it.
+        So a mean curve, or another quantile's, will do as `link`.
+        """
+        weights, resid, grain = sample.weights, sample.y - link, _grain(sample.y)
+        if (spread := _spread(np.abs(resid), sample, local_mean, grain)) is None:
+            return replace(sample, y=link)
+        resid /= spread
+        rows = weights.sum() ** 2 / (weights @ weights)
+        shift, width = self._place(_quantile_function(resid, weights), rows)
+        width = np.maximum(max(width, 1e-3) * spread, grain)
+        score = np.tanh((resid - shift) * spread / width) / 2
+        slope = 0.5 - 2 * np.square(score)
+        score -= weights @ score / weights.sum()
+
+        overall = weights @ slope / weights.sum() + 1e-3 / rows
+        # About so many rows lie near the curve, among those that a local mean takes in.
+        near = 2 * overall * rows**0.7
+        density = (near * local_mean(slope, weights) + PRIOR_ROWS * overall) / (near + PRIOR_ROWS)
+        density /= width
+        # The shift is as uncertain as a plain quantile, which smoothing must not hide from a band.
+        variance = weights @ np.square(score) / weights.sum()
+        gain = np.clip(self.tail * (1 - self.tail) / (variance + 1e-300), 1, 4) ** 0.25
+        response = link + shift * spread + gain * score / density
+        return replace(sample, y=response, weights=weights * (density / density.mean()))
+
+    def loss(self, resid: Floats) -> Floats:
+        """Each residual's check loss."""
+        return resid * (self.quantile - (resid < 0))
+
+    def least_loss(self, sample: Sample) -> float:
+        """The mean check loss about the best constant."""
+        best = np.quantile(sample.y, self.quantile, method="inverted_cdf")
+        if np.ptp(sample.weights):
+            order = np.argsort(sample.y)
+            passed = np.cumsum(sample.weights[order])
+            best = sample.y[order[np.searchsorted(passed, self.quantile * passed[-1])]]
+        return float(np.average(self.loss(sample.y - best), weights=sample.weights))
+
+    def _place(self, quantiles: Callable[[Floats], Floats], rows: float) -> tuple[float, float]:
+        """The standardised residuals' quantile, and the width over which the loss is rounded."""
+        reach = self.tail * min(ROUNDED_SHARE * (rows * self.tail) ** -0.25, 0.8)
+        shift = quantiles(self.quantile + reach * np.linspace(-0.25, 0.25, 9)).mean()
+        reach = min(max(reach, LEAST_ROWS / 2 / rows), 0.4)
+        middle = np.clip(self.quantile, 1.25 * reach, 1 - 1.25 * reach)
+        low, centre, high = quantiles(middle + reach * np.array([-1, 0, 1]))
+        # Outliers may begin on one side, so the shorter side has the last word.
+        return float(shift), float(min((high - low) / 2, 3 * (centre - low), 3 * (high - centre)))
+
+
+def _some(values: Floats) -> Floats:
+    return values[:: 1 + len(values) // SURVEYED_ROWS]
+
+
+def _quantile_function(values: Floats, weights: Floats) -> Callable[[Floats], Floats]:
+    if not np.ptp(weights):
+        ordered, ranks = np.sort(values), np.arange(1.0, len(values) + 1)
+        return lambda levels: np.interp(levels * (len(values) + 1), ranks, ordered)
+    order = np.argsort(values)
+    passed, half = np.cumsum(weights[order]), weights.mean() / 2
+    middles = (passed - weights[order] / 2 + half) / (passed[-1] + 2 * half)
+    return lambda levels: np.interp(levels, middles, values[order])
+
+
+def _grain(y: Floats) -> float:
+    """The least width. On tied values the density has spikes, which it must not resolve."""
+    distinct, counts = np.unique(_some(y), return_counts=True)
+    if len(distinct) in (1, counts.sum()):
+        return 0.0
+    step = np.median(np.diff(distinct)) * (1 - len(distinct) / counts.sum())
+    # One heap among continuous values, such as the dry days in a record of rain, has no step.
+    heap = (counts.max() / counts.sum()) ** 2 * np.median(np.abs(distinct - np.median(distinct)))
+    return float(max(0.5 * step, 0.1 * heap))
+
+
+def _spread(size: Floats, sample: Sample, local_mean: LocalMean, grain: float) -> Floats | None:
+    """The mean size of the residuals near each row, in spite of outliers; None if all are zero."""
+    least = grain + ROUNDING * float(np.median(np.abs(_some(sample.y - np.median(_some(sample.y))))))
+    if not least:
+        return None
+    typical = np.exp(local_mean(np.log(size + 0.02 * np.median(_some(size)) + least), sample.weights))
+    return local_mean(np.minimum(size, WILD * typical), sample.weights) + least

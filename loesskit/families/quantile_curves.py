@@ -1,0 +1,157 @@
+"""A quantile's curve, the iteration that finds it, and several of them kept from crossing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.bins import even_bins
+from loesskit.engine.smoother import Estimates
+from loesskit.engine.space import Points
+from loesskit.engine.terms import Term
+from loesskit.families.gaussian import Curve, Family, LocalMean
+from loesskit.linear.binning import Binning
+from loesskit.linear.fit import LinearFit
+from loesskit.linear.sample import Sample
+
+if TYPE_CHECKING:
+    from loesskit.families.quantile import Quantile
+
+# From a working sample, to its smooth and that smooth's g(z, z) at each row.
+Smooth = Callable[[Sample], tuple[Floats, Floats]]
+
+MOST_STEPS = 60
+# The curve has converged when a step would move no row by this many of its standard errors.
+SETTLED = 0.1
+# Enough bins to show how the spread changes along one predictor.
+SPREAD_BINS = 96
+
+
+def settle(
+    family: Family, sample: Sample, link: Floats, local_mean: LocalMean, smooth: Smooth
+) -> tuple[Floats, float]:
+    """Local scoring. Gives the curve at each row, and how many standard errors it has moved.
+
+    Where few rows lie near the curve the loss has corners, and full steps would jump to and fro.
+    So each row has a pace of its own, which falls when its step turns round.
+    """
+    first, pace, before = link, np.full(len(link), 0.8), np.zeros(len(link))
+    for _ in range(MOST_STEPS):
+        working = family.linearise(sample, link, local_mean)
+        target, influence = smooth(working)
+        step = np.nan_to_num(target - link)
+        variance = np.mean(np.square(working.weights * (working.y - target)) / sample.weights)
+        deviation = np.sqrt(variance) * sample.weights / working.weights + 1e-300
+        error = np.sqrt(np.abs(influence) * working.weights / sample.weights) * deviation + 1e-300
+        size = np.abs(step)
+        if np.all(size <= SETTLED * error):
+            break
+        # The score is bounded, so only a growing pace reaches a peak that the curve has missed.
+        fastest = np.where(size > 0.7 * deviation, np.inf, 1)
+        pace = np.where(step * before < 0, np.minimum(pace, 1) / 2, np.minimum(1.25 * pace, fastest))
+        link, before = link + pace * np.clip(step, -deviation, deviation), step
+    return link, float(np.max(np.abs(link - first) / error))
+
+
+@dataclass(eq=False)
+class QuantileCurve(Curve):
+    """Least squares on the working response of a converged curve, which may be given as `start`.
+
+    Its deviance is the check loss, and its R² the share of that which it explains. Its scale and
+    its criteria are those of the working response.
+    """
+
+    family: "Quantile"
+    start: Floats | None = None
+
+    @cached_property
+    def linear(self) -> LinearFit:
+        sample, link = self.sample, self.start
+        local_mean = Binning.of(sample, even_bins(sample.sites, SPREAD_BINS)).local_mean
+        if link is None:
+            link = self._smooth(self.family.tamed(sample))[0]
+            link = settle(self.family, sample, link, local_mean, self._smooth)[0]
+        return self._linear_fit(self.family.linearise(sample, link, local_mean))
+
+    @cached_property
+    def ssr(self) -> float:
+        return self.sample.unit * float(self.sample.weights @ np.square(self._resid))
+
+    @cached_property
+    def deviance(self) -> float:
+        return self.sample.total_weight * self.mean_loss(self.estimates.values[0])
+
+    @cached_property
+    def null_deviance(self) -> float:
+        return self.sample.total_weight * self.family.least_loss(self.sample)
+
+    @property
+    def scale(self) -> float:
+        return self.linear.scores.loss / self.freedom.delta1 if self.freedom.delta1 else np.nan
+
+    @property
+    def share_below(self) -> float:
+        return float(np.average(self._resid < 0, weights=self.sample.weights))
+
+    @property
+    def left_out_resid(self) -> Floats:
+        return self._resid + self.linear.resid * self.pull / (1 - self.pull)
+
+    def mean_loss(self, by_site: Floats) -> float:
+        loss = self.family.loss(self.sample.resid(by_site))
+        return float(np.average(loss, weights=self.sample.weights))
+
+    @property
+    def _resid(self) -> Floats:
+        return self.sample.resid(self.estimates.values[0])
+
+    def _linear_fit(self, working: Sample) -> LinearFit:
+        smoother = self.smoother.on(working.sites, working.site_weights)
+        return LinearFit(smoother, working.weights, working.y, working.unit)
+
+    def _smooth(self, working: Sample) -> tuple[Floats, Floats]:
+        linear, spread = self._linear_fit(working), working.sites.spread
+        return spread(linear.estimates.values[0]), spread(linear.influence)
+
+
+@dataclass(eq=False)
+class RankedCurve(QuantileCurve):
+    """At each point, the value of a given `rank` among the curves of several `levels`.
+
+    Sorting never takes estimates further from the true quantiles (Chernozhukov, Fernández-Val
+    and Galichon, 2010).
+    """
+
+    levels: Sequence[Curve] = field(kw_only=True)
+    rank: int = field(kw_only=True)
+
+    @cached_property
+    def linear(self) -> LinearFit:
+        return self.levels[self.rank].linear
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        found = [curve.estimates for curve in self.levels]
+        return self._ranked(found, found)
+
+    def predict(self, at: Points, derivative: Term = (), exact: bool = False) -> Estimates:
+        heights = [curve.predict(at, (), exact) for curve in self.levels]
+        if not derivative:
+            return self._ranked(heights, heights)
+        return self._ranked([c.predict(at, derivative, exact) for c in self.levels], heights)
+
+    def _ranked(self, found: Sequence[Estimates], heights: Sequence[Estimates]) -> Estimates:
+        order = np.argsort([each.values for each in heights], axis=0, kind="stable")
+        values = np.take_along_axis(np.array([each.values for each in found]), order[[self.rank]], 0)
+        return replace(found[self.rank], values=values[0])
+
+
+def uncrossed(curves: Sequence[Curve]) -> list[Curve]:
+    """The curves of increasing quantiles of one sample, made never to cross."""
+    return [
+        RankedCurve(c.family, c.sample, c.smoother, c.error, levels=curves, rank=rank)  # type: ignore[arg-type]
+        for rank, c in enumerate(curves)
+    ]
