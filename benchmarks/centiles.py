@@ -7,7 +7,9 @@ natural spline basis that proves best over all replicates, which no user could k
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +43,7 @@ for (d in split(read.csv(given[1]), ~replicate)) for (df in numbers[[2]])
 """
 
 
-def rq(samples):
+def rq(samples: list[pd.DataFrame]) -> np.ndarray:
     """R's curves, of shape (replicates, bases, levels, grid)."""
     with tempfile.TemporaryDirectory() as folder:
         data, script = Path(folder, "data.csv"), Path(folder, "rq.R")
@@ -52,7 +54,7 @@ def rq(samples):
     return np.array(printed.split(), float).reshape(len(samples), len(BASES), len(LEVELS), -1)
 
 
-def expected_loss(curves, level, location, scale, noise):
+def expected_loss(curves: np.ndarray, level: float, location: Any, scale: Any, noise: Any) -> Any:
     """The mean check loss on new rows, for each of the curves along the last axis."""
     errors = noise.ppf((np.arange(4000) + 0.5) / 4000)
     heights = (curves - location(GRID)) / scale(GRID)
@@ -61,12 +63,14 @@ def expected_loss(curves, level, location, scale, noise):
     return np.mean(scale(GRID) * (level * (errors.mean() - heights) + shortfall), axis=-1)
 
 
-def study(name, replicates, rows):
+def study(name: str, replicates: int, rows: int) -> Iterator[dict[str, Any]]:
     location, scale, noise = case = CASES[name]
     rng, samples = np.random.default_rng(1), []
     for _ in range(replicates):
         x = rng.uniform(size=rows)
-        samples.append(pd.DataFrame({"x": x, "y": location(x) + scale(x) * noise.rvs(rows, random_state=rng)}))
+        samples.append(
+            pd.DataFrame({"x": x, "y": location(x) + scale(x) * noise.rvs(rows, random_state=rng)})
+        )
     theirs = rq(samples)
     for k, level in enumerate(LEVELS):
         fits = [lk.loess("y ~ x", sample, quantile=level) for sample in samples]
@@ -88,7 +92,7 @@ def study(name, replicates, rows):
         }
 
 
-def main(replicates=100, rows=2000):
+def main(replicates: int = 100, rows: int = 2000) -> None:
     table = pd.DataFrame([row for name in CASES for row in study(name, replicates, rows)])
     print("Losses are relative to that of the true quantile.")
     print(table.round(4).to_string(index=False))

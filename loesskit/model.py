@@ -14,7 +14,9 @@ from loesskit.design.table import Table
 from loesskit.errors import LoessError, check_keywords
 from loesskit.results.additive import AdditiveResults
 from loesskit.results.classifier import ClassifierResults
+from loesskit.results.group_quantiles import GroupQuantileResults
 from loesskit.results.groups import GroupResults
+from loesskit.results.quantiles import QuantileResults
 from loesskit.results.regression import LoessResults
 from loesskit.settings import AUTO, Settings, choice, window_size
 
@@ -40,6 +42,7 @@ class _Model:
         Returns
         -------
         LoessResults, AdditiveResults for several terms, or GroupResults with ``by=``
+            A list of quantiles gives QuantileResults.
 
         Examples
         --------
@@ -49,10 +52,13 @@ class _Model:
         """
         if self._groups is None:
             return _results(self._design, self._settings)
-        return GroupResults(self._design, self._settings, self._groups, _results)
+        kind = GroupQuantileResults if isinstance(self._settings.quantile, tuple) else GroupResults
+        return kind(self._design, self._settings, self._groups, _results)
 
 
 def _results(design: Design, settings: Settings) -> Any:
+    if isinstance(settings.quantile, tuple):
+        return QuantileResults(design, settings)
     if design.is_additive:
         return AdditiveResults(design, settings)
     kind = LoessResults if design.classes is None else ClassifierResults
@@ -217,6 +223,7 @@ def loess(*arguments: Any, **options: Any) -> Any:
     Returns
     -------
     LoessResults, AdditiveResults for several terms, or GroupResults with `by`
+        A list of quantiles gives QuantileResults.
 
     Raises
     ------

@@ -153,9 +153,10 @@ class Settings:
     def _checked_feature_weights(self) -> Any:
         given = self.feature_weights
         if isinstance(given, str):
-            if self.metric != "euclidean" or self.family != "gaussian":
+            if self.metric != "euclidean" or self.family != "gaussian" or self.quantile is not None:
                 raise LoessError(
-                    "feature_weights='learn' needs metric='euclidean' and family='gaussian'."
+                    "feature_weights='learn' needs metric='euclidean' and family='gaussian', "
+                    "without quantile=."
                 )
             choice("feature_weights", given, ("learn",), "a mapping or a known word")
         elif given is not None:

@@ -33,8 +33,8 @@ class Family:
     is_linear: ClassVar = True
     # Whether `linearise` gives the same for tied rows as for their weighted mean.
     pools: ClassVar = True
-    # Whether full steps of local scoring may fail to converge, so that they must be damped.
-    overshoots: ClassVar = False
+    # Whether the loss is all but kinked, so that few rows decide a step of local scoring.
+    is_kinked: ClassVar = False
     # Whether the spread of a new observation around the curve can be stated.
     predicts_rows: ClassVar = True
     takes_exposure: ClassVar = False

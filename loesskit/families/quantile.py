@@ -26,8 +26,6 @@ LEAST_ROWS = 6
 PRIOR_ROWS = 25
 # A residual adds to the spread as if it were at most so many typical ones.
 WILD = 6.0
-# A search allows one degree of freedom for so many rows in the nearer tail.
-ROWS_PER_DEGREE = 1.5
 # Ties and outliers are judged from about so many rows.
 SURVEYED_ROWS = 4000
 
@@ -40,7 +38,7 @@ class Quantile(Family):
     is_linear: ClassVar = False
     pools: ClassVar = False
     predicts_rows: ClassVar = False
-    overshoots: ClassVar = True
+    is_kinked: ClassVar = True
     loss_name: ClassVar = "Check loss"
     explained_name: ClassVar = "Check loss explained"
 
@@ -53,7 +51,9 @@ class Quantile(Family):
         return min(self.quantile, 1 - self.quantile)
 
     def method(self, polynomial: str) -> str:
-        return f"{polynomial} quantile regression with a smoothed check loss"
+        return (
+            f"{polynomial} regression for the {self.quantile:g} quantile, on a smoothed check loss"
+        )
 
     def fit(self, sample: Sample, smoother: LinearSmoother, start: Floats | None = None) -> Curve:
         return QuantileCurve(self, sample, smoother, start=start)
@@ -61,9 +61,6 @@ class Quantile(Family):
     def tamed(self, sample: Sample) -> Sample:
         low, high = np.quantile(_some(sample.y), [0.1, 0.9])
         return replace(sample, y=np.clip(sample.y, low - 3 * (high - low), high + 3 * (high - low)))
-
-    def most_edf(self, sample: Sample) -> float:
-        return len(sample) * self.tail / ROWS_PER_DEGREE
 
     def linearise(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Sample:
         """The response link + ψ/f and the weight f, which is the noise's density at the quantile.
@@ -139,13 +136,17 @@ def _grain(y: Floats) -> float:
     step = np.median(np.diff(distinct)) * (1 - len(distinct) / counts.sum())
     # One heap among continuous values, such as the dry days in a record of rain, has no step.
     heap = (counts.max() / counts.sum()) ** 2 * np.median(np.abs(distinct - np.median(distinct)))
-    return float(max(0.5 * step, 0.1 * heap))
+    return float(max(0.22 * step, 0.1 * heap))
 
 
 def _spread(size: Floats, sample: Sample, local_mean: LocalMean, grain: float) -> Floats | None:
     """The mean size of the residuals near each row, in spite of outliers; None if all are zero."""
-    least = grain + ROUNDING * float(np.median(np.abs(_some(sample.y - np.median(_some(sample.y))))))
+    least = grain + ROUNDING * float(
+        np.median(np.abs(_some(sample.y - np.median(_some(sample.y)))))
+    )
     if not least:
         return None
-    typical = np.exp(local_mean(np.log(size + 0.02 * np.median(_some(size)) + least), sample.weights))
+    typical = np.exp(
+        local_mean(np.log(size + 0.02 * np.median(_some(size)) + least), sample.weights)
+    )
     return local_mean(np.minimum(size, WILD * typical), sample.weights) + least

@@ -1,7 +1,7 @@
-"""A quantile's curve, the iteration that finds it, and several of them kept from crossing."""
+"""A quantile's curve, and the iteration that finds it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,9 +9,6 @@ import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.engine.bins import even_bins
-from loesskit.engine.smoother import Estimates
-from loesskit.engine.space import Points
-from loesskit.engine.terms import Term
 from loesskit.families.gaussian import Curve, Family, LocalMean
 from loesskit.linear.binning import Binning
 from loesskit.linear.fit import LinearFit
@@ -23,7 +20,7 @@ if TYPE_CHECKING:
 # From a working sample, to its smooth and that smooth's g(z, z) at each row.
 Smooth = Callable[[Sample], tuple[Floats, Floats]]
 
-MOST_STEPS = 60
+MOST_STEPS, FASTEST = 50, 4
 # The curve has converged when a step would move no row by this many of its standard errors.
 SETTLED = 0.1
 # Enough bins to show how the spread changes along one predictor.
@@ -39,6 +36,7 @@ def settle(
     So each row has a pace of its own, which falls when its step turns round.
     """
     first, pace, before = link, np.full(len(link), 0.8), np.zeros(len(link))
+    best, least = link, np.inf
     for _ in range(MOST_STEPS):
         working = family.linearise(sample, link, local_mean)
         target, influence = smooth(working)
@@ -47,13 +45,18 @@ def settle(
         deviation = np.sqrt(variance) * sample.weights / working.weights + 1e-300
         error = np.sqrt(np.abs(influence) * working.weights / sample.weights) * deviation + 1e-300
         size = np.abs(step)
-        if np.all(size <= SETTLED * error):
+        settled = np.all(size <= SETTLED * error)
+        if settled or size.max() < least:
+            best, least = link, size.max()
+        if settled:
             break
         # The score is bounded, so only a growing pace reaches a peak that the curve has missed.
-        fastest = np.where(size > 0.7 * deviation, np.inf, 1)
-        pace = np.where(step * before < 0, np.minimum(pace, 1) / 2, np.minimum(1.25 * pace, fastest))
+        fastest = np.where(size > 0.7 * deviation, FASTEST, 1)
+        pace = np.where(
+            step * before < 0, np.minimum(pace, 1) / 2, np.minimum(1.25 * pace, fastest)
+        )
         link, before = link + pace * np.clip(step, -deviation, deviation), step
-    return link, float(np.max(np.abs(link - first) / error))
+    return best, float(np.max(np.abs(best - first) / error))
 
 
 @dataclass(eq=False)
@@ -115,43 +118,3 @@ class QuantileCurve(Curve):
     def _smooth(self, working: Sample) -> tuple[Floats, Floats]:
         linear, spread = self._linear_fit(working), working.sites.spread
         return spread(linear.estimates.values[0]), spread(linear.influence)
-
-
-@dataclass(eq=False)
-class RankedCurve(QuantileCurve):
-    """At each point, the value of a given `rank` among the curves of several `levels`.
-
-    Sorting never takes estimates further from the true quantiles (Chernozhukov, Fernández-Val
-    and Galichon, 2010).
-    """
-
-    levels: Sequence[Curve] = field(kw_only=True)
-    rank: int = field(kw_only=True)
-
-    @cached_property
-    def linear(self) -> LinearFit:
-        return self.levels[self.rank].linear
-
-    @cached_property
-    def estimates(self) -> Estimates:
-        found = [curve.estimates for curve in self.levels]
-        return self._ranked(found, found)
-
-    def predict(self, at: Points, derivative: Term = (), exact: bool = False) -> Estimates:
-        heights = [curve.predict(at, (), exact) for curve in self.levels]
-        if not derivative:
-            return self._ranked(heights, heights)
-        return self._ranked([c.predict(at, derivative, exact) for c in self.levels], heights)
-
-    def _ranked(self, found: Sequence[Estimates], heights: Sequence[Estimates]) -> Estimates:
-        order = np.argsort([each.values for each in heights], axis=0, kind="stable")
-        values = np.take_along_axis(np.array([each.values for each in found]), order[[self.rank]], 0)
-        return replace(found[self.rank], values=values[0])
-
-
-def uncrossed(curves: Sequence[Curve]) -> list[Curve]:
-    """The curves of increasing quantiles of one sample, made never to cross."""
-    return [
-        RankedCurve(c.family, c.sample, c.smoother, c.error, levels=curves, rank=rank)  # type: ignore[arg-type]
-        for rank, c in enumerate(curves)
-    ]

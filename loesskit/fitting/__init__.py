@@ -9,6 +9,7 @@ import numpy as np
 from loesskit.engine.terms import polynomial
 from loesskit.families import Curve
 from loesskit.fitting.automatic import Pilot, find_pilot
+from loesskit.fitting.automatic.search import Choice
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.selection import Selection, select
 from loesskit.fitting.selection.edf import equivalent_span, span_for_edf
@@ -55,18 +56,20 @@ class Fit:
         return self.size.span(len(self.problem.sample))
 
 
-def fit(problem: Problem, size: Size | None = None) -> Fit:
-    """Fit at the given size, or at the one that the settings ask to be found."""
+def fit(problem: Problem, size: Size | None = None, opening: Choice | None = None) -> Fit:
+    """Fit at the given size, or at the one that the settings ask to be found.
+
+    `opening` is that of the pilot of another quantile of the same sample.
+    """
     settings = problem.settings
     if settings.is_automatic:
-        return _automatic(problem)
+        return _automatic(problem, find_pilot(problem, opening))
     selection = select(problem) if settings.criterion else None
     size = selection.size if selection else size or span_for_edf(problem, settings.size)
     return Fit(problem, size, make_curve(problem, size), selection)
 
 
-def _automatic(problem: Problem) -> Fit:
-    pilot = find_pilot(problem)
+def _automatic(problem: Problem, pilot: Pilot) -> Fit:
     choice = pilot.choice
     model, typical = pilot.model, choice.ladder.share(float(np.median(choice.positions)))
     span = (model.neighbors or 0) / len(problem.sample) * model.stretch**2

@@ -10,16 +10,31 @@ import pandas as pd
 
 from loesskit.analysis.bands import BandOptions
 from loesskit.design.times import days
-from loesskit.errors import GroupWarning, LoessError, check_keywords, warn
+from loesskit.errors import (
+    ExtrapolationWarning,
+    GroupWarning,
+    LoessError,
+    check_keywords,
+    held_warnings,
+    warn,
+)
 from loesskit.model import Loess
 
 SMALL_GROUP = 20
+# The plot's y axis takes in all of a band, which may therefore pass the data and the curve by only
+# this share of the data's range.
+BAND_ROOM = 0.4
 
 
 def check_options(options: Mapping[str, Any], *own: str) -> None:
     """Refuse a keyword that is neither an option of `loess` nor one of the layer's `own`."""
     parameters = inspect.signature(Loess).parameters.values()
     check_keywords(options, [*(p.name for p in parameters if p.kind is p.KEYWORD_ONLY), *own])
+    if np.ndim(quantile := options.get("quantile")):
+        raise LoessError(
+            f"A layer draws one curve for each group, but quantile={quantile!r} is a list. Add a "
+            "layer for each quantile, or use loess(..., quantile=[...]).plot()."
+        )
 
 
 def smooth_layer(
@@ -46,6 +61,21 @@ def smooth_layer(
             ) from None
         warn(f"A group was not drawn. {error}", GroupWarning)
         return nothing
+    with held_warnings() as held:
+        layer = _curve(fit, grid, band)
+    # An even grid crosses any gaps in the data, and that is no fault of the caller's.
+    x, y = fit._analysis.design.x[0], fit._analysis.design.y
+    if np.all(np.abs(grid - np.clip(grid, x.min(), x.max())) <= 1e-9 * np.ptp(x)):
+        held.pop(ExtrapolationWarning, None)
+    for category, message in held.items():
+        warn(message, category)
+    if band is not None and (room := BAND_ROOM * np.ptp(y)):
+        layer["ymin"] = np.maximum(layer["ymin"], np.minimum(layer["y"], y.min()) - room)
+        layer["ymax"] = np.minimum(layer["ymax"], np.maximum(layer["y"], y.max()) + room)
+    return layer
+
+
+def _curve(fit: Any, grid: Any, band: Mapping[str, Any] | None) -> pd.DataFrame:
     if band is None or not fit._analysis.curve.has_freedom:
         curve = pd.DataFrame({"x": grid, "y": fit.predict(grid).to_numpy()})
         return curve if band is None else curve.assign(se=np.nan, ymin=np.nan, ymax=np.nan)

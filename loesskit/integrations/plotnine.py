@@ -17,7 +17,7 @@ def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataF
 
     The layer's `span`, `se` and `level` apply. `method_args` takes the options of
     `loesskit.loess`, and the band's `method` and `simultaneous`. plotnine always passes a span,
-    so ask for a search with ``method_args={"span": "gcv"}``.
+    so ask for a search with ``method_args={"span": "auto"}``.
 
     Parameters
     ----------
@@ -34,7 +34,7 @@ def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataF
     >>> from plotnine import aes, geom_smooth, ggplot
     >>> from loesskit.integrations.plotnine import smooth
     >>> plot = ggplot(lk.datasets.load("mcycle"), aes("times", "accel"))
-    >>> plot += geom_smooth(method=smooth, method_args={"span": "gcv"})
+    >>> plot += geom_smooth(method=smooth, method_args={"span": "auto"})
     """
     options = dict(params.get("method_args") or {})
     check_options(options, *_BAND)

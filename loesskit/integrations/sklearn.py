@@ -14,7 +14,7 @@ from loesskit.arrays import Floats
 from loesskit.design.columns import tidy
 from loesskit.design.table import Table, is_frame
 from loesskit.design.times import Scale
-from loesskit.errors import ExtrapolationWarning, check_keywords, held_warnings, warn
+from loesskit.errors import ExtrapolationWarning, LoessError, check_keywords, held_warnings, warn
 from loesskit.model import loess
 
 
@@ -84,6 +84,11 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LoessRegressor":
         """Fit to `X` of shape (samples, features). `sample_weight` holds precision weights."""
+        if np.ndim(quantile := getattr(self, "quantile", None)):
+            raise LoessError(
+                f"A regressor predicts one number a row, but quantile={quantile!r} is a list. Fit "
+                "one regressor for each quantile, or use loess(..., quantile=[...])."
+            )
         X, times = _set_times_apart(X)
         X, y = validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=2)
         weights = None if sample_weight is None else np.asarray(sample_weight)

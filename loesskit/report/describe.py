@@ -8,6 +8,7 @@ import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
 from loesskit.errors import listing
+from loesskit.families.quantile_curves import QuantileCurve
 from loesskit.inference.comparison import FTest
 from loesskit.report import figures, notes, phrases
 from loesskit.report.phrases import number, p_value
@@ -129,6 +130,10 @@ def _headline(analysis: Analysis) -> list[Row]:
     rows.append(("Equivalent Number of Parameters", f"{curve.freedom.enp:.2f}"))
     if family.link.ratio:
         return [*rows, ("Residual Deviance", number(curve.deviance, 5))]
+    if isinstance(curve, QuantileCurve):
+        below = f"{curve.share_below:.3f} (for the {curve.family.quantile:g} quantile)"
+        loss = number(curve.deviance / analysis.sample.total_weight)
+        return [*rows, ("Share of Rows Below the Curve", below), ("Mean Check Loss", loss)]
     at_mean = " (at the mean weight)" * (analysis.weight_type not in (None, "frequency"))
     return [*rows, (family.scale_name, number(analysis.spread) + at_mean)]
 
@@ -147,6 +152,8 @@ def _figures(analysis: Analysis) -> Iterator[Row]:
         yield "Null deviance", number(curve.null_deviance, 5)
         yield "Dispersion", f"{number(curve.scale)} ({'fixed' if fixed else 'estimated'})"
     yield family.explained_name, number(curve.rsquared)
+    if isinstance(curve, QuantileCurve):  # Its criteria are not on the scale of its loss.
+        return
     name = phrases.gcv_name(analysis)[0]
     yield name[0].upper() + name[1:], number(curve.scores.gcv, 5)
     yield "AICc", number(curve.scores.aicc, 5)
@@ -229,6 +236,8 @@ def _group_figures(analysis: Analysis) -> dict[str, str]:
         return cells | {"error rate": number(analysis.confusion[1], 3)}
     curve = analysis.curve
     cells |= {"edf": f"{curve.linear.edf:.2f}", "enp": f"{curve.freedom.enp:.2f}"}
+    if isinstance(curve, QuantileCurve):
+        return cells | {"below": f"{curve.share_below:.3f}", "explained": f"{curve.rsquared:.3f}"}
     if analysis.family.link.ratio:
         return cells | {
             "deviance": number(curve.deviance, 5),

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from loesskit.analysis.fitted import Analysis
 from loesskit.errors import count
+from loesskit.families.quantile import Quantile
 from loesskit.report import phrases
 
-FEW_CLUSTERS = 10
+FEW_CLUSTERS, FEW_TAIL_ROWS = 10, 5
 _EDGES = {
     "narrowest": "The choice is the narrowest window that the search allows. The curve may be "
     "following noise, or have detail that the data cannot resolve.",
@@ -31,6 +32,12 @@ def cautions(analysis: Analysis) -> Iterator[str]:
         )
     if analysis.design.classes is not None:
         return
+    family, rows = analysis.family, len(analysis.sample)
+    if isinstance(family, Quantile) and family.tail * rows < FEW_TAIL_ROWS:
+        yield (
+            f"Of {rows:,} rows, only about {family.tail * rows:.2g} can be expected beyond "
+            f"{phrases.quantile_name([family.quantile])}, so its curve and band are rough."
+        )
     if not analysis.curve.has_freedom:
         yield "The fit leaves no residual degrees of freedom, so it has no bands or tests."
     elif 0 < analysis.clusters < FEW_CLUSTERS:
@@ -58,6 +65,8 @@ def noise(analysis: Analysis) -> str:
     followers = "The window, bands and tests" if analysis.fit.found else "The bands and tests"
     if analysis.clusters:
         return f"{followers} allow for {found}."
+    if isinstance(analysis.family, Quantile) and not analysis.noise.is_dependent:
+        return f"{followers} allow for the local density at the quantile, in independent rows."
     if not found:
         alike = (
             "were taken as independent, and" if errors == "independent" else "look independent and"

@@ -54,6 +54,11 @@ def joined(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def quantile_name(quantiles: Sequence[float]) -> str:
+    """Such as 'the 0.1 and 0.9 quantiles'."""
+    return f"the {joined([f'{q:g}' for q in quantiles])} quantile{'s' * (len(quantiles) > 1)}"
+
+
 def call(analysis: Analysis) -> str:
     options = "".join(f", {name}={text}" for name, text in analysis.settings.given.items())
     return f"{analysis.settings.preset}({analysis.design.formula!r}{options})"
@@ -212,7 +217,8 @@ def _noise(analyses: Sequence[Analysis]) -> str:
             "small-sample correction."
         )
     found = [text for a in analyses if a.curve.has_freedom for text in a.noise.findings()]
-    if first.settings.by:  # The figures in brackets differ from group to group.
+    # The figures in brackets differ from group to group, and a quantile's are not those of y.
+    if first.settings.by or first.settings.quantile:
         found = list(dict.fromkeys(text.partition(" (")[0] for text in found))
     kind = "are of the sandwich type, and " if first.noise.is_sandwich else ""
     if not found:

@@ -1,7 +1,7 @@
 """Any family's automatic curve: linearise, choose a window, converge in it, and choose again."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -28,18 +28,22 @@ SETTLED, SAME_CURVE = 0.02, 2.0
 OPENING_SHARE = 0.45
 # Under a log or logit link, no step is longer than this, since Newton's method can overshoot.
 LONGEST_STEP = 2.5
+# A quantile's window is at most so many rungs wider than the mean's.
+WIDER_RUNGS = 1.2
 
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
     """A well-chosen curve: the `choice` behind it, and the `model` that gives it.
 
-    For a family that iterates, `link` is the converged curve at each row.
+    For a family that iterates, `link` is the converged curve at each row. A quantile's search
+    starts from the `opening` choice for the mean, which serves any other quantile too.
     """
 
     choice: Choice
     model: LocalModel
     link: Floats | None = None
+    opening: Choice | None = None
 
     @property
     def working(self) -> Sample:
@@ -47,8 +51,10 @@ class Pilot:
         return self.choice.noise.residuals.working
 
 
-def find_pilot(problem: Problem) -> Pilot:
+def find_pilot(problem: Problem, opening: Choice | None = None) -> Pilot:
     with counting("rounds", None, "Choosing the window") as step:
+        if problem.family.is_kinked:
+            return _find_quantile(problem, opening, step)
         return _find_pilot(problem, step)
 
 
@@ -61,7 +67,7 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
     link = family.start(sample, binning.local_mean)
     working = sample if link is None else family.linearise(sample, link, binning.local_mean)
     if link is None:
-        link = _least_squares(choose_window(problem, family.tamed(sample), binning))
+        link = _least_squares(choose_window(problem, sample, binning))
     ladder = make_ladder(problem, working, binning)
     opening = np.argmin(np.abs(np.log(ladder.shares[: ladder.rungs] / OPENING_SHARE)))
     if family.pools:
@@ -70,15 +76,31 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
         working = family.linearise(sample, link, binning.local_mean)
         choice = choose_window(problem, working, binning)
         binning, model = choice.binning, choice.model
-        if family.overshoots:
-            smooth = partial(_smooth, binning, model)
-            link, moved = settle(family, sample, link, binning.local_mean, smooth)
-        else:
-            link, moved = _converge(problem, binning, model, link)
+        link, moved = _converge(problem, binning, model, link)
         step()
         if moved < SAME_CURVE:
             break
     return Pilot(choice, model, link)
+
+
+def _find_quantile(problem: Problem, opening: Choice | None, step: Callable[[], None]) -> Pilot:
+    """A tail may have too few rows to show a peak, so the mean's window is a guide."""
+    sample, family = problem.sample, problem.family
+    opening = opening or choose_window(problem, family.tamed(sample), first_binning(problem))
+    link, binning = _least_squares(opening), opening.binning
+    for _ in range(MOST_ROUNDS):
+        choice = choose_window(problem, family.linearise(sample, link, binning.local_mean), binning)
+        binning, widest = choice.binning, opening.positions - WIDER_RUNGS
+        if choice.ladder.varies:
+            widest = opening.binning.carry(widest, binning.sites.points)
+        positions = np.minimum(np.maximum(choice.positions, widest), len(choice.scores) - 1)
+        choice = replace(choice, positions=positions)
+        smooth = partial(_smooth, binning, choice.model)
+        link, moved = settle(family, sample, link, binning.local_mean, smooth)
+        step()
+        if moved < SAME_CURVE:
+            break
+    return Pilot(choice, choice.model, link, opening)
 
 
 def _least_squares(choice: Choice) -> Floats:

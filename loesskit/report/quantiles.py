@@ -1,0 +1,142 @@
+"""What the reports of a list of quantiles say. Without `by`, the one group's key is None."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.errors import listing
+from loesskit.report import additive, describe, figures, notes, phrases
+from loesskit.report.phrases import number, p_value
+from loesskit.report.summary import Section, Summary
+
+Grouped = Mapping[Hashable, Mapping[float, Any]]
+
+_KEY = (
+    "'below' is the share of the rows under the curve, and 'explained' is the share of a constant "
+    "quantile's check loss that the curve removes. Each quantile has a summary of its own."
+)
+
+
+def brief(groups: Grouped, failures: Mapping[Hashable, str] = {}, total: int = 1) -> Summary:
+    said = [f"summary() lists all {total:,} groups."] * (len(groups) < total)
+    said += [f"Not fitted: {listing(failures)}."] * bool(failures)
+    return Summary([phrases.call(_first(groups))], [_table(groups)], [*_notes(groups), *said])
+
+
+def full(groups: Grouped, failures: Mapping[Hashable, str] = {}) -> Summary:
+    first, sections = _first(groups), [_table(groups)]
+    if not first.design.is_additive:
+        sections += [*_tests(groups), Section("Control settings", _controls(first))]
+    said = [_KEY, *_notes(groups)]
+    said += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
+    numbers = partial(_frame, groups)
+    return Summary([phrases.call(first)], sections, said, _methods(groups), figures=numbers)
+
+
+def _first(groups: Grouped) -> Any:
+    return next(_each(groups))[1]
+
+
+def _each(groups: Grouped) -> Iterator[tuple[list[str], Any]]:
+    """Every analysis, with the cells that name it."""
+    for key, analyses in groups.items():
+        for quantile, analysis in analyses.items():
+            yield [phrases.key(key)] * bool(analysis.settings.by) + [f"{quantile:g}"], analysis
+
+
+def _headers(groups: Grouped) -> list[str]:
+    by = _first(groups).settings.by
+    return [", ".join(by)] * bool(by) + ["quantile"]
+
+
+def _figures(analysis: Any) -> dict[str, Any]:
+    sample, family, design = analysis.sample, analysis.family, analysis.design
+    resid = (design.y - analysis.fitted)[sample.order]
+    loss, least = np.average(family.loss(resid), weights=sample.weights), family.least_loss(sample)
+    return {
+        "nobs": len(sample),
+        "edf": analysis.fit.edf if design.is_additive else analysis.curve.linear.edf,
+        "share_below": np.average(resid < 0, weights=sample.weights),
+        "check_loss": loss,
+        "rsquared": 1 - loss / least if least else 1.0,
+    }
+
+
+def _table(groups: Grouped) -> Section:
+    first, rows = _first(groups), []
+    has_size = not first.design.is_additive
+    for names, analysis in _each(groups):
+        n, edf, below, loss, explained = _figures(analysis).values()
+        size = [phrases.size(analysis)] if has_size else []
+        cells = f"{edf:.2f}", f"{below:.3f}", number(loss), f"{explained:.3f}"
+        rows.append([*names, f"{n}", *size, *cells])
+    size = [first.units.name] if has_size else []
+    headers = [*_headers(groups), "n", *size, "edf", "below", "check loss", "explained"]
+    return Section("", rows, headers)
+
+
+def _tests(groups: Grouped) -> Iterator[Section]:
+    rows = [
+        [*names, *(p_value(analysis.tests[name].p) for name in ("constant", "linear"))]
+        for names, analysis in _each(groups)
+        if analysis.curve.has_freedom
+    ]
+    if rows:
+        headers = [*_headers(groups), "against a constant", "against a linear fit"]
+        yield Section("Approximate p-values", rows, headers)
+
+
+def _controls(analysis: Any) -> list[tuple[str, str]]:
+    own = (analysis.units.name, "window", "family")
+    return [row for row in describe._controls(analysis) if row[0] not in own]
+
+
+def _notes(groups: Grouped) -> list[str]:
+    """Each caution once, with the curves that it is about unless that is all of them."""
+    every, about = list(_each(groups)), dict[str, list[str]]()
+    for names, analysis in every:
+        for note in (additive._cautions if analysis.design.is_additive else notes.cautions)(
+            analysis
+        ):
+            about.setdefault(note, []).append(" at ".join(names))
+    return [
+        note if len(names) == len(every) else f"For {'; '.join(names)}: {note}"
+        for note, names in list(about.items())[: describe.MOST_NAMED_GROUPS]
+    ]
+
+
+def _methods(groups: Grouped) -> str:
+    quantiles = list(next(iter(groups.values())))
+    write: Any = additive.methods if _first(groups).design.is_additive else phrases.methods
+    texts = [write([analyses[q] for analyses in groups.values()]) for q in quantiles]
+    sentences = [text.removesuffix(".").split(". ") for text in texts]
+    shared = [s for s in sentences[0] if all(s in own for own in sentences)]
+    if len(quantiles) == 1:
+        return texts[0]
+    particular = [
+        f"At the {quantile:g} quantile, {s[0].lower()}{s[1:]}"
+        for quantile, own in zip(quantiles, sentences)
+        for s in own[1:]
+        if s not in shared and phrases.quantile_name([quantile]) not in s
+    ]
+    opening = [
+        s.replace(phrases.quantile_name(quantiles[:1]), phrases.quantile_name(quantiles))
+        for s in sentences[0]
+        if s is sentences[0][0] or phrases.quantile_name(quantiles[:1]) in s
+    ]
+    closing = [s for s in shared if s not in opening]
+    return ". ".join([*opening, *particular, *closing, "Curves that crossed were sorted."])
+
+
+def _frame(groups: Grouped) -> pd.DataFrame:
+    by, rows, index = list(_first(groups).settings.by), [], []
+    for key, analyses in groups.items():
+        for quantile, analysis in analyses.items():
+            known = {} if analysis.design.is_additive else figures._figures(analysis)
+            rows.append(known | _figures(analysis))
+            index.append((*(key if len(by) > 1 else [key] * len(by)), quantile))  # type: ignore[misc]
+    labels = pd.MultiIndex.from_tuples(index, names=[*by, "quantile"])
+    return pd.DataFrame(rows, labels if by else labels.get_level_values(0))

@@ -1,0 +1,271 @@
+"""Local quantile regression: one level, a list of them, groups and the adapters."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from scipy import stats
+
+import loesskit as lk
+from loesskit.integrations.layer import smooth_layer
+
+LEVELS = [0.05, 0.5, 0.95]
+GRID = np.linspace(0.01, 0.99, 99)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
+
+
+def truth(x, level):
+    return np.sin(6 * x) + (0.2 + 0.5 * x) * stats.gamma.ppf(level, 2)
+
+
+def skewed(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(size=rows)
+    return pd.DataFrame({"x": x, "y": truth(x, rng.uniform(size=rows)), "g": np.arange(rows) % 2})
+
+
+def share_below(curve):
+    return stats.gamma.cdf((curve - np.sin(6 * GRID)) / (0.2 + 0.5 * GRID), 2)
+
+
+@pytest.fixture(scope="module")
+def crossing():
+    """Levels so close, on so few rows, that their own curves cross."""
+    return lk.loess("y ~ x", skewed(60), quantile=[0.52, 0.48, 0.5, 0.9], span=0.5)
+
+
+BEYOND = np.linspace(-1, 2, 61)
+
+
+def test_centiles_are_calibrated_and_their_bands_cover():
+    misses, covered = [], []
+    for seed in range(8):
+        band = lk.loess("y ~ x", skewed(2000, seed), quantile=LEVELS).confidence_band(GRID)
+        true = truth(band["x"], band["quantile"])
+        covered.append((band["lower"] <= true) & (true <= band["upper"]))
+        below = share_below(band["fit"].to_numpy().reshape(3, -1))
+        misses.append(below.reshape(3, 3, -1).mean(axis=2) - np.array(LEVELS)[:, None])
+    assert np.abs(np.mean(misses, axis=0)).max() < 0.02
+    assert np.mean(covered) > 0.92
+
+
+@pytest.mark.parametrize("level", [0.1, 0.5, 0.9])
+def test_a_fixed_window_agrees_with_exact_weighted_quantile_regression(level):
+    from statsmodels.regression.quantile_regression import QuantReg
+
+    data = skewed(3000)
+    band = lk.loess("y ~ x", data, quantile=level, bandwidth=0.2).confidence_band([0.2, 0.5, 0.8])
+    for x0, fit, se in band[["x", "fit", "se"]].to_numpy():
+        near = data[np.abs(data["x"] - x0) < 0.2]
+        u = (near["x"].to_numpy() - x0) / 0.2
+        kernel = (1 - np.abs(u) ** 3) ** 3
+        exact = QuantReg(kernel * near["y"].to_numpy(), kernel[:, None] * np.vander(u, 3))
+        assert abs(fit - exact.fit(level, p_tol=1e-4).params[-1]) < 1.5 * se
+
+
+@pytest.mark.parametrize("size", [{}, {"span": 0.5}, {"span": "gcv"}, {"edf": 6}])
+def test_equivariance(size):
+    data = skewed(300)
+    fit = lk.loess("y ~ x", data, quantile=0.8, **size).fittedvalues
+    moved = lk.loess("y ~ x", data.assign(y=5 - 1e6 * data["y"]), quantile=0.2, **size)
+    np.testing.assert_allclose((5 - moved.fittedvalues) / 1e6, fit, atol=1e-5)
+    assert np.mean(data["y"] < fit) == pytest.approx(0.8, abs=0.02)
+
+
+@pytest.mark.parametrize("size", [{}, {"span": 0.4}])
+def test_wild_outliers_do_not_pull_the_curve(size):
+    data = skewed(1000)
+    clean = lk.loess("y ~ x", data, quantile=0.5, **size).predict(GRID)
+    data.loc[(data["y"] - truth(data["x"], 0.5)).nlargest(20).index, "y"] = 1e12
+    assert np.abs(lk.loess("y ~ x", data, quantile=0.5, **size).predict(GRID) - clean).max() < 0.15
+
+
+def test_a_tail_follows_a_peak_that_only_the_bulk_of_the_rows_shows():
+    fit = lk.loess("accel ~ times", lk.datasets.load("mcycle"), quantile=0.95)
+    assert fit.predict([21]).item() < -60
+
+
+def test_tied_and_constant_responses():
+    rng = np.random.default_rng(1)
+    x = rng.uniform(size=1000)
+    counts = lk.loess("y ~ x", {"x": x, "y": rng.poisson(3, 1000)}, quantile=[0.3, 0.55, 0.9])
+    assert np.abs(counts.fittedvalues - stats.poisson.ppf(list(counts), 3)).mean().max() < 0.35
+    rain = (rng.uniform(size=1000) < 0.3) * rng.gamma(1, 5, 1000)
+    assert lk.loess("y ~ x", {"x": x, "y": rain}, quantile=0.5).fittedvalues.abs().max() < 0.1
+    constant = lk.loess("y ~ x", {"x": x, "y": np.full(1000, 7.0)}, quantile=[0.1, 0.9])
+    np.testing.assert_allclose(constant.confidence_band()[["lower", "fit", "upper"]], 7)
+
+
+def test_an_extreme_level_on_few_rows_stays_near_the_data_and_says_so():
+    data = skewed(40)
+    fit = lk.loess("y ~ x", data, quantile=0.999)
+    assert np.mean(fit.resid > 0) <= 0.05
+    assert fit.fittedvalues.max() < data["y"].max() + np.ptp(data["y"])
+    assert "can be expected beyond" in " ".join(str(fit).split())
+
+
+def test_weights_shift_the_quantile_and_frequencies_repeat_rows():
+    data = skewed(2000)
+    data["w"] = np.where(data["y"] > truth(data["x"], 0.5), 3, 1)
+    # Three quarters of the weight now lies above the median.
+    curve = lk.loess("y ~ x", data, quantile=0.25, weights="w").predict(GRID)
+    assert share_below(curve).mean() == pytest.approx(0.5, abs=0.03)
+    some = data[:200]
+    counted = lk.loess("y ~ x", some, quantile=0.7, weights="w", weight_type="frequency")
+    repeated = lk.loess("y ~ x", some.loc[some.index.repeat(some["w"])], quantile=0.7)
+    np.testing.assert_allclose(counted.predict(GRID[5:-5]), repeated.predict(GRID[5:-5]), atol=1e-8)
+
+
+def test_copies_within_a_cluster_add_no_precision():
+    data = skewed(300).assign(subject=range(300))
+    copies = pd.concat([data] * 4, ignore_index=True)
+    once = lk.loess("y ~ x", data, quantile=0.75, span=0.6).confidence_band(GRID)
+    band = lk.loess("y ~ x", copies, quantile=0.75, span=0.6, cluster="subject").confidence_band(GRID)
+    assert (band["se"] / once["se"]).mean() == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ lo(x) + lo(z)", "y ~ lo(x) + z"])
+def test_several_predictors(formula):
+    data = skewed(1000).assign(z=np.random.default_rng(2).uniform(size=1000))
+    data["y"] += 2 * data["z"]
+    fit = lk.loess(formula, data, quantile=[0.1, 0.9])
+    for level, curve in fit.fittedvalues.items():
+        assert np.mean(data["y"] < curve) == pytest.approx(level, abs=0.02)
+        assert np.mean(np.abs(curve - truth(data["x"], level) - 2 * data["z"])) < 0.25
+    assert set(fit.confidence_band(data[:3])["quantile"]) == {0.1, 0.9}
+    assert "0.1 and 0.9 quantiles" in fit.summary().methods_text()
+
+
+def test_the_figures_are_those_of_the_check_loss():
+    data = skewed(401)
+    fit = lk.loess("y ~ x", data, quantile=0.9)
+
+    def loss(resid):
+        return np.maximum(0.9 * resid, -0.1 * resid).sum()
+
+    assert fit.deviance == pytest.approx(loss(fit.resid))
+    assert fit.null_deviance == pytest.approx(min(loss(data["y"] - y) for y in data["y"]))
+    assert fit.ssr == pytest.approx(np.square(fit.resid).sum())
+    assert f"Mean Check Loss: {fit.deviance / 401:.4g}" in str(fit.summary())
+    assert "for the 0.9 quantile" in fit.summary().methods_text()
+    assert fit.tests["pvalue"].max() < 1e-4
+
+
+def test_a_list_has_the_single_fits_as_columns_in_the_order_given():
+    data = skewed(300).set_axis(np.arange(300)[::-1] * 2)
+    data.iloc[3, 1] = np.nan
+    fit = lk.loess("y ~ x", data, quantile=[0.9, 0.1])
+    assert list(fit.fittedvalues) == list(fit.predict(GRID[5:-5])) == [0.9, 0.1]
+    for level in fit:
+        single = lk.loess("y ~ x", data, quantile=level).fittedvalues
+        pd.testing.assert_series_equal(fit.fittedvalues[level], single, check_names=False)
+    np.testing.assert_allclose(fit.resid, fit.fittedvalues.rsub(data["y"], axis=0))
+    assert pickle.loads(pickle.dumps(fit)).fittedvalues.equals(fit.fittedvalues)
+    assert list(fit.summary().to_frame().index) == [0.9, 0.1]
+    with pytest.raises(AttributeError, match=r"fit\[0.9\].edf"):
+        _ = fit.edf
+
+
+@pytest.mark.filterwarnings("ignore::loesskit.ExtrapolationWarning")
+def test_curves_never_cross_and_keep_their_bands_and_slopes(crossing):
+    own = np.array([crossing[level].predict(BEYOND) for level in sorted(crossing)])
+    assert (np.diff(own, axis=0) < 0).any()
+    curves = crossing.predict(BEYOND)
+    np.testing.assert_array_equal(curves[sorted(crossing)].T, np.sort(own, axis=0))
+    band = crossing.confidence_band(BEYOND)
+    np.testing.assert_allclose(band["fit"], curves.to_numpy().T.ravel())
+    assert (band["lower"] < band["fit"]).all() and (band["fit"] < band["upper"]).all()
+    slopes = np.array([crossing[q].predict(BEYOND, derivative=1) for q in sorted(crossing)])
+    lowest = slopes[own.argmin(axis=0), np.arange(len(BEYOND))]
+    np.testing.assert_array_equal(crossing.predict(BEYOND, derivative=1)[0.48], lowest)
+    assert crossing.predict([-1.0], extrapolate=False).isna().all(axis=None)
+
+
+def test_a_list_warns_once(crossing):
+    with pytest.warns(lk.ExtrapolationWarning) as caught:
+        crossing.predict([2.0])
+    assert len(caught) == 1
+
+
+def test_the_plot_labels_curves_that_do_not_cross(crossing):
+    ax = crossing.plot()
+    assert [t.get_text() for t in ax.get_legend().get_texts()] == ["0.9", "0.52", "0.5", "0.48"]
+    assert (np.diff([line.get_ydata() for line in ax.lines], axis=0) <= 0).all()
+
+
+def test_dates_as_a_response():
+    data = skewed(200)
+    dated = data.assign(y=pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(data["y"], "D"))
+    curves = lk.loess("y ~ x", dated, quantile=[0.9, 0.1]).fittedvalues
+    days = (curves[0.1] - pd.Timestamp("2020-01-01", tz="UTC")) / pd.Timedelta("1D")
+    np.testing.assert_allclose(days, lk.loess("y ~ x", data, quantile=0.1).fittedvalues, atol=1e-3)
+
+
+def test_groups():
+    data = skewed(400)
+    fits = lk.loess("y ~ x", data, quantile=[0.9, 0.1], by="g")
+    own = lk.loess("y ~ x", data[data["g"] == 1], quantile=[0.9, 0.1])
+    pd.testing.assert_frame_equal(fits.fittedvalues[data["g"] == 1], own.fittedvalues)
+    points = pd.DataFrame({"x": [0.3, 0.6], "g": [1, 1]})
+    np.testing.assert_allclose(fits.predict(points), own.predict(points))
+    np.testing.assert_allclose(fits.predict([0.3, 0.6]).loc[1], own.predict(points))
+    pd.testing.assert_frame_equal(fits.confidence_band(points).iloc[:, 1:], own.confidence_band(points))
+    assert list(fits.confidence_band())[:3] == ["g", "quantile", "x"]
+    assert fits.summary().to_frame().index.tolist() == [(0, 0.9), (0, 0.1), (1, 0.9), (1, 0.1)]
+    assert [len(ax.lines) for ax in fits.plot().flat] == [2, 2]
+    single = lk.loess("y ~ x", data, quantile=0.9, by="g")
+    pd.testing.assert_frame_equal(fits.at_quantile(0.9).test(), single.test())
+    with pytest.raises(lk.LoessError, match="at_quantile"):
+        fits.test()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"quantile": 90}, "between 0 and 1"),
+        ({"quantile": [0.5, 1]}, "between 0 and 1"),
+        ({"quantile": 0.5, "family": "poisson"}, "leave out family"),
+        ({"quantile": 0.5, "feature_weights": "learn"}, "without quantile"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(lk.LoessError, match=message):
+        lk.loess("y ~ x", skewed(50), **options)
+
+
+def test_adapters_take_one_quantile_and_refuse_a_list():
+    from loesskit.integrations.plotnine import smooth
+    from loesskit.integrations.seaborn import Loess
+    from loesskit.integrations.sklearn import LoessRegressor
+
+    data, grid = skewed(300), GRID[5:-5]
+    expected = lk.loess("y ~ x", data, quantile=0.9).predict(grid)
+    regressor = LoessRegressor(quantile=0.9).fit(data[["x"]].to_numpy(), data["y"])
+    np.testing.assert_allclose(regressor.predict(grid[:, None]), expected)
+    params = {"method_args": {"quantile": 0.9, "span": "auto"}, "se": True, "level": 0.95}
+    np.testing.assert_allclose(smooth(data, grid, params)["y"], expected)
+    with pytest.raises(lk.LoessError, match="one regressor for each"):
+        LoessRegressor(quantile=LEVELS).fit(data[["x"]], data["y"])
+    with pytest.raises(lk.LoessError, match="layer for each"):
+        Loess(quantile=LEVELS)
+
+
+def test_a_layer_crosses_a_gap_without_a_warning_or_a_flare():
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"x": np.r_[rng.uniform(size=99), 30], "y": rng.normal(size=100)})
+    grid = np.linspace(data["x"].min(), 30, 80)
+    with pytest.warns(lk.ExtrapolationWarning):
+        free = lk.loess("y ~ x", data, span=0.75).confidence_band(grid)
+    layer, spread = smooth_layer(data, grid, {"span": 0.75}, {}), np.ptp(data["y"])
+    assert (free["upper"] - free["fit"]).max() > 5 * spread
+    assert (layer["ymax"] - np.maximum(layer["y"], data["y"].max())).max() < spread / 2
+    assert (layer["ymin"] < layer["y"]).all() and (layer["y"] < layer["ymax"]).all()
+    with pytest.warns(lk.ExtrapolationWarning):
+        smooth_layer(data, grid - 5, {"span": 0.75}, {})
