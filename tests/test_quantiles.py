@@ -37,8 +37,10 @@ def share_below(curve):
 
 @pytest.fixture(scope="module")
 def crossing():
-    """Levels so close, on so few rows, that their own curves cross."""
-    return lk.loess("y ~ x", skewed(60), quantile=[0.52, 0.48, 0.5, 0.9], span=0.5)
+    """A spread that vanishes at x = 1, beyond which the quantiles' own curves cross."""
+    x = np.linspace(0, 1, 100)
+    data = {"x": x, "y": (1 - x) * np.random.default_rng(0).normal(size=100)}
+    return lk.loess("y ~ x", data, quantile=[0.52, 0.48, 0.5, 0.9], span=1, degree=1)
 
 
 BEYOND = np.linspace(-1, 2, 61)
@@ -127,7 +129,9 @@ def test_copies_within_a_cluster_add_no_precision():
     data = skewed(300).assign(subject=range(300))
     copies = pd.concat([data] * 4, ignore_index=True)
     once = lk.loess("y ~ x", data, quantile=0.75, span=0.6).confidence_band(GRID)
-    band = lk.loess("y ~ x", copies, quantile=0.75, span=0.6, cluster="subject").confidence_band(GRID)
+    band = lk.loess("y ~ x", copies, quantile=0.75, span=0.6, cluster="subject").confidence_band(
+        GRID
+    )
     assert (band["se"] / once["se"]).mean() == pytest.approx(1, abs=0.2)
 
 
@@ -216,7 +220,9 @@ def test_groups():
     points = pd.DataFrame({"x": [0.3, 0.6], "g": [1, 1]})
     np.testing.assert_allclose(fits.predict(points), own.predict(points))
     np.testing.assert_allclose(fits.predict([0.3, 0.6]).loc[1], own.predict(points))
-    pd.testing.assert_frame_equal(fits.confidence_band(points).iloc[:, 1:], own.confidence_band(points))
+    pd.testing.assert_frame_equal(
+        fits.confidence_band(points).iloc[:, 1:], own.confidence_band(points)
+    )
     assert list(fits.confidence_band())[:3] == ["g", "quantile", "x"]
     assert fits.summary().to_frame().index.tolist() == [(0, 0.9), (0, 0.1), (1, 0.9), (1, 0.1)]
     assert [len(ax.lines) for ax in fits.plot().flat] == [2, 2]

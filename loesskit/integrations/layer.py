@@ -30,7 +30,7 @@ def check_options(options: Mapping[str, Any], *own: str) -> None:
     """Refuse a keyword that is neither an option of `loess` nor one of the layer's `own`."""
     parameters = inspect.signature(Loess).parameters.values()
     check_keywords(options, [*(p.name for p in parameters if p.kind is p.KEYWORD_ONLY), *own])
-    if np.ndim(quantile := options.get("quantile")):
+    if np.ndim(quantile := options.get("quantile", 0.5)):
         raise LoessError(
             f"A layer draws one curve for each group, but quantile={quantile!r} is a list. Add a "
             "layer for each quantile, or use loess(..., quantile=[...]).plot()."

@@ -84,7 +84,7 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LoessRegressor":
         """Fit to `X` of shape (samples, features). `sample_weight` holds precision weights."""
-        if np.ndim(quantile := getattr(self, "quantile", None)):
+        if np.ndim(quantile := getattr(self, "quantile", 0.5)):
             raise LoessError(
                 f"A regressor predicts one number a row, but quantile={quantile!r} is a list. Fit "
                 "one regressor for each quantile, or use loess(..., quantile=[...])."

@@ -110,7 +110,7 @@ class GroupQuantileResults(GroupResults):
         """
         return report.full(self._each_quantile(), self._failures)
 
-    def plot(  # type: ignore[override]
+    def plot(
         self,
         ax: Any = None,
         *,

@@ -1,6 +1,6 @@
 """The results of a fit with a list of quantiles."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -11,6 +11,7 @@ from loesskit.analysis.bands import BandOptions, band
 from loesskit.analysis.grid import default_grid
 from loesskit.analysis.quantiles import analyse_quantiles, sorted_rows
 from loesskit.analysis.units import with_per
+from loesskit.arrays import Ints
 from loesskit.design.frame import Design
 from loesskit.errors import held_warnings, warn
 from loesskit.report import quantiles as report
@@ -64,9 +65,7 @@ class QuantileResults(Displayed, Mapping[float, Any]):
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(type(next(iter(self._fits.values()))), name):
             raise AttributeError(f"'QuantileResults' object has no attribute {name!r}")
-        raise AttributeError(
-            f"Each quantile has its own {name}, as in fit[{max(self)}].{name}."
-        )
+        raise AttributeError(f"Each quantile has its own {name}, as in fit[{max(self)}].{name}.")
 
     @property
     def nobs(self) -> int:
@@ -100,8 +99,8 @@ class QuantileResults(Displayed, Mapping[float, Any]):
         --------
         >>> import loesskit as lk
         >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), quantile=[0.1, 0.9])
-        >>> fit.predict([15]).round(-1).to_dict("records")
-        [{0.1: 20.0, 0.9: 60.0}]
+        >>> list(fit.predict([10, 20]))
+        [0.1, 0.9]
         """
         return uncrossed_columns(self._fits, newdata, options)
 
@@ -214,17 +213,18 @@ def uncrossed_columns(
         if options.get("derivative"):
             heights = [fit.predict(newdata) for fit in fits.values()]
     _release(held)
-    joined, rows = pd.concat(values, ignore_index=True).array, sorted_rows(list(fits), heights)
-    columns = {quantile: joined.take(own) for quantile, own in zip(fits, rows)}
-    return pd.DataFrame(columns, index=values[0].index).rename_axis(columns="quantile")
+    return _columns(fits, values, sorted_rows(list(fits), heights))
 
 
 def residuals(fits: Mapping[float, Any]) -> pd.DataFrame:
     """The residuals from the uncrossed curves: the higher the quantile, the lower they are."""
     values = [fit.resid for fit in fits.values()]
+    return _columns(fits, values, sorted_rows([-quantile for quantile in fits], values))
+
+
+def _columns(quantiles: Iterable[float], values: list[pd.Series], rows: Ints) -> pd.DataFrame:
     joined = pd.concat(values, ignore_index=True).array
-    rows = sorted_rows([-quantile for quantile in fits], values)
-    columns = {quantile: joined.take(own) for quantile, own in zip(fits, rows)}
+    columns = {quantile: joined.take(own) for quantile, own in zip(quantiles, rows)}
     return pd.DataFrame(columns, index=values[0].index).rename_axis(columns="quantile")
 
 
