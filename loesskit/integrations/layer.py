@@ -23,7 +23,7 @@ from loesskit.model import Loess
 SMALL_GROUP = 20
 # The plot's y axis takes in all of a band, which may therefore pass the data and the curve by only
 # this share of the data's range.
-BAND_ROOM = 0.4
+BAND_ROOM = 0.5
 
 
 def check_options(options: Mapping[str, Any], *own: str) -> None:
