@@ -3,6 +3,7 @@
 Each gets the very fit that it would get alone. One that cannot get it here is left out.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,7 @@ from loesskit.arrays import Floats, Index
 from loesskit.batch.search import Found, SharedSearch
 from loesskit.batch.structure import NULLS, SharedTests
 from loesskit.design.predictors import Query
-from loesskit.engine.parallel import run_chunks
+from loesskit.engine.parallel import chunks, run_chunks
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.fitting import _for_pilot
@@ -29,9 +30,9 @@ LINEAR_OPTIONS = frozenset(
 )
 # Fewer responses are searched sooner one by one.
 FEWEST_SEARCHED = 4
-# The most responses, and the most of their numbers, that one thread takes at a time.
-FITTED_RESPONSES, SEARCHED_RESPONSES = 32, 500
-SEARCHED_NUMBERS, TESTED_NUMBERS = 2**22, 2**18
+# The most responses, and the most of their numbers, that one step of a search or a test takes.
+STEP_RESPONSES, STEP_NUMBERS = 1000, 2**21
+THREAD_RESPONSES = 32
 CENTRE_ROWS = 15
 
 
@@ -88,11 +89,8 @@ class Block:
         known = {k: found.variance for k, found in self._found.items() if found.variance}
         tests, tested = SharedTests(self.leader.fit, self._search), list(known)
         table = np.empty((len(tested), len(NULLS), 3))
-
-        def work(part: slice) -> None:
+        for part in _steps(len(tested), self.y.shape[1]):
             table[part] = tests.run(self.y[tested[part]], [known[k] for k in tested[part]])
-
-        run_chunks(work, len(tested), TESTED_NUMBERS // self.y.shape[1], "columns")
         return dict(zip(tested, table))
 
     @cached_property
@@ -102,14 +100,10 @@ class Block:
 
     @cached_property
     def _found(self) -> dict[int, Found]:
-        search, found = self._search, {}
-
-        def work(part: slice) -> None:
+        found = {}
+        for part in _steps(len(self.y), self.y.shape[1]):
             y = np.ascontiguousarray(self.y[part])
-            found.update({part.start + k: own for k, own in search.search(y)})
-
-        size = min(SEARCHED_RESPONSES, SEARCHED_NUMBERS // self.y.shape[1])
-        run_chunks(work, len(self.y), size, "columns")
+            found.update({part.start + k: own for k, own in self._search.search(y)})
         return dict(sorted(found.items()))
 
     def _totals(self, which: Index = slice(None)) -> Floats:
@@ -159,10 +153,18 @@ class SearchedBlock(Block):
                 if at is None:  # A fit with a thin window is left to say so itself.
                     self.edf[k], self.settled[k] = linear.edf, not found.status.any()
 
-        run_chunks(work, len(which), FITTED_RESPONSES, "columns")
+        run_chunks(work, len(which), THREAD_RESPONSES, "columns")
         return values
 
     def _linear(self, k: int) -> LinearFit:
         problem = self.leader.fit.problem
         sample = problem.sample
         return LinearFit(problem.smoother(self._models[k]), sample.weights, self.y[k], sample.unit)
+
+
+def _steps(responses: int, rows: int) -> Iterator[slice]:
+    """The responses in parts, on the bar. They go in turn, since BLAS has threads of its own."""
+    with counting("columns", responses) as advance:
+        for part in chunks(responses, min(STEP_RESPONSES, STEP_NUMBERS // rows)):
+            yield part
+            advance(part.stop - part.start)

@@ -15,8 +15,8 @@ from loesskit.linear.criteria import ROUNDING
 from loesskit.noise.variance import Variance
 
 NULLS = ("constant", "linear")
-# The loadings that are held at a time, which should fit in the processor's cache.
-MOST_LOADINGS = 2**17
+# The loadings in one matrix product, which are enough to be worth BLAS's threads.
+MOST_LOADINGS = 2**20
 
 
 class _Probes(NamedTuple):
