@@ -220,6 +220,7 @@ def test_options_in_a_lone_smooth_give_an_ordinary_fit():
         ("y ~ lo(a) + I(0 * z + 0.1)", {}, "constant"),
         ("I(z > 0) ~ lo(a) + z", {"family": "binomial"}, "did not converge.*'z'"),
         ("I(count * (g != 'r')) ~ lo(a) + g", {"family": "poisson"}, r"converge.*g\[T.r\]"),
+        ("I(event * (g != 'p')) ~ lo(b) + g + z", {"family": "binomial"}, r"converge.*g\[T.q\]"),
         ("y ~ lo(a, spam=1) + z", {}, "Did you mean 'span'"),
         ("y ~ lo(a, family='gamma') + z", {}, "whole model"),
         ("y ~ lo(a) + C(z)", {}, "only 300 rows"),

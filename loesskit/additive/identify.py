@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import NoReturn
 
 import numpy as np
 
@@ -10,11 +11,14 @@ from loesskit.additive.system import System
 from loesskit.additive.terms import Term
 from loesskit.arrays import Floats
 from loesskit.errors import LoessError, listing
+from loesskit.families.likelihood import Counts
 
 # Columns are collinear if a combination of them keeps less than this share of its variance.
 COLLINEAR = 1e-11
 # The smooths repeat a linear term if they leave less than this share of its variance.
 REPEATED = 1e-3
+# A coefficient is infinite if rows that are in any doubt hold less than this of its information.
+SEPARATED = 1e-7
 
 
 def check_terms(terms: Sequence[Term], linear: LinearPart, weights: Floats) -> None:
@@ -67,6 +71,33 @@ def check_linear(system: System) -> None:
         f"The linear part ({listing(columns)}) is collinear with {' and '.join(smooths)}, which "
         f"can follow over {1 - REPEATED:.1%} of its variance, so their effects cannot be told "
         "apart. Leave out one of them."
+    )
+
+
+def check_separation(system: System, link: Floats, resid: Floats) -> None:
+    """Refuse a coefficient that only rows fitted with certainty bear on. It would be infinite."""
+    problem, linear = system.windows[0].term.problem, system.columns.linear
+    if not isinstance(problem.family, Counts):
+        return
+    is_extreme = problem.family.resolvable(link, problem.sample.total_weight / 2) != link
+    # A row whose outcome defies such a fit has a huge working residual.
+    is_certain = is_extreme & (np.abs(resid) < 2)
+    if is_certain.any() and len(linear) > 1:
+        last = system.columns.blocks[-1]
+        whitening = np.linalg.inv(np.linalg.cholesky(system.cross[last, last]))
+        others = linear.cross(system.weights * ~is_certain)
+        shares, directions = np.linalg.eigh(whitening @ others @ whitening.T)
+        if shares[0] < SEPARATED:
+            refuse_separation(linear, whitening.T @ directions[:, 0])
+
+
+def refuse_separation(linear: LinearPart, direction: Floats) -> NoReturn:
+    sizes = (np.abs(direction) * abs(linear.matrix).max(axis=0).toarray().ravel())[1:]
+    names = [name for name, size in zip(linear.names[1:], sizes) if size >= sizes.max() / 2]
+    raise LoessError(
+        f"The fit did not converge: the estimate grows without end for {listing(names)}. That "
+        "happens when a term separates the outcomes perfectly, as a level with no events does, be "
+        "it the reference level. Merge such levels, or leave out the term or those rows."
     )
 
 

@@ -7,12 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from loesskit.additive.columns import Columns, LinearPart
-from loesskit.additive.identify import check_linear, check_terms
+from loesskit.additive.identify import (
+    check_linear,
+    check_separation,
+    check_terms,
+    refuse_separation,
+)
 from loesskit.additive.system import Solution, System
 from loesskit.additive.terms import Term, Window
 from loesskit.arrays import Floats
 from loesskit.engine.likelihood import LINK_LIMIT
-from loesskit.errors import LoessError, listing
+from loesskit.errors import LoessError
 from loesskit.fitting.automatic.scoring import LONGEST_STEP
 from loesskit.linear.criteria import ROUNDING
 from loesskit.linear.sample import Sample
@@ -104,19 +109,14 @@ def _converge(state: State, tolerance: float, link: Floats | None) -> State:
         moved[0] = 0
         drifts = family.link.ratio and np.ptp(linear.matrix @ moved) > DRIFT * tolerance / SETTLED
         if state.distance(link) * len(sample) < tolerance and not drifts:
+            if tolerance == SETTLED:
+                check_separation(system, state.solution.link, state.resid)
             return state
     # A robust fit's cut-off can go back and forth between two rows, which does no harm.
     if tolerance > SETTLED or not family.pools:
         return state
     if drifts:
-        sizes = np.abs(moved) * abs(linear.matrix).max(axis=0).toarray().ravel()
-        names = [name for name, size in zip(linear.names, sizes) if size > sizes.max() / 2]
-        raise LoessError(
-            f"The fit did not converge in {MOST_STEPS} steps: the estimate keeps growing for "
-            f"{listing(names)}. That happens when a term separates the outcomes perfectly, as a "
-            "level with no events does, be it the reference level. Merge such levels, or leave "
-            "out the term or those rows."
-        )
+        refuse_separation(linear, moved)
     raise LoessError(
         f"The fit did not converge in {MOST_STEPS} steps. The smooths may be nearly collinear, or "
         "separate the outcomes perfectly. Leave out a term, or widen a window, as in lo(x, span=1)."
