@@ -265,3 +265,11 @@ def test_numbers_held_as_text_are_read():
     frame = pd.DataFrame({"a": y[:, 0], "b": y[:, 1].astype(str), "c": y[:, 1]})
     fitted = lk.smooth(x, frame, span=0.5).fittedvalues
     assert_allclose(fitted["b"], fitted["c"])
+
+
+def test_quantiles_by_group_have_a_row_for_each_curve():
+    x, y = responses(120, 2)
+    fits = lk.smooth(x, y, by=np.repeat(["a", "b"], 60), quantile=[0.25, 0.75], span=0.8)
+    alone = lk.smooth(x[60:], y[60:, 1], quantile=[0.25, 0.75], span=0.8)
+    assert fits.edf[1, "b", 0.75] == pytest.approx(alone[0.75].edf)
+    assert_allclose(fits.fittedvalues[1][60:], alone.fittedvalues)

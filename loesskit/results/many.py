@@ -28,7 +28,7 @@ class ManyResults(Displayed, Mapping[Hashable, Any]):
 
     Each column has exactly the fit that it would have alone. An array's columns are named 0, 1 and
     so on. A column that could not be fitted is not among the keys, and has NaN in every table.
-    With `by`, the tables that have a row for each column have one for each of its groups.
+    With `by` or several quantiles, a table's row for a column becomes one for each of its curves.
 
     Examples
     --------
@@ -253,16 +253,21 @@ class ManyResults(Displayed, Mapping[Hashable, Any]):
         own: Callable[[Any], Any],
         product: str = "fit",
     ) -> pd.DataFrame:
-        """A row for each response, or for each of its groups."""
+        """A row for each response, or for each of its groups and quantiles."""
         fits, names = self._fits, self._fits.responses.columns
 
         def figures(column: int) -> Any:
             if column in fits.places and (found := shared(*fits.places[column])) is not None:
                 return np.ravel(found)
-            if isinstance(fit := fits.results(column), Mapping):
-                rows = [np.ravel(own(part)) for part in fit.values()]
-                return pd.DataFrame(rows, pd.Index(list(fit)), labels, dtype=float)
-            return np.ravel(own(fit))
+            return of_fit(fits.results(column))
+
+        def of_fit(fit: Any) -> Any:
+            if not isinstance(fit, Mapping):
+                return np.ravel(own(fit))
+            parts = {key: of_fit(part) for key, part in fit.items()}
+            if isinstance(next(iter(parts.values())), pd.DataFrame):
+                return pd.concat(parts)
+            return pd.DataFrame(list(parts.values()), pd.Index(list(parts)), labels, dtype=float)
 
         found = fits.each(figures, product)
         if isinstance(next(iter(found.values())), pd.DataFrame):
