@@ -105,7 +105,10 @@ def lack_of_fit(fit: Fit, nulls: list[Floats], offset: Floats | float = 0.0) -> 
         basis = orthonormal(columns, working.weights)
         resid = response - basis @ (working.weights * response @ basis)
         perfect = np.abs(resid).max() <= ROUNDING * np.abs(response).max()
-        totals = binning.total(working.weights * resid) * (not perfect)
+        scores = working.weights * resid
+        if not fit.problem.family.pools:
+            scores = _scores_at(fit, working.y - resid, basis)
+        totals = binning.total(scores) * (not perfect)
         basis_totals = binning.total(working.weights * basis.T)
         tests = []
         for rows, some, (_, edf) in zip(kernels, probes, estimators):
@@ -146,6 +149,17 @@ def pooled(tests: list[FTest]) -> FTest:
     p = np.array([test.p for test in tests])
     mean = np.mean(1 / np.tan(np.pi * np.clip(p, 1e-300, 0.9)))
     return tests[int(p.argmin())]._replace(p=float(np.arctan2(1, mean) / np.pi))
+
+
+def _scores_at(fit: Fit, link: Floats, basis: Floats) -> Floats:
+    """Each row's score at the linear model's own curve, less the part that the model would take.
+
+    A family that caps residuals is far from linear, so its working response would mislead.
+    """
+    problem, weights = fit.problem, fit.pilot.working.weights
+    own = problem.family.linearise(problem.sample, link, fit.pilot.choice.binning.local_mean)
+    scores = own.weights * (own.y - link)
+    return scores - weights * (basis @ (scores @ basis))
 
 
 def _windows(fit: Fit) -> list[tuple[Estimator, float]]:

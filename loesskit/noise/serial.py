@@ -119,8 +119,8 @@ class SerialNoise(Noise):
         own = np.sqrt(np.maximum(masses - sites * np.square(deviation), 0))
         fading = correlation**sites
         mean_fading = correlation * (1 - fading) / (1 - correlation) / sites
-        # The level of the spectrum at zero is uncertain too.
-        doubt = 2 * spectrum(correlation, share, np.zeros(1)) / len(binning.fine)
+        # The level of the spectrum at zero is uncertain too, and its estimate skewed low.
+        doubt = 4 * spectrum(correlation, share, np.zeros(1)) / len(binning.fine)
 
         def propagate(kernels: Floats) -> tuple[Floats, Floats]:
             steady = np.ascontiguousarray((kernels * (deviation / (1 - correlation))).T)

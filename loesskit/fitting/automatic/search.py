@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.arrays import Floats, soft_minimum
+from loesskit.engine import cost
 from loesskit.engine.bins import Bins, even_bins
 from loesskit.engine.windows import LocalModel
 from loesskit.fitting.automatic.ladder import Ladder, LineLadder
@@ -21,12 +22,14 @@ PRICE, TEMPERATURE = 3.6, 1.6
 SURFACE_PRICE = 2.6
 # Each place weighs the scores within about this many radii, and the whole by this share.
 REACH, WHOLE_SHARE = 0.8, 0.03
+# That share of the whole counts for at most this much, and a place reaches at least so many rows.
 MOST_HINT, PLACE_ROWS = 3.0, 20
 MOST_PLACES = 128
 # A degree gives way once it adds this share of one row's variance to the fit, or for counts this
 # much variance on the link scale.
 TOLERANCE, LINK_TOLERANCE = 0.25, 0.5
-MOST_BINS = 30_000
+# Finer bins are tried up to this many, and up to this estimated time for a ladder on them.
+MOST_BINS, SECONDS, SECONDS_A_ROW = 30_000, 0.5, 2e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +113,9 @@ def choose_window(problem: Problem, working: Sample, binning: Binning) -> Choice
         if exhausted or 1.5 * fits.edf[-1] > problem.most_edf or not (detail or suspect or cramped):
             return choice
         finer = _binning(problem.sample, min(max(3 * len(binning), 8 * detail), MOST_BINS))
-        if len(finer) <= len(binning):
+        # The ladder costs about as much as five passes in its widest window.
+        seconds = 5 * cost.seconds(finer.sites, ladder.models[0], len(finer))
+        if len(finer) <= len(binning) or seconds > SECONDS + SECONDS_A_ROW * len(working):
             return choice
         binning = finer
 
