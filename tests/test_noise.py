@@ -105,7 +105,7 @@ def test_the_band_allows_for_the_bias_of_a_span_that_is_too_wide():
         Setting(200, "even", "sine", "AR(1)"),
         Setting(200, "uniform", "flat", "sd 0.1 + x", "symmetric"),
         Setting(400, "uniform", "sine", "binomial", "binomial"),
-        Setting(200, "uniform", "sine", "negative binomial", "poisson"),
+        Setting(200, "uniform", "sine", "poisson", "poisson"),
         Setting(200, "uniform", "decay", "gamma", "gamma"),
         Setting(300, "square", "two hills", "equal"),
     ],

@@ -1,12 +1,16 @@
 """Where a new row may fall: the local variance, with the shape of the residuals."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.engine.space import Points
 from loesskit.fitting import Fit
 from loesskit.inference.multipliers import multiplier
+from loesskit.linear.binning import Binning
 from loesskit.noise.independent import precision
+from loesskit.noise.variance import Variance, measure_variance
 
 # The residuals' own quantiles count as much as the normal one at this many rows beyond them.
 TAIL_ROWS = 1.0
@@ -18,10 +22,12 @@ def new_row_limits(fit: Fit, at: Points, weights: Floats | None, level: float) -
     residuals, tail = noise.residuals, (1 - level) / 2
     # The family's working response may have tamed the outliers, which new rows will still have.
     errors = sample.y - (residuals.working.y - residuals.values)
+    relative = 1 / precision(sample, residuals.power) + residuals.shared
+    errors /= np.sqrt(relative * (1 - residuals.leverage))
+    if not fit.problem.family.pools:
+        residuals = replace(residuals, variance=_spread_of(errors, residuals.binning))
+        noise = replace(noise, residuals=residuals)
     variance = residuals.variance.values[residuals.binning.of_rows]
-    variance *= (1 / precision(sample, residuals.power) + residuals.shared) * (
-        1 - residuals.leverage
-    )
     own = np.quantile(errors / np.sqrt(variance), [tail, 1 - tail], method="weibull") * [-1, 1]
     df = 1 / residuals.binning.carry(1 / residuals.variance.df + 1e-12, at)
     normal, trust = multiplier(2 * tail, np.inf), 1 / (1 + TAIL_ROWS / (tail * len(sample)))
@@ -30,6 +36,15 @@ def new_row_limits(fit: Fit, at: Points, weights: Floats | None, level: float) -
     typical = float(np.exp(np.log(sample.weights).mean()))
     if weights is None and fit.problem.settings.weight_type == "precision":
         weights = np.ones(1)
-    relative = 1.0 if weights is None else weights / (sample.unit * typical)
-    deviation = np.sqrt(noise.row_variance(at, typical * relative**residuals.power))
+    share = 1.0 if weights is None else weights / (sample.unit * typical)
+    deviation = np.sqrt(noise.row_variance(at, typical * share**residuals.power))
     return quantiles[:, None] * deviation * multiplier(2 * tail, np.maximum(df, 3)) / normal
+
+
+def _spread_of(errors: Floats, binning: Binning) -> Variance:
+    """The variance as the mean absolute error implies it, on which outliers have less pull."""
+    size = np.abs(errors)
+    scale = size.mean() + 1e-150
+    sums = binning.total(np.array([size / scale + 1e-30, np.square(size / scale)]))
+    values, df = measure_variance(binning, *sums, binning.sites.row_counts)
+    return Variance(np.pi / 2 * np.square(scale * values), df)

@@ -21,6 +21,8 @@ SHARED_PRICE, MIXED_PRICE, UNEVEN_PRICE, FEW_SITES_PRICE = 2.0, 6.0, 8.0, 250.0
 # A shared effect must stand out by so many standard errors above this share of the frequencies.
 # It is at most so many times the noise in a site's mean.
 SHARED_EVIDENCE, FAST_FREQUENCIES, LARGEST_SHARED = 1.5, 0.55, 1e3
+# Beside one, a window competes only up to this share of the sites in edf, or this edf.
+MOST_SHARING_EDF, PLAUSIBLE_EDF = 0.65, 24
 # With fewer sites, or fewer rows to spare within them, the data cannot tell.
 FEWEST_SHARING, FEWEST_SERIAL = 8, 20
 # Up to this many sites every window is examined. Beyond, the pilot must first give cause, unless it
@@ -120,6 +122,8 @@ def _shared_effect(
     inflated = spread + tried[:, None]
     scores = sites.rows * np.log(within + np.square(series) @ (1 / inflated).T + 1e-300)
     scores[:, 1:] += np.log(inflated[1:] / spread).sum(axis=1) + np.log(len(sites)) + SHARED_PRICE
+    if len(tried) > 1:  # Passing through every site's mean would explain nothing.
+        scores[1:][edf[1:] > max(MOST_SHARING_EDF * len(sites), PLAUSIBLE_EDF)] = np.inf
     return tried[scores.argmin(axis=1)], scores.min(axis=1)
 
 
