@@ -64,7 +64,7 @@ class ExtrapolationWarning(LoessWarning):
 
 
 class GroupWarning(LoessWarning):
-    """Some groups of a ``by=`` fit could not be fitted, or have no result.
+    """Some groups of a ``by=`` fit, or columns of `y`, could not be fitted, or have no result.
 
     Examples
     --------

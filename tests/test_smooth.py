@@ -24,7 +24,6 @@ def responses(rows, columns, seed=0, x=None):
 
 def assert_as_alone(x, y, **options):
     fits, new = lk.smooth(x, y, **options), np.nanquantile(x, [0.3, 0.5, 0.7], axis=0)
-    new = new if np.ndim(x) == 1 else {"x1": new[:, 0], "x2": new[:, 1]}
     fitted, resid, edf, tests = fits.fittedvalues, fits.resid, fits.edf, fits.tests
     predicted = fits.predict(new)
     assert list(fits) == list(range(y.shape[1]))
@@ -44,7 +43,7 @@ def test_any_vector_gives_the_fit_of_the_formula(kind):
     fit = lk.smooth(kind(cars["speed"].tolist()), kind(cars["dist"].tolist()))
     assert isinstance(fit, lk.LoessResults)
     assert_allclose(fit.fittedvalues, lk.loess("dist ~ speed", cars).fittedvalues)
-    assert repr(fit).startswith("Call:\nsmooth(")
+    assert repr(fit).startswith("Call:\nsmooth(x, y)")
 
 
 @pytest.mark.parametrize("name", ["speed (mph)", "class", "a`b", "log", "a.b", "y", "x ~ 1", "C"])
@@ -209,7 +208,7 @@ def test_columns_that_cannot_be_fitted_are_named_in_one_warning():
     x, y = responses(50, 3)
     frame = pd.DataFrame({"empty": np.nan, "a": y[:, 0], "text": "q", "b": y[:, 1], "inf": np.inf})
     frame["c"] = pd.array([None, *y[1:, 2].round()], dtype="Int64")
-    with pytest.warns(lk.GroupWarning, match="'empty', 'text', 'inf'") as caught:
+    with pytest.warns(lk.GroupWarning, match="3 columns: 'empty', 'text', 'inf'") as caught:
         fits = lk.smooth(x, frame, span=0.5)
     assert len(caught) == 1
     assert list(fits) == ["a", "b", "c"]

@@ -47,14 +47,16 @@ class ColumnFits:
             warn_again(held)
             return column
 
-        self.columns, self.failures = for_each(every, settle, "fit", progress)
+        self.columns, self.failures = for_each(every, settle, "fit", progress, "column")
         # Whether no fitted column might hold dates, whose curves are dates too.
         self.are_numbers = bool(plain[list(self.own)].all())
 
     def each(self, action: Callable[[int], Any], product: str) -> dict[Hashable, Any]:
         """What the action gives for each fitted column's position, by name."""
         columns = self.columns
-        return for_each(columns, lambda name: action(columns[name]), product, self.progress)[0]
+        return for_each(
+            columns, lambda name: action(columns[name]), product, self.progress, "column"
+        )[0]
 
     def results(self, column: int, keep: bool = False) -> Any:
         """A column's ordinary results. Thousands of them would be too large to keep unasked."""

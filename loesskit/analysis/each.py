@@ -11,12 +11,16 @@ Result = TypeVar("Result")
 
 
 def for_each(
-    keys: Collection[Hashable], action: Callable[[Any], Result], product: str, progress: bool
+    keys: Collection[Hashable],
+    action: Callable[[Any], Result],
+    product: str,
+    progress: bool,
+    noun: str = "group",
 ) -> tuple[dict[Hashable, Result], dict[Hashable, str]]:
     """Each key's result, and the reasons for those that have none. At least one must succeed."""
     results, failures = {}, {}
     troubles: dict[Any, dict[Hashable, str]] = defaultdict(dict)
-    with progress_bar("Groups", "groups", progress, len(keys)) as step:
+    with progress_bar(f"{noun.title()}s", f"{noun}s", progress, len(keys)) as step:
         for key in keys:
             with held_warnings() as held:
                 try:
@@ -27,16 +31,19 @@ def for_each(
                 troubles[category][key] = message
             step()
     if failures and not results:
-        raise LoessError(f"No group has a {product}. {_first(failures)}")
+        raise LoessError(f"No {noun} has a {product}. {_first(failures, noun)}")
     if failures:
-        which = f"{count(len(failures), 'group')}: {listing(failures)}"
-        warn(f"There is no {product} for {which}. {_first(failures)}", GroupWarning)
+        which = f"{count(len(failures), noun)}: {listing(failures)}"
+        warn(f"There is no {product} for {which}. {_first(failures, noun)}", GroupWarning)
     for category, messages in troubles.items():
         others = list(messages)[1:]
-        warn(_first(messages) + (f" Likewise in {listing(others)}." if others else ""), category)
+        warn(
+            _first(messages, noun) + (f" Likewise in {listing(others)}." if others else ""),
+            category,
+        )
     return results, failures
 
 
-def _first(messages: dict[Hashable, str]) -> str:
+def _first(messages: dict[Hashable, str], noun: str) -> str:
     key, message = next(iter(messages.items()))
-    return f"In group {key!r}: {message}"
+    return f"In {noun} {key!r}: {message}"

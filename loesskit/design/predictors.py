@@ -145,6 +145,10 @@ class Predictors:
             return {self.inputs[0]: values if np.ndim(values) else [values]}
         if np.ndim(values) == 2 and np.shape(values)[1] == len(self.inputs) == 1:
             return {self.inputs[0]: np.ravel(values)}
+        # Columns that came from an array have no names but their order.
+        numbered = [f"x{k + 1}" for k in range(len(self.inputs))]
+        if self.inputs == numbered and np.shape(values)[1:] == (len(numbered),):
+            return pd.DataFrame(np.asarray(values), columns=numbered)
         raise LoessError(f"The new data must be a DataFrame with the columns {self.inputs}.")
 
 

@@ -97,7 +97,7 @@ def _exact(values: Any) -> Any:
 
 def _from_polars(column: Any) -> pd.Series:
     # Through NumPy, since Polars' own conversion needs pyarrow.
-    if column.null_count() and (column.dtype.is_integer() or column.dtype.to_python() is bool):
+    if column.null_count() and (column.dtype.is_integer() or str(column.dtype) == "Boolean"):
         filled = pd.array(column.fill_null(strategy="zero").to_numpy())
         return pd.Series(filled, name=column.name).mask(column.is_null().to_numpy())
     series = pd.Series(column.to_numpy(), name=column.name)

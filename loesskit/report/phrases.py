@@ -61,7 +61,12 @@ def quantile_name(quantiles: Sequence[float]) -> str:
 
 def call(analysis: Analysis) -> str:
     options = "".join(f", {name}={text}" for name, text in analysis.settings.given.items())
-    return f"{analysis.settings.preset}({analysis.design.formula!r}{options})"
+    design, preset = analysis.design, analysis.settings.preset
+    if preset == "smooth":
+        x = ", ".join(design.predictors.names)
+        x = f"[{x}]" if len(design.x) > 1 else x
+        return f"smooth({x}, {design.response}{options})"
+    return f"{preset}({design.formula!r}{options})"
 
 
 def criterion(analysis: Analysis) -> tuple[str, str]:
