@@ -14,6 +14,7 @@ from loesskit.arrays import Floats, Ints
 from loesskit.engine.parallel import chunks
 from loesskit.inference.propagation import Estimator
 from loesskit.noise import Noise
+from loesskit.noise.blocks import BlockedNoise
 from loesskit.noise.clustered import CORRECTION_NUMBERS, CORRECTION_TERMS, MOST_CLUSTERS
 from loesskit.noise.independent import precision
 from loesskit.noise.serial import SerialNoise
@@ -172,6 +173,25 @@ class Clustered(Sandwich):
 
 
 @dataclass(frozen=True, eq=False)
+class Blocked(Clustered):
+    """Serial noise in a series that the smooth `cycle` folds, and that no trend follows."""
+
+    cycle: int
+
+    def words(self) -> str:
+        return f"allow for {' and '.join(self.findings())}"
+
+    def findings(self) -> Iterator[str]:
+        return noise_along(self.fit, self.cycle).findings()
+
+    @property
+    def _codes(self) -> Ints:
+        noise = noise_along(self.fit, self.cycle)
+        assert isinstance(noise, BlockedNoise)
+        return noise.clusters[self.fit.terms[self.cycle].outward]
+
+
+@dataclass(frozen=True, eq=False)
 class Dependent(Covariance):
     """The shared or serial noise that was found `along` some smooths.
 
@@ -255,6 +275,9 @@ def find_covariance(fit: AdditiveFit) -> Covariance:
     if along := [k for k, noise in enumerate(noises) if noise.is_dependent]:
         # One series cannot be serial in two orders. The trend has the most sites, and is believed.
         serial = [k for k in along if isinstance(noises[k], SerialNoise)]
+        blocked = [k for k in along if isinstance(noises[k], BlockedNoise)]
+        if blocked and not serial:
+            return Blocked(fit, blocked[0])
         first = max(serial or along, key=lambda k: _claim(fit, k))
         shared = [k for k in along if k != first and noises[k].residuals.shared]
         return Dependent(fit, [first, *shared])

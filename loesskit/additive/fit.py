@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.additive.columns import LinearPart
+from loesskit.additive.identify import trend_limit
 from loesskit.additive.scoring import State, fit_terms
 from loesskit.additive.terms import Term, places
 from loesskit.arrays import Floats
@@ -41,7 +42,14 @@ def fit_additive(
         )
     limit, own = (len(order) - len(linear)) / (2 + len(problems)), places(order)
     terms = [
-        Term(name, p, size, limit, own[p.sample.order], places(p.sample.order)[order])
+        Term(
+            name,
+            p,
+            size,
+            min(limit, trend_limit(p, problems)),
+            own[p.sample.order],
+            places(p.sample.order)[order],
+        )
         for name, p, size in zip(names, problems, sizes)
     ]
     return AdditiveFit(fit_terms(terms, linear))

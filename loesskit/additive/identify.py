@@ -8,15 +8,38 @@ import numpy as np
 
 from loesskit.additive.columns import LinearPart
 from loesskit.additive.system import System
-from loesskit.additive.terms import Term
+from loesskit.additive.terms import Term, places
 from loesskit.arrays import Floats
 from loesskit.errors import LoessError, listing
 from loesskit.families.likelihood import Counts
+from loesskit.fitting.problem import Problem
 
 # Columns are collinear if a combination of them keeps less than this share of its variance.
 COLLINEAR = 1e-11
 # The smooths repeat a linear term if they leave less than this share of its variance.
 REPEATED = 1e-3
+# A trend may have a degree of freedom for each cycle, and so many more.
+TREND_FREEDOM = 4
+
+
+def trend_limit(trend: Problem, problems: Sequence[Problem]) -> float:
+    """The most edf that a search may give a smooth, if others are cycles of the same predictor.
+
+    A trend is what changes more slowly than the cycle. A richer one could follow the cycle too.
+    """
+    sample, limits = trend.sample, [np.inf]
+    if sample.sites.space.is_line and not trend.period:
+        rows = np.unique(np.linspace(0, len(sample) - 1, 50).astype(np.intp))
+        x = sample.sites.row_values[:, rows]
+        for cycle in problems:
+            if period := cycle.period:
+                sites = cycle.sample.sites
+                phases = sites.row_values[:, places(cycle.sample.order)[sample.order[rows]]]
+                if sites.space.distance(sites.space.values(x), phases).max() < 1e-6 * period:
+                    limits.append(sample.sites.extent / period + TREND_FREEDOM)
+    return min(limits)
+
+
 # A coefficient is infinite if rows that are in any doubt hold less than this of its information.
 SEPARATED = 1e-7
 

@@ -55,6 +55,8 @@ def smooth_tests(covariance: Covariance, smooth: int) -> dict[str, FTest]:
                 estimates *= np.abs(estimates).max() > rounding
                 shares = sites.row_counts[::step] ** 0.5
                 found[name].append(quadratic_test(estimates, apart @ loadings, df, shares))
+    if sites.space.period:  # No straight line goes round a cycle.
+        found["linear"] = []
     return {name: pooled(tests) for name, tests in found.items()}
 
 

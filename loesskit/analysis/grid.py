@@ -3,7 +3,9 @@
 import numpy as np
 
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.prepare import find_cycle
 from loesskit.arrays import Floats
+from loesskit.design.cycles import Cycle
 from loesskit.design.predictors import Query
 from loesskit.errors import LoessError
 
@@ -13,9 +15,18 @@ SHOWN_ROWS, RANKED_ROWS = 500, 5000
 POINTS_PER_DEGREE = 6
 
 
+def shown_cycle(analysis: Analysis) -> Cycle | None:
+    """The fit's cycle, if its one axis is the predictor itself, so that rows can be folded."""
+    predictors = analysis.design.predictors
+    is_axis = [axis.name for axis in predictors.variables] == predictors.names
+    return find_cycle(analysis.design, analysis.settings) if is_axis else None
+
+
 def axes_values(analysis: Analysis) -> Floats:
     """Each axis's numbers at the rows that count, of shape (axes, rows)."""
     order = analysis.sample.order
+    if cycle := shown_cycle(analysis):
+        return cycle.shown(analysis.design.x[0].take(order))[None]
     return np.array([axis.values.take(order) for axis in analysis.design.predictors.variables])
 
 
@@ -32,11 +43,15 @@ def along(values: Floats, size: int, logarithmic: bool = False) -> Floats:
 
 
 def default_grid(analysis: Analysis) -> Query:
+    if cycle := shown_cycle(analysis):
+        return defined(analysis, np.linspace(*cycle.ends, _curve_points(analysis))[None])
     return _grid(analysis, axes_values(analysis))
 
 
 def shared_grid(first: Analysis, second: Analysis) -> Query:
     """A grid over the range that two fits have in common."""
+    if shown_cycle(first):
+        return default_grid(first)
     a, b = axes_values(first), axes_values(second)
     low = np.maximum(a.min(axis=1), b.min(axis=1))[:, None]
     high = np.minimum(a.max(axis=1), b.max(axis=1))[:, None]
@@ -48,9 +63,7 @@ def shared_grid(first: Analysis, second: Analysis) -> Query:
 def _grid(analysis: Analysis, values: Floats) -> Query:
     logs = [_is_logarithmic(analysis, axis) for axis in range(len(values))]
     if len(values) == 1:
-        # A rich curve needs more points to be drawn smoothly.
-        size = np.clip(POINTS_PER_DEGREE * analysis.curve.linear.edf, SIDES[1], 20_000)
-        return defined(analysis, along(values[0], int(size), logs[0])[None])
+        return defined(analysis, along(values[0], _curve_points(analysis), logs[0])[None])
     if len(values) not in SIDES:
         return defined(analysis, values[:, :: -(-values.shape[1] // SHOWN_ROWS)])
     ticks = (along(axis, SIDES[len(values)], log) for axis, log in zip(values, logs))
@@ -59,6 +72,11 @@ def _grid(analysis: Analysis, values: Floats) -> Query:
     known = np.flatnonzero(~np.isnan(x).any(axis=0))
     near = analysis.support.near(analysis.sample.sites.space.locate(x[:, known]))
     return defined(analysis, numbers[:, known[near]] if near.any() else values[:, :SHOWN_ROWS])
+
+
+def _curve_points(analysis: Analysis) -> int:
+    """A rich curve needs more points to be drawn smoothly."""
+    return int(np.clip(POINTS_PER_DEGREE * analysis.curve.linear.edf, SIDES[1], 20_000))
 
 
 def _is_logarithmic(analysis: Analysis, axis: int) -> bool:

@@ -1,6 +1,7 @@
 """Where the options meet the data: names become numbers, and what cannot be fitted is refused."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from math import comb
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from loesskit.analysis.rows import counted_rows, make_sample
 from loesskit.arrays import Floats, Mask
+from loesskit.design.cycles import Cycle, make_cycle
 from loesskit.design.frame import Design
 from loesskit.design.times import days
-from loesskit.engine.space import Space, make_space, trimmed_deviation
+from loesskit.engine.space import Fold, Space, make_space, trimmed_deviation
 from loesskit.engine.terms import Terms, polynomial
 from loesskit.errors import LoessError, count
 from loesskit.families.votes import Classes
@@ -39,11 +41,15 @@ def make_problem(
             "errors='serial' needs one predictor to put the rows in order. Add the others' "
             "effects, as in y ~ lo(date) + lo(x), or use cluster=."
         )
+    cycle = find_cycle(design, settings)
     if settings.surface == "interpolate":
         _check_cells(design, x)
     kept = range(len(x)) if learned is None else np.flatnonzero(learned[1]).tolist()
     terms = _terms(design, settings, tuple(kept), x.shape[1])
     space = _space(design, settings, x, None if learned is None else learned[0])
+    if cycle:  # The cells of an interpolated surface would not join.
+        space = replace(space, fold=_fold(design, settings, cycle, x))
+        settings = replace(settings, surface="direct")
     classes = 0 if design.classes is None else len(design.classes)
     if classes * x.shape[1] > MOST_NUMBERS:
         raise LoessError(
@@ -51,7 +57,41 @@ def make_problem(
             f"{MOST_NUMBERS:,} shares. Is the response a measurement, or an identifier?"
         )
     sample = make_sample(design, settings, family, space, x, rows)
-    return Problem(sample, terms, family, settings, design.predictors.scales[0].is_time)
+    turns = cycle.unfolded(design.x[0, sample.order]) / cycle.length if cycle else None
+    return Problem(sample, terms, family, settings, design.predictors.scales[0].is_time, turns)
+
+
+def find_cycle(design: Design, settings: Settings) -> Cycle | None:
+    """The cycle that `period` asks for, if any."""
+    if settings.period is None:
+        return None
+    names = design.predictors.names
+    if len(names) > 1:
+        raise LoessError(
+            f"period= is for one predictor, but {names} make a surface. Give the cycle a term of "
+            f"its own, as in y ~ lo({names[0]}, period={settings.period!r}) + lo({names[1]})."
+        )
+    if settings.surface == "interpolate":
+        raise LoessError(
+            "A cycle is always fitted exactly, alone or in lo(), so leave out "
+            "surface='interpolate'."
+        )
+    if settings.metric in ("rank", "mahalanobis"):
+        raise LoessError(
+            f"period= is in the predictor's own units, so leave out metric={settings.metric!r}."
+        )
+    length = width(design, 0, settings.period, "period")
+    return make_cycle(length, design.predictors.scales[0], design.x[0])
+
+
+def _fold(design: Design, settings: Settings, cycle: Cycle, x: Floats) -> Fold:
+    fold = Fold.of(x, cycle.length, cycle.unfolded)
+    if np.ptp(fold(x)) <= fold.rounding:
+        raise LoessError(
+            f"With period={settings.period!r}, every value of {design.predictors.names[0]!r} is at "
+            "the same point of the cycle, so there is nothing to smooth over. Use a longer period."
+        )
+    return fold
 
 
 def model_words(terms: Terms, design: Design) -> str:
@@ -168,12 +208,13 @@ def widths(design: Design, settings: Settings, local: Mask) -> Floats:
     return found
 
 
-def width(design: Design, position: int, given: Any) -> float:
+def width(design: Design, position: int, given: Any, option: str = "bandwidth") -> float:
+    """A length along one predictor, in its own units."""
     name = design.predictors.names[position]
     if not design.predictors.scales[position].is_time:
-        return positive(f"The bandwidth for {name!r}, which holds numbers,", given)
+        return positive(f"The {option} for {name!r}, which holds numbers,", given)
     if is_number(given):
         raise LoessError(
-            f"{name!r} is a time, so bandwidth={given:g} needs a unit, as in '{given:g}D'."
+            f"{name!r} is a time, so {option}={given:g} needs a unit, as in '{given:g}D'."
         )
-    return positive("bandwidth", days(given))
+    return positive(option, days(given, option))

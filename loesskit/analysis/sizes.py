@@ -67,9 +67,17 @@ def given_size(design: Design, problem: Problem) -> Size | None:
     settings, rows = problem.settings, len(problem.sample)
     if not settings.is_given:
         return None
-    if not SIZES[settings.measure].by_count:
-        return Bandwidth(_bandwidth(design, problem))
-    size, option = SIZES[settings.measure](settings.size), settings.size_option
+    kind, option = SIZES[settings.measure], settings.size_option
+    size = kind(settings.size if kind.by_count else _bandwidth(design, problem))
+    if settings.period is not None and not isinstance(size, Neighbors):
+        widest, units = kind.at_step(kind.global_step(problem), problem), SizeUnits(design, problem)
+        if size.value > widest.value * (1 + 1e-3):  # It is shown to four digits.
+            raise LoessError(
+                f"{units.argument(size)} makes a window wider than the whole cycle, "
+                f"period={settings.period!r}. Use {units.argument(widest)} or less."
+            )
+    if not kind.by_count:
+        return size
     model, needed = size.model(problem), least_neighbors(size, problem)
     if (model.neighbors or 0) > rows:
         raise LoessError(f"{option}={size.value} is more than the {count(rows, 'row')} in the fit.")
@@ -79,6 +87,8 @@ def given_size(design: Design, problem: Problem) -> Size | None:
             f"{option} >= {round_up(least) if least <= 1 else least:g}"
             if needed <= rows
             else "span=2"
+            if settings.period is None
+            else "more rows"
         )
         raise LoessError(
             f"{option}={size.value:g} puts {model.neighbors} of {rows:,} rows in each "

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.prepare import find_cycle
 from loesskit.arrays import Floats
 from loesskit.engine.scans import find_windows
 from loesskit.engine.smoother import EMPTY
@@ -49,7 +50,8 @@ class Window:
 
     def polynomial(self, x: Floats) -> Floats:
         """The local fit at any points, on the scale of the response."""
-        steps = self.analysis.sample.sites.space.values(x) - self._centre.values
+        space = self.analysis.sample.sites.space
+        steps = space.offsets(space.values(x), self._centre.values)
         return self.analysis.curve.mean(
             self._coefficients @ self._terms.evaluate(steps[:, None])[0]
         )
@@ -59,8 +61,11 @@ def widths_along(analysis: Analysis) -> Floats:
     """For one predictor: some of its values, the radius there, and the share of the rows within."""
     sites, model = analysis.sample.sites, analysis.curve.smoother.model
     at = sites.points[np.unique(np.linspace(0, len(sites) - 1, SHOWN_WINDOWS).astype(np.intp))]
-    z, rows = at.values[0], sites.row_values[0]
+    z, rows = at.values[0], sites.unrolled.row_values[0]
     radius = find_windows(sites, model, at).limits[RADIUS]
     reach = radius * (1 if model.kernel.compact else GAUSSIAN_RADIUS)
     held = np.searchsorted(rows, z + reach) - np.searchsorted(rows, z - reach)
-    return np.array([z, radius, held / len(rows)])
+    if cycle := find_cycle(analysis.design, analysis.settings):
+        first_rows = analysis.sample.order[np.searchsorted(sites.row_values[0], z)]
+        z = cycle.shown(analysis.design.x[0, first_rows])
+    return np.array([z, radius, held / sites.rows])[:, np.argsort(z)]

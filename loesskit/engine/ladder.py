@@ -44,7 +44,9 @@ def smooth_ladder(
     """
     terms = models[0].terms
     sums = len(terms.products) + len(totals) * len(terms) + len(models)
-    if len(sites) ** 2 * sums <= DENSE_NUMBERS and not sites.space.squared:
+    # On a cycle, the Gaussian's tails meet a site more than once.
+    plain = not sites.space.squared and (models[0].kernel.compact or not sites.space.period)
+    if len(sites) ** 2 * sums <= DENSE_NUMBERS and plain:
         with np.errstate(all="ignore"):
             return _densely(sites, weights, models, totals, derivatives)
     fits = [
@@ -81,7 +83,7 @@ def _densely(
     else:
         weight = np.exp(bell(np.minimum(distance / radii, 30), 0.0))
 
-    steps = (points.values[:, None] - points.values[:, :, None]) / unit
+    steps = sites.space.offsets(points.values[:, None], points.values[:, :, None]) / unit
     monomials = terms.products.evaluate(np.clip(steps, -FURTHEST, FURTHEST, out=steps))
     by_total = monomials[:, None, : len(terms)] * totals[:, None]
     monomials *= weights

@@ -51,7 +51,7 @@ def _solve(smoother: Smoother, totals: Floats, sizes: Ints, at: Points) -> Float
     held = np.array([np.searchsorted(d, reach, "right") for d, reach in zip(distance, reaches)])
     last = (held - 1 + len(sites) * np.arange(len(at))[:, None]).ravel()
 
-    steps = (sites.points.values[:, order] - at.values[:, :, None]) / sites.extent
+    steps = sites.space.offsets(sites.points.values[:, order], at.values[:, :, None]) / sites.extent
     monomials = terms.products.evaluate(steps).transpose(1, 0, 2)
     responses = [monomials[: len(terms)] * column[order] for column in totals]
     summands = np.ascontiguousarray(

@@ -4,7 +4,7 @@ Rows that share a point enter every sum only through their total weight and tota
 response, so the engine works on sites and ties cost nothing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,8 +36,13 @@ class Sites:
 
     @cached_property
     def bounds(self) -> Floats:
-        """Each predictor's least and greatest value, of shape (2, predictors)."""
+        """Each predictor's least and greatest value, of shape (2, predictors).
+
+        A cycle has no outside, so its bounds are its ends.
+        """
         values = self.points.values
+        if self.space.period:
+            return np.array([[0.0], [self.space.period]])
         if len(values) == 1:
             return values[:, [0, -1]].T
         return np.array([values.min(axis=1), values.max(axis=1)])
@@ -54,6 +59,33 @@ class Sites:
     def row_values(self) -> Floats:
         """The sorted rows' values, ties included."""
         return self.spread(self.points.values)
+
+    @cached_property
+    def _three_turns(self) -> "Sites":
+        assert self.space.period
+        line, turns = replace(self.space, fold=None), self.space.period * np.array([[-1], [0], [1]])
+        points = line.points((self.points.values + turns).reshape(1, -1), on_sites=True)
+        return Sites(line, points, None if self.counts is None else self.unroll(self.counts))
+
+    @property
+    def unrolled(self) -> "Sites":
+        """A cycle as three copies on a plain line, where windows need not wrap. Else, the sites."""
+        return self._three_turns if self.space.period else self
+
+    def unroll(self, by_site: Any) -> Any:
+        """Give each of the `unrolled` sites its value, along the last axis."""
+        return np.tile(by_site, 3) if self.space.period else by_site
+
+    @property
+    def middle(self) -> slice:
+        """Where the sites themselves are among the `unrolled` ones."""
+        return slice(len(self), 2 * len(self)) if self.space.period else slice(None)
+
+    @property
+    def closed(self) -> Floats:
+        """The values along a line. On a cycle the first comes again, after the last gap."""
+        x = self.points.values[0]
+        return np.append(x, x[0] + self.space.period) if self.space.period else x
 
     @cached_property
     def tree(self) -> Any:
@@ -119,6 +151,8 @@ def collapse(space: Space, x: Floats) -> tuple[Sites, Ints]:
     order = sorting_order(values[0])
     ordered = select(values, order)
     new = ordered[0, 1:] != ordered[0, :-1]
+    if space.fold:
+        new = np.diff(ordered[0]) > space.fold.rounding
     if len(values) > 1 and not new.all():
         order = np.lexsort(values[::-1])
         ordered = select(values, order)

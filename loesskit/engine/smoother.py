@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from loesskit.arrays import Floats, Index, Ints
+from loesskit.engine.cycles import folded_norms, meets_itself, own_influence
 from loesskit.engine.scans import choose_scan, prefers_kernels, visit
 from loesskit.engine.scans.plain import Scan
 from loesskit.engine.sites import Sites
@@ -83,25 +84,27 @@ class Smoother:
         scan = self._scan(len(points), None if by_kernels else totals)
         values, status = np.empty((len(totals), len(points))), np.zeros(len(points), np.int8)
         influence = np.empty(len(points)) if at is None else None
+        unrolled = self.sites.unroll(totals) if by_kernels else totals
 
         def work(which: Index, fits: LocalFits) -> None:
             found = fits.values[0]
             if fits.status.any():
                 status[which] = fits.status
             if by_kernels:
-                found = scan.smooth_by_kernels(fits.windows, fits.duals[0], totals)
+                found = scan.smooth_by_kernels(fits.windows, fits.duals[0], unrolled)
                 found[:, fits.status == EMPTY] = np.nan
             for row, part in zip(values, found):  # Quicker than scattering along a second axis.
                 row[which] = part
             if influence is not None:
-                influence[which] = fits.duals[0, 0]
+                influence[which] = own_influence(self.sites, self.model, fits.windows, fits.duals)
 
         self._solve_all(scan, points, derivative, work)
         return Estimates(values, status, influence)
 
     def influence(self, at: Points) -> Floats:
         """g(z, z) at some of the sites."""
-        return self.local_fits(at, [()]).duals[0, 0]
+        fits = self.local_fits(at, [()])
+        return own_influence(self.sites, self.model, fits.windows, fits.duals)
 
     def variance(self, masses: Floats, at: Points | None = None) -> Floats:
         """The estimates' variance, if each site's total has the variance in `masses`."""
@@ -116,6 +119,9 @@ class Smoother:
     ) -> Floats:
         """(Σ g(z, site)^power × mass)^(1/power), for each row of `masses` and its power, 2 or 4."""
         points = self.sites.points if at is None else at
+        if meets_itself(self.sites, self.model):
+            kernels = partial(Smoother.matrix, self, derivative=derivative)
+            return folded_norms(self.sites, kernels, masses, powers, points)
         scan = self._scan(len(points))
         summing = choose_scan(self.sites, self.model, np.ascontiguousarray(masses), len(points))
         norms = np.empty((len(masses), len(points)))
@@ -153,10 +159,13 @@ class Smoother:
 
     def equivalent_kernels(self, windows: Windows, duals: Floats, sources: Points) -> Floats:
         """g at `sources` for windows that are already solved: (derivatives, windows, sources)."""
-        scan = Scan(Sites(self.sites.space, sources), self.model, np.empty((0, len(sources))))
-        kernels = np.zeros((len(duals), len(windows), len(sources)))
+        sites = Sites(self.sites.space, sources).unrolled
+        scan = Scan(sites, self.model, np.empty((0, len(sites))))
+        kernels = np.zeros((len(duals), len(windows), len(sites)))
         for part, held, found in scan.equivalent_kernels(windows, duals):
             kernels[:, part, held] = found
+        if self.sites.space.period:
+            return kernels.reshape(len(duals), len(windows), 3, len(sources)).sum(axis=2)
         return kernels
 
     def _solve_all(

@@ -51,12 +51,33 @@ def select(array: np.ndarray, which: Index) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Fold:
+    """Wraps a line onto a cycle, from 0 to `period`, after `unfolded` has put it on that scale.
+
+    Phases that differ by no more than `rounding` are the same.
+    """
+
+    period: float
+    unfolded: Callable[[Floats], Floats]
+    rounding: float
+
+    @classmethod
+    def of(cls, x: Floats, period: float, unfolded: Callable[[Floats], Floats]) -> "Fold":
+        largest = np.abs([x, unfolded(x)]).max()
+        return cls(period, unfolded, max(8 * float(np.spacing(largest)), 1e-11 * period))
+
+    def __call__(self, x: Floats) -> Floats:
+        phases = self.unfolded(x) % self.period
+        return np.where(phases >= self.period - self.rounding, 0.0, phases)
+
+
+@dataclass(frozen=True)
 class Space:
     """The map from predictors to `Points`, and the norm between them.
 
     values = (x − origin) / divisor, and position = embed(values). One unit of the user's
     bandwidth is `bandwidth_unit` in position. With `squared`, the user's distance is the square
-    of the norm.
+    of the norm. A line with a `fold` is a cycle, whose values are phases.
     """
 
     origin: Floats
@@ -66,6 +87,11 @@ class Space:
     norm: float = 2.0
     bandwidth_unit: float = 1.0
     squared: bool = False
+    fold: Fold | None = None
+
+    @property
+    def period(self) -> float | None:
+        return self.fold.period if self.fold else None
 
     @property
     def is_line(self) -> bool:
@@ -73,6 +99,8 @@ class Space:
         return len(self.origin) == 1 and self.embed is None
 
     def values(self, x: Floats) -> Floats:
+        if self.fold:
+            return self.fold(x)
         return x if self.is_line else (x - self.origin[:, None]) / self.divisor[:, None]
 
     def points(self, values: Floats, on_sites: bool = False) -> Points:
@@ -83,6 +111,13 @@ class Space:
     def locate(self, x: Floats) -> Points:
         return self.points(self.values(x))
 
+    def offsets(self, a: Floats, b: Floats) -> Floats:
+        """a − b, which on a cycle goes the shorter way round."""
+        steps = a - b
+        if period := self.period:
+            steps -= period * np.round(steps / period)
+        return steps
+
     def distance(self, a: Floats, b: Floats) -> Floats:
         """The norm of a − b over the first axis; the other axes broadcast."""
         return self.root(self.powered_distance(a, b), len(a))
@@ -91,7 +126,7 @@ class Space:
         """The distance before `root`: in the same order, but quicker to find."""
         size = np.square if self.norm == 2 and len(a) > 1 else np.abs
         combine = np.maximum if self.norm == np.inf else np.add
-        total = a[0] - b[0]
+        total = self.offsets(a[0], b[0])
         size(total, out=total)
         for first, second in zip(a[1:], b[1:]):
             step = first - second

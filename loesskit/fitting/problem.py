@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from loesskit.arrays import Floats
 from loesskit.engine.bridges import make_smoother
 from loesskit.engine.kernels import KERNELS, Kernel
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.terms import Terms
-from loesskit.engine.windows import LocalModel
+from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel
 from loesskit.families import Family
 from loesskit.linear.sample import Sample
 from loesskit.settings import Settings
@@ -17,17 +18,29 @@ from loesskit.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`dated` says that the predictor is a time."""
+    """`dated` says that the predictor is a time. On a cycle, `turns` holds each sorted row's
+    predictor before it was folded, in cycles.
+    """
 
     sample: Sample
     terms: Terms
     family: Family
     settings: Settings
     dated: bool = False
+    turns: Floats | None = None
 
     @property
     def kernel(self) -> Kernel:
         return KERNELS[self.settings.kernel]
+
+    @property
+    def period(self) -> float | None:
+        return self.sample.sites.space.period
+
+    @property
+    def most_radius(self) -> float:
+        """The kernel's greatest scale. On a cycle, a window holds each row once at the most."""
+        return (self.period or np.inf) / 2 / (1 if self.kernel.compact else GAUSSIAN_RADIUS)
 
     @cached_property
     def most_edf(self) -> float:

@@ -77,7 +77,7 @@ class Span(Size):
     name = "span"
 
     def model(self, problem: Problem) -> LocalModel:
-        stretch = min(max(1.0, self.value) ** 0.5, ENDLESS)
+        stretch = 1.0 if problem.period else min(max(1.0, self.value) ** 0.5, ENDLESS)
         return LocalModel(problem.kernel, problem.terms, self.rows(len(problem.sample)), stretch)
 
     def rows(self, rows: int) -> int:
@@ -100,12 +100,12 @@ class Span(Size):
 
     @classmethod
     def widest_steps(cls, problem: Problem) -> list[float]:
-        spans = (1,) if problem.kernel.flat else (1, *WIDE_SPANS)
+        spans = (1,) if problem.kernel.flat or problem.period else (1, *WIDE_SPANS)
         return [span * len(problem.sample) for span in spans]
 
     @classmethod
     def global_step(cls, problem: Problem) -> float:
-        return 2 * len(problem.sample)
+        return (1 if problem.period else 2) * len(problem.sample)
 
 
 class Bandwidth(Size):
@@ -115,18 +115,18 @@ class Bandwidth(Size):
     def model(self, problem: Problem) -> LocalModel:
         sites = problem.sample.sites
         radius = min(max(sites.space.to_radius(self.value), 1e-290), ENDLESS * sites.extent)
-        return LocalModel(problem.kernel, problem.terms, radius=radius)
+        return LocalModel(problem.kernel, problem.terms, radius=min(radius, problem.most_radius))
 
     @classmethod
     def widest_steps(cls, problem: Problem) -> list[float]:
         sites = problem.sample.sites
-        return [sites.space.to_bandwidth(4 * sites.extent)]
+        return [sites.space.to_bandwidth(min(4 * sites.extent, problem.most_radius))]
 
     @classmethod
     def global_step(cls, problem: Problem) -> float:
         sites = problem.sample.sites
         radius = 2**0.5 * sites.extent / (1 if problem.kernel.compact else GAUSSIAN_RADIUS)
-        return sites.space.to_bandwidth(radius)
+        return sites.space.to_bandwidth(min(radius, problem.most_radius))
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def bias_allowance(fit: Fit, estimator: Estimator, at: Points, derivative: Term)
         return allowance
 
     # In a gap nothing shows the bias, so the error at its edges grows with the distance from them.
-    x, z = choice.binning.fine.points.values[0], at.values[0]
+    x, z = choice.binning.fine.unrolled.points.values[0], at.values[0]
     after = np.clip(np.searchsorted(x, z), 1, len(x) - 1)
     away = np.minimum(np.abs(z - x[after - 1]), np.abs(z - x[after]))
     growth = np.minimum(GAP_GROWTH * away / carry(sites, ladder.radius(positions), at), 1e10) ** 2

@@ -64,7 +64,7 @@ class Support:
     @cached_property
     def _gaps(self) -> Floats:
         """The starts and ends, in turn, of the remote stretches between the sites of a line."""
-        x = self.sites.points.values[0]
+        x = self.sites.unrolled.points.values[0]
         wide = np.flatnonzero(np.diff(x) > 2 * self._reach)
         return np.column_stack([x[wide] + self._reach, x[wide + 1] - self._reach]).ravel()
 

@@ -85,9 +85,8 @@ class Binning:
             _, level = np.unique(values, return_inverse=True)
             counts = np.bincount(level, rows)
             ranks = (np.cumsum(counts) - counts / 2)[level] / self.sites.rows
-            gaps += np.square(
-                ranks[:, None] - self.zones.total(ranks * rows) / self.zones.total(rows)
-            )
+            steps = ranks[:, None] - self.zones.total(ranks * rows) / self.zones.total(rows)
+            gaps += np.square(steps - np.round(steps) if self.sites.space.period else steps)
         return gaps - gaps.min(axis=1, keepdims=True)
 
     @property
@@ -154,7 +153,7 @@ class BinnedFits:
 def carry(sites: Sites, by_site: Floats, at: Points) -> Floats:
     """Values at a few sites, interpolated to any points and held level beyond the data."""
     if len(at.values) == 1:
-        return np.interp(at.values[0], sites.points.values[0], by_site)
+        return np.interp(at.values[0], sites.points.values[0], by_site, period=sites.space.period)
     ranks = range(1, min(BLENDED_BINS, len(sites)) + 1)
     distance, nearest = sites.tree.query(np.clip(at.position.T, -1e100, 1e100), ranks)
     weights = 1 / (0.01 + np.square(distance / np.maximum(distance[:, -1:], 1e-300))) - 0.99

@@ -46,9 +46,14 @@ def prefers_kernels(sites: Sites, model: LocalModel, responses: int) -> bool:
 
 
 def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) -> Scan:
-    """The fastest scan for this job. The choice depends on the input alone."""
+    """The fastest scan for this job. The choice depends on the input alone.
+
+    The scan of a cycle is that of its unrolled sites.
+    """
     many_terms = len(model.terms) > COMPILED_TERMS
-    if len(sites) <= PLAIN_SITES and len(sites) * queries <= PLAIN_PAIRS and not many_terms:
+    small = len(sites) <= PLAIN_SITES and len(sites) * queries <= PLAIN_PAIRS
+    sites, columns = sites.unrolled, sites.unroll(columns)
+    if small and not many_terms:
         return (SmallLineScan if sites.space.is_line else SmallScan)(sites, model, columns)
     if sites.space.is_line:
         from loesskit.engine.scans.line import LineScan

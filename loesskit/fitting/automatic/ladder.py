@@ -11,7 +11,7 @@ import numpy as np
 from loesskit.arrays import Floats
 from loesskit.engine.bridges import BridgedModel
 from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel
-from loesskit.fitting.automatic.profile import Profile, blurred, gaps, steadied
+from loesskit.fitting.automatic.profile import Profile, blurred, gaps, repeated, steadied
 from loesskit.linear.binning import Binning
 
 # The widest rungs' shares of the rows and their bends: a line first, and then ever more curvature.
@@ -43,10 +43,12 @@ class Ladder:
         terms = max(len(base.terms), 2)
         # A window's edf is about its terms over its share.
         least = max(terms / most_edf, BINS_PER_TERM * terms / len(binning) / self._tie_allowance)
-        narrower = max(0, int(np.log(WIDEST[-1][0] / least) / np.log(self.ratio)))
+        shares, bends = np.transpose(WIDEST)
+        if binning.sites.space.period:  # No window is wider than the cycle.
+            shares = np.minimum(shares, 1)
+        narrower = max(0, int(np.log(shares[-1] / least) / np.log(self.ratio)))
         self.rungs = len(WIDEST) + narrower
         steps = np.arange(1, narrower + SPARE_RUNGS + 1)
-        shares, bends = zip(*WIDEST)
         self.shares = np.concatenate([shares, shares[-1] / self.ratio**steps])
         self.bends = np.concatenate([bends, np.ones(len(steps))])
 
@@ -80,9 +82,13 @@ class Ladder:
 
     @property
     def _tie_allowance(self) -> float:
-        """Sites of many rows each are worth following more closely than single rows."""
+        """Sites of many rows each are worth following more closely than single rows.
+
+        That is all the more so on a cycle, which has no ends for a narrow window to swing at.
+        """
         sites = self.binning.sites
-        return min(3.0, (sites.rows / len(sites)) ** 0.3) if self.binning.is_finest else 1.0
+        power = 0.65 if sites.space.period else 0.3
+        return min(3.0, (sites.rows / len(sites)) ** power) if self.binning.is_finest else 1.0
 
 
 class LineLadder(Ladder):
@@ -100,7 +106,7 @@ class LineLadder(Ladder):
     @cached_property
     def models(self) -> list[LocalModel]:
         rungs = zip(self.radii[: self.rungs] * self._kernel_scale, self.bends.tolist())
-        return [replace(self.base, radius=Profile(self.x, h), bend=bend) for h, bend in rungs]
+        return [replace(self.base, radius=self._profile(h), bend=bend) for h, bend in rungs]
 
     @cached_property
     def x(self) -> Floats:
@@ -117,33 +123,35 @@ class LineLadder(Ladder):
         radii = np.maximum(
             radii, np.exp(logs) * np.minimum(0.9 * self.shares**TAIL_POWER, 1)[:, None]
         )
-        return _soft_maximum(radii, self.floor)
+        return np.minimum(_soft_maximum(radii, self.floor), self._half_cycle)
 
     def holding(self, masses: Floats, amounts: Floats | float) -> Floats:
         """The radius around each bin that holds an amount of the bins' `masses`.
 
         For amounts of shape (rungs, 1) the result is (rungs, bins).
         """
-        x, passed = self.x - self.x[len(self.x) // 2], np.cumsum(masses) - masses / 2
+        sites, total = self.binning.sites, masses.sum()
+        x, masses = self._knots - self.x[len(self.x) // 2], sites.unroll(masses)
+        passed = np.cumsum(masses) - masses / 2
         passed -= passed[0]
         # Slide an interval that holds the amount from one end of the data to the other.
-        held = np.atleast_2d(np.minimum(amounts / masses.sum(), 1) * passed[-1])
+        held = np.atleast_2d(np.minimum(amounts / total, 1) * min(passed[-1], total))
         slide = np.interp(np.linspace(0, len(x) - 1, 2 * len(x)), np.arange(len(x)), passed)
         slide = slide * (1 - held / passed[-1])
         low, high = np.interp(slide, passed, x), np.interp(slide + held, passed, x)
         radii = np.array([np.interp(x, a, b) for a, b in zip((low + high) / 2, (high - low) / 2)])
-        radii = np.maximum(radii, np.maximum(high[:, :1] - x, x - low[:, -1:]))
+        radii = np.maximum(radii, np.maximum(high[:, :1] - x, x - low[:, -1:]))[:, sites.middle]
         return radii if np.ndim(amounts) else radii[0]
 
     @cached_property
     def floor(self) -> Floats:
         """A radius that holds a few bins more than the polynomial needs."""
-        x = self.x
-        wanted = min(len(x), len(self.base.terms) + (2 if self._tie_allowance < 1.5 else 1))
+        x = self._knots
+        wanted = min(len(self.x), len(self.base.terms) + (2 if self._tie_allowance < 1.5 else 1))
         firsts = np.clip(np.arange(len(x)) - np.arange(wanted)[:, None], 0, len(x) - wanted)
         floor = (1.1 if self._tie_allowance < 2 else 0.9) * np.maximum(
             x - x[firsts], x[firsts + wanted - 1] - x
-        ).min(axis=0)
+        ).min(axis=0)[self.binning.sites.middle]
         floor = np.maximum(floor, self.holding(self.binning.sites.row_counts, LEAST_ROWS))
         if self.information is None:
             return floor
@@ -156,23 +164,36 @@ class LineLadder(Ladder):
         return below * (above / below) ** (positions - rung)
 
     def at_bins(self, positions: Floats) -> LocalModel:
-        radius = Profile(self.x, self.radius(positions) * self._kernel_scale)
+        radius = self._profile(self.radius(positions) * self._kernel_scale)
         if positions.min() >= len(WIDEST) - 1:
             return replace(self.base, radius=radius)
         bends = np.interp(positions, np.arange(len(self.bends)), self.bends)
-        return replace(
-            self.base, radius=radius, bend=Profile(self.x, bends + np.zeros(len(self.x)))
-        )
+        return replace(self.base, radius=radius, bend=self._profile(bends + np.zeros(len(self.x))))
 
     def model(self, positions: Floats) -> LocalModel:
-        radius = steadied(self.x, self.radius(positions))
-        knots, radius = blurred(self.x, radius, Profile(self.x, self.floor))
+        sites = self.binning.sites
+        radius = steadied(self._knots, sites.unroll(self.radius(positions)))
+        knots, radius = blurred(self._knots, radius, self._profile(self.floor))
+        if sites.space.period:
+            knots, radius = repeated(knots, np.minimum(radius, self._half_cycle), sites)
         edges, beside = gaps(self.binning, Profile(knots, radius))
         profile = Profile(knots, radius * self._kernel_scale, growth=2 * self._kernel_scale)
         model = replace(self.at_bins(positions), radius=profile)
         if not edges.size:
             return model
         return BridgedModel(**vars(model), edges=edges, reaches=SLOPE_REACH * beside)
+
+    @cached_property
+    def _knots(self) -> Floats:
+        """The bins' places, which on a cycle go round three times."""
+        return self.binning.sites.unrolled.points.values[0]
+
+    def _profile(self, by_bin: Floats) -> Profile:
+        return Profile(self._knots, self.binning.sites.unroll(by_bin))
+
+    @property
+    def _half_cycle(self) -> float:
+        return (self.binning.sites.space.period or np.inf) / 2
 
     @property
     def _kernel_scale(self) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from loesskit.arrays import Floats
+from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
 from loesskit.linear.binning import Binning
 
@@ -43,16 +44,27 @@ def steadied(x: Floats, radius: Floats) -> Floats:
     return radius
 
 
+def repeated(knots: Floats, radius: Floats, sites: Sites) -> tuple[Floats, Floats]:
+    """A radius along three turns of a cycle, with the middle turn in place of the other two."""
+    first, again = sites.closed[[0, -1]]
+    middle = (first <= knots) & (knots < again)
+    turn = Sites(sites.space, sites.space.points(knots[None, middle]))
+    return turn.unrolled.points.values[0], turn.unroll(radius[middle])
+
+
 def gaps(binning: Binning, radius: Profile) -> tuple[Floats, Floats]:
     """The edges of the gaps that the windows cannot cross smoothly, and the reach at each.
 
     The reach is the radius, or less if few rows stand behind the edge to show its slope.
     """
-    after, x = binning.bins.starts[1:], binning.fine.points.values[0]
+    after, line = binning.bins.starts[1:], binning.fine.unrolled
+    if binning.fine.space.period:  # The gap across the join lies at both ends of the cycle.
+        after = len(binning.fine) + np.append(binning.bins.starts, len(binning.fine))
+    x = line.points.values[0]
     edges = np.array([x[after - 1], x[after]])
     radii = np.interp(edges, radius.knots, radius.values)
     wide = edges[1] - edges[0] > WIDE_GAP * radii.min(axis=0)
-    edges, radii, rows = edges[:, wide], radii[:, wide], binning.fine.row_values[0]
+    edges, radii, rows = edges[:, wide], radii[:, wide], line.row_values[0]
     inner = np.array([np.searchsorted(rows, edges[0], "right"), np.searchsorted(rows, edges[1])])
     behind = np.abs(np.searchsorted(rows, edges + radii * [[-0.5], [0.5]]) - inner)
     return edges, radii * np.maximum(behind - 1, 0.1) / (behind + 3)

@@ -37,7 +37,7 @@ def choose(scorer: Scorer) -> Selection:
     search, least = Search(scorer.trial, scorer.kind.by_count), scorer.least_step()
     most, *beyond = scorer.widest_steps()
     tolerance = ROUGHEST
-    if least is not None:
+    if least is not None and not (scorer.problem.period and least > most):
         beyond = [step for step in beyond if step >= least]
         screen = scorer.screen()
         if screen and screen.least < most:

@@ -35,7 +35,7 @@ def span_for_edf(problem: Problem, edf: float) -> Span:
             f"No span gives edf={edf:g}: with this data and degree it runs from "
             f"{trace(widest):.3g} to {trace(narrowest):.3g}."
         )
-    return Span(span)
+    return Span(min(span, 1.0) if problem.period else span)
 
 
 def equivalent_span(problem: Problem, linear: LinearFit) -> float:
@@ -44,17 +44,17 @@ def equivalent_span(problem: Problem, linear: LinearFit) -> float:
     some = slice(None, None, 1 + len(sites) // int(SAMPLED_SITES + SITES_PER_DEGREE * linear.edf))
     counts = None if sites.counts is None else sites.counts[some]
     sites, weights = Sites(sites.space, sites.points[some], counts), weights[some].copy()
+    widest = 1.0 if problem.period else WIDEST_EQUIVALENT
 
     @cache
     def trace(span: float) -> float:
-        model = LocalModel(
-            problem.kernel, problem.terms, Span(span).rows(sites.rows), max(span, 1) ** 0.5
-        )
+        stretch = max(min(span, widest), 1) ** 0.5
+        model = LocalModel(problem.kernel, problem.terms, Span(span).rows(sites.rows), stretch)
         return float(Smoother(sites, weights, model).influence(sites.points) @ weights)
 
-    if linear.edf <= trace(WIDEST_EQUIVALENT):
-        return WIDEST_EQUIVALENT
-    return min(_nearest(trace, linear.edf, sites.rows, len(problem.terms)), WIDEST_EQUIVALENT)
+    if linear.edf <= trace(widest):
+        return widest
+    return min(_nearest(trace, linear.edf, sites.rows, len(problem.terms)), widest)
 
 
 def _span(steps: int, rows: int) -> float:

@@ -68,7 +68,7 @@ def is_steady(problem: Problem, size: Size) -> bool:
             return True
         whole = problem.smoother(Span(2).model(problem))
         return bool(whole.local_fits(some[:1], [()]).status.any())
-    x = sites.points.values[0]
+    x = sites.closed
     gaps = np.diff(x)
     widest = np.argpartition(gaps, -min(len(gaps), PROBED_GAPS))[-PROBED_GAPS:]
     # Within a wide gap the norm can peak anywhere, as rows on the far side enter the window.
@@ -84,7 +84,7 @@ def size_that_works(problem: Problem, size: Size, at: Points) -> Size | None:
     if len(sites) < len(problem.terms):
         return None
     widest = size.at_step(size.global_step(problem), problem).value
-    if not size.by_count:
+    if not size.by_count and not problem.period:
         far = sites.space.distance(at.position, sites.points.position[:, :1]).max()
         widest = sites.space.to_bandwidth(2 * (sites.extent + float(far)))
 
@@ -123,6 +123,6 @@ def _check_points(sites: Sites, wanted: int, by_count: bool) -> Points:
         chosen = np.unique(
             np.r_[worst, chosen[:wanted], chosen[-wanted:], chosen[:: len(x) // 999]]
         )
-    following = x[np.minimum(chosen + 1, len(x) - 1)]
+    following = sites.closed[np.minimum(chosen + 1, len(sites.closed) - 1)]
     both = np.column_stack([x[chosen], x[chosen] + (following - x[chosen]) / 2])
     return sites.space.points(both.reshape(1, -1))

@@ -37,18 +37,24 @@ def _draw_on_line(window: Window, centre: list[Any], ax: Any, style: Mapping[str
     view = FitView(analysis)
     (variable,), (x,) = view.variables, view.x
     place, height = scales.predictor_axis(view, ax), scales.response_axis(view, ax)
-    fine = defined(analysis, along(np.r_[x, centre[0]], 4000)[None])
+    if cycle := view.cycle:
+        centre = [cycle.shown(centre[0])]
+    numbers = np.linspace(*cycle.ends, 4000) if cycle else along(np.r_[x, centre[0]], 4000)
+    fine = defined(analysis, numbers[None])
     kernel = window.kernel(fine.x)
     held = _shown(window, kernel)
-    inside = place(variable.at(fine)[held])
+    # A window that wraps around a cycle is drawn in two pieces, with nothing between.
+    across, polynomial = place(variable.at(fine)), np.full(len(held), np.nan)
+    polynomial[held] = window.polynomial(fine.x[:, held])
+    drawn = held | np.append(False, held[:-1] & (np.cumsum(held)[:-1] < held.sum()))
     look = canvas.line_style(style, lw=2.2, zorder=4)
-    (local,) = ax.plot(inside, height(window.polynomial(fine.x[:, held])), **look)
+    (local,) = ax.plot(across[drawn], height(polynomial[drawn]), **look)
     colour, grid = local.get_color(), view.grid()
     (whole,) = ax.plot(place(variable.at(grid)), height(view.curve(grid)), color="0.5", lw=1)
     _draw_rows(window, ax, place(x), height(view.y), colour)
     spans = {"transform": ax.get_xaxis_transform(), "color": colour, "lw": 0}
-    ax.fill_between(inside, 0, 1, alpha=0.07, **spans)
-    bump = ax.fill_between(inside, 0, 0.15 * kernel[held], alpha=0.3, **spans)
+    ax.fill_between(across, 0, 1, held, alpha=0.07, **spans)
+    bump = ax.fill_between(across, 0, 0.15 * kernel, held, alpha=0.3, **spans)
     _mark(ax, place(centre[0]), height(window.polynomial(window.query.x)), colour)
     canvas.legend(ax, [(local, "local polynomial"), (bump, "kernel weight"), (whole, "fit")])
 

@@ -12,6 +12,7 @@ import pandas as pd
 from matplotlib import dates, ticker
 
 from loesskit.arrays import Floats
+from loesskit.design.cycles import YEAR
 from loesskit.design.predictors import Variable
 from loesskit.report.plots import canvas
 from loesskit.report.plots.view import FitView, logarithm
@@ -70,6 +71,8 @@ def predictor_axis(view: FitView, ax: Any, number: int = 0, which: str = "x") ->
         axis.axis_date(zone := variable.scale.restore(np.zeros(1)).tz)
         axis.set_major_locator(dates.AutoDateLocator(zone, minticks=3, maxticks=8))
         axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator(), zone))
+        if view.cycle:
+            _name_phases(axis, view.cycle.length, zone)
 
     def instants(numbers: Any) -> Any:
         # matplotlib counts in UTC, and only its tick labels are on the local clock.
@@ -111,6 +114,21 @@ def held_text(view: FitView, first: int) -> str:
     """Where the variables from the `first` on are held."""
     held = map(value_text, view.variables[first:], np.median(view.x[first:], axis=1))
     return f"Held at the median: {', '.join(held)}"
+
+
+def _name_phases(axis: Any, days: float, zone: Any) -> None:
+    """Ticks for a cycle of dates, which name neither the year nor the day that stands for all."""
+    usual = axis.get_major_locator()
+    ticks = {
+        1: (dates.HourLocator(range(0, 24, 4), tz=zone), "%H:%M"),
+        7: (dates.DayLocator(tz=zone), "%a"),
+        YEAR / 12: (dates.DayLocator([1, 8, 15, 22], tz=zone), "day %d"),
+        YEAR: (dates.MonthLocator(range(1, 13, 2), tz=zone), "%b"),
+    }
+    locator, text = ticks.get(days, (usual, "%H:%M" if 0.01 < days < 1 else None))
+    if text:
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.DateFormatter(text, zone))
 
 
 def _is_date(variable: Variable) -> bool:

@@ -41,7 +41,9 @@ def _draw_window(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:
     """The share of the rows in the window, along the predictor."""
     view = FitView(analysis)
     x, _, shares = widths_along(analysis)
-    if len(view.variables) == 1:  # From the predictor to the column that the axis shows.
+    if view.cycle:
+        x = scales.predictor_axis(view, ax)(x)
+    elif len(view.variables) == 1:  # From the predictor to the column that the axis shows.
         order = np.argsort(predictor := analysis.design.x[0, analysis.sample.order])
         x = np.interp(x, predictor[order], view.x[0, order])
         x = scales.predictor_axis(view, ax)(x)
@@ -50,7 +52,7 @@ def _draw_window(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:
     (line,) = ax.plot(x, shares, **canvas.line_style(style))
     span, edf = analysis.fit.span or 0, analysis.curve.linear.edf
     single = ax.axhline(min(span, 1), color="0.5", lw=0.8, ls="--")
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, 1.05 * max(shares.max(), min(span, 1)))
     canvas.label(ax, y="Share of the rows in the window")
     same = f"single span of equal edf ({phrases.size(analysis)}, edf {edf:.1f})"
     canvas.legend(ax, [(line, "automatic window"), (single, same)])

@@ -12,7 +12,7 @@ from loesskit.analysis.bands import BandOptions, interval
 from loesskit.analysis.comparisons import contrast, grid_through, reference_point
 from loesskit.analysis.evaluate import derivative_term, predict
 from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.grid import along, axes_values, default_grid, defined
+from loesskit.analysis.grid import along, axes_values, default_grid, defined, shown_cycle
 from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.predictors import Query, Variable
 from loesskit.design.table import Table
@@ -51,7 +51,7 @@ class FitView:
         )
         per = f" / {design.exposure_column or 'exposure'}" if self.has_exposure else ""
         self.response = design.response + per
-        self.labels = design.index
+        self.labels, self.cycle = design.index, shown_cycle(analysis)
 
     @cached_property
     def is_binary(self) -> bool:
