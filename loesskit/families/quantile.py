@@ -26,6 +26,8 @@ LEAST_ROWS = 6
 PRIOR_ROWS = 25
 # A residual adds to the spread as if it were at most so many typical ones.
 WILD = 6.0
+# With m rows in the tail, a band widens by the first share over √m, and outwards by the second too.
+DOUBT, OUTWARD_DOUBT = 0.2, 1.5
 # Ties and outliers are judged from about so many rows.
 SURVEYED_ROWS = 4000
 
@@ -72,7 +74,7 @@ class Quantile(Family):
         if (spread := _spread(np.abs(resid), sample, local_mean, grain)) is None:
             return replace(sample, y=link)
         resid /= spread
-        rows = weights.sum() ** 2 / (weights @ weights)
+        rows = _effective_rows(weights)
         shift, width = self._place(_quantile_function(resid, weights), rows)
         width = np.maximum(max(width, 1e-3) * spread, grain)
         score = np.tanh((resid - shift) * spread / width) / 2
@@ -89,6 +91,13 @@ class Quantile(Family):
         gain = np.clip(self.tail * (1 - self.tail) / (variance + 1e-300), 1, 4) ** 0.25
         response = link + shift * spread + gain * score / density
         return replace(sample, y=response, weights=weights * (density / density.mean()))
+
+    def limits(self, sample: Sample, fit: Floats, linearised: Floats, half: Floats) -> Floats:
+        """The density falls away outwards, and a tail of few rows gives only a rough idea of it."""
+        doubt = (_effective_rows(sample.weights) * self.tail + 1) ** -0.5
+        outwards = OUTWARD_DOUBT * doubt * np.maximum((2 * self.quantile - 1) * np.array([-1, 1]), 0)
+        below, above = 1 + DOUBT * doubt + outwards
+        return np.array([fit - below * half, fit + above * half])
 
     def loss(self, resid: Floats) -> Floats:
         """Each residual's check loss."""
@@ -112,6 +121,10 @@ class Quantile(Family):
         low, centre, high = quantiles(middle + reach * np.array([-1, 0, 1]))
         # Outliers may begin on one side, so the shorter side has the last word.
         return float(shift), float(min((high - low) / 2, 3 * (centre - low), 3 * (high - centre)))
+
+
+def _effective_rows(weights: Floats) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _some(values: Floats) -> Floats:

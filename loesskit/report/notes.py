@@ -62,6 +62,8 @@ def remarks(analysis: Analysis) -> Iterator[str]:
 def noise(analysis: Analysis) -> str:
     """What the noise model found, what follows it, and how to overrule it."""
     errors, found = analysis.settings.errors, phrases.joined(list(analysis.noise.findings()))
+    if analysis.settings.quantile:  # The figures would be those of the working response.
+        found = phrases.joined([text.partition(" (")[0] for text in analysis.noise.findings()])
     followers = "The window, bands and tests" if analysis.fit.found else "The bands and tests"
     if analysis.clusters:
         return f"{followers} allow for {found}."

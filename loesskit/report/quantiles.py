@@ -90,8 +90,10 @@ def _tests(groups: Grouped) -> Iterator[Section]:
 
 
 def _controls(analysis: Any) -> list[tuple[str, str]]:
-    own = (analysis.units.name, "window", "family")
-    return [row for row in describe._controls(analysis) if row[0] not in own]
+    controls, name = dict(describe._controls(analysis)), analysis.units.name
+    if not analysis.settings.is_given:
+        controls[name] = f"{phrases.origin(analysis).partition(';')[0]} for each curve"
+    return [row for row in controls.items() if row[0] not in ("window", "family")]
 
 
 def _notes(groups: Grouped) -> list[str]:
@@ -101,7 +103,7 @@ def _notes(groups: Grouped) -> list[str]:
         for note in (additive._cautions if analysis.design.is_additive else notes.cautions)(
             analysis
         ):
-            about.setdefault(note, []).append(" at ".join(names))
+            about.setdefault(note, []).append(" at quantile ".join(names) if names[1:] else f"quantile {names[0]}")
     return [
         note if len(names) == len(every) else f"For {'; '.join(names)}: {note}"
         for note, names in list(about.items())[: describe.MOST_NAMED_GROUPS]
@@ -109,26 +111,25 @@ def _notes(groups: Grouped) -> list[str]:
 
 
 def _methods(groups: Grouped) -> str:
-    quantiles = list(next(iter(groups.values())))
-    write: Any = additive.methods if _first(groups).design.is_additive else phrases.methods
-    texts = [write([analyses[q] for analyses in groups.values()]) for q in quantiles]
-    sentences = [text.removesuffix(".").split(". ") for text in texts]
-    shared = [s for s in sentences[0] if all(s in own for own in sentences)]
-    if len(quantiles) == 1:
-        return texts[0]
-    particular = [
-        f"At the {quantile:g} quantile, {s[0].lower()}{s[1:]}"
-        for quantile, own in zip(quantiles, sentences)
-        for s in own[1:]
-        if s not in shared and phrases.quantile_name([quantile]) not in s
+    """The sentences that hold for every quantile, and then their windows in brief."""
+    first, quantiles = _first(groups), list(next(iter(groups.values())))
+    write: Any = additive.methods if first.design.is_additive else phrases.methods
+    texts = [
+        write([analyses[q] for analyses in groups.values()])
+        .replace(phrases.quantile_name([q]), phrases.quantile_name(quantiles))
+        .split(". ")
+        for q in quantiles
     ]
-    opening = [
-        s.replace(phrases.quantile_name(quantiles[:1]), phrases.quantile_name(quantiles))
-        for s in sentences[0]
-        if s is sentences[0][0] or phrases.quantile_name(quantiles[:1]) in s
-    ]
-    closing = [s for s in shared if s not in opening]
-    return ". ".join([*opening, *particular, *closing, "Curves that crossed were sorted."])
+    text = ". ".join(sentence for sentence in texts[0] if all(sentence in own for own in texts))
+    if not first.settings.by:
+        edf = phrases.joined([f"{_figures(analysis)['edf']:.1f}" for _, analysis in _each(groups)])
+        text += f" The curves had {edf} effective degrees of freedom."
+    for own in first.smooths[:1] if first.design.is_additive else [first]:
+        if own.fit.selection and not own.settings.by:
+            text += f" Each curve's window was chosen by {phrases.criterion(own)[1]}."
+        elif own.settings.is_given and not own.settings.by:
+            text += f" The window was set to {own.units.argument(own.fit.size)}."
+    return text + " Where curves crossed, their values were sorted."
 
 
 def _frame(groups: Grouped) -> pd.DataFrame:
