@@ -274,3 +274,10 @@ def test_a_layer_crosses_a_gap_without_a_warning_or_a_flare():
     assert (layer["ymin"] < layer["y"]).all() and (layer["y"] < layer["ymax"]).all()
     with pytest.warns(lk.ExtrapolationWarning):
         smooth_layer(data, grid - 5, {"span": 0.75}, {})
+
+
+def test_a_large_surface_converges_on_bins():
+    data = skewed(3000).assign(z=np.random.default_rng(2).uniform(size=3000))
+    fit = lk.loess("y ~ x + z", data, quantile=0.9, span=0.3)
+    assert np.mean(fit.resid < 0) == pytest.approx(0.9, abs=0.01)
+    assert np.mean(np.abs(fit.fittedvalues - truth(data["x"], 0.9))) < 0.2

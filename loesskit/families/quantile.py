@@ -95,7 +95,9 @@ class Quantile(Family):
     def limits(self, sample: Sample, fit: Floats, linearised: Floats, half: Floats) -> Floats:
         """The density falls away outwards, and a tail of few rows gives only a rough idea of it."""
         doubt = (_effective_rows(sample.weights) * self.tail + 1) ** -0.5
-        outwards = OUTWARD_DOUBT * doubt * np.maximum((2 * self.quantile - 1) * np.array([-1, 1]), 0)
+        outwards = (
+            OUTWARD_DOUBT * doubt * np.maximum((2 * self.quantile - 1) * np.array([-1, 1]), 0)
+        )
         below, above = 1 + DOUBT * doubt + outwards
         return np.array([fit - below * half, fit + above * half])
 

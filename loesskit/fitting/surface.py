@@ -6,12 +6,15 @@ import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.engine import cost
+from loesskit.engine.bins import even_bins
 from loesskit.engine.surface.grid import Grid
 from loesskit.engine.surface.interpolated import Interpolated, Refined
 from loesskit.errors import LoessError
 from loesskit.families import Curve
+from loesskit.fitting.automatic.scoring import settle_on_bins
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.sizes import Size
+from loesskit.linear.binning import Binning
 
 MOST_INTERPOLATED = 4
 # With surface="auto" the fit is exact up to this many distinct points, by least squares and by
@@ -26,11 +29,15 @@ SAMPLED_ERROR, SAMPLED_ROWS = 0.005, 50
 FINE_VERTICES = 300
 # A vertex costs about as much as a window of this many rows by least squares.
 VERTEX_ROWS = 50_000
+# The bins in a window, for each local term, on which a quantile may converge.
+BINS_PER_TERM = 20
 
 
 def make_curve(problem: Problem, size: Size, start: Floats | None = None) -> Curve:
     """The family's curve at this size, on the surface that the settings and the cost call for."""
     settings, sites = problem.settings, problem.sample.sites
+    if problem.family.is_kinked and start is None and not sites.space.is_line:
+        start = _binned_start(problem, size)
     if settings.surface == "interpolate":
         return problem.family.fit(problem.sample, interpolate(problem, size, settings.cell), start)
     by_window = problem.family.fits_each_window and start is None
@@ -74,6 +81,16 @@ def may_interpolate(problem: Problem, by_window: bool) -> bool:
         and predictors <= MOST_INTERPOLATED
         and (predictors > 1 or by_window)
     )
+
+
+def _binned_start(problem: Problem, size: Size) -> Floats | None:
+    """A quantile takes many passes, so on a large surface all but the last are made on bins."""
+    sample = problem.sample
+    wanted = BINS_PER_TERM * max(len(problem.terms), 3) / np.clip(size.share(problem), 1e-9, 0.2)
+    if 2 * wanted > len(sample.sites):
+        return None
+    binning = Binning.of(sample, even_bins(sample.sites, wanted))
+    return settle_on_bins(problem, binning, size.model(problem))
 
 
 def _refined(problem: Problem, size: Size, start: Floats | None, overhead: int) -> Curve | None:

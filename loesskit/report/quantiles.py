@@ -103,7 +103,9 @@ def _notes(groups: Grouped) -> list[str]:
         for note in (additive._cautions if analysis.design.is_additive else notes.cautions)(
             analysis
         ):
-            about.setdefault(note, []).append(" at quantile ".join(names) if names[1:] else f"quantile {names[0]}")
+            about.setdefault(note, []).append(
+                " at quantile ".join(names) if names[1:] else f"quantile {names[0]}"
+            )
     return [
         note if len(names) == len(every) else f"For {'; '.join(names)}: {note}"
         for note, names in list(about.items())[: describe.MOST_NAMED_GROUPS]

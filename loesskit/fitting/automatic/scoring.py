@@ -103,6 +103,12 @@ def _find_quantile(problem: Problem, opening: Choice | None, step: Callable[[], 
     return Pilot(choice, choice.model, link, opening)
 
 
+def settle_on_bins(problem: Problem, binning: Binning, model: LocalModel) -> Floats:
+    """A quantile's curve at each row, in a given window that is wide beside the bins."""
+    sample, family, smooth = problem.sample, problem.family, partial(_smooth, binning, model)
+    return settle(family, sample, smooth(family.tamed(sample))[0], binning.local_mean, smooth)[0]
+
+
 def _least_squares(choice: Choice) -> Floats:
     fits = BinnedFits.of(choice.binning, choice.fits.pooled, [choice.model])
     return choice.binning.fine.spread(fits.at_sites(0))
