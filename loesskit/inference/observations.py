@@ -47,4 +47,4 @@ def _spread_of(errors: Floats, binning: Binning) -> Variance:
     scale = size.mean() + 1e-150
     sums = binning.total(np.array([size / scale + 1e-30, np.square(size / scale)]))
     values, df = measure_variance(binning, *sums, binning.sites.row_counts)
-    return Variance(np.pi / 2 * np.square(scale * values), df)
+    return Variance(np.pi / 2 * np.square(scale * values) + 1e-290, df)

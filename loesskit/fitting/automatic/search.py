@@ -60,7 +60,7 @@ class Choice:
         return np.exp(np.interp(positions, range(len(self._log_edf)), self._log_edf))
 
     def position_of(self, edf: float) -> Floats:
-        return np.interp([np.log(edf)], self._log_edf, range(len(self._log_edf)))
+        return np.interp([np.log(max(edf, 1e-9))], self._log_edf, range(len(self._log_edf)))
 
     @cached_property
     def _log_edf(self) -> Floats:
