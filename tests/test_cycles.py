@@ -204,3 +204,34 @@ def test_what_cannot_be_a_cycle_is_refused(formula, options, message):
     data = hours().assign(t=pd.date_range("2020", periods=120))
     with pytest.raises(lk.LoessError, match=message):
         lk.loess(formula, data, **options)
+
+
+def test_no_line_is_tested_on_a_cycle_and_the_summary_names_it():
+    fit = lk.loess("y ~ x", hours(), period=24)
+    assert fit.tests.pvalue.isna().tolist() == [False, True]
+    assert "period :  24" in str(fit.summary())
+    with pytest.raises(lk.LoessError, match="give the period to the one"):
+        lk.loess("y ~ lo(x) + lo(w)", hours(), period=24)
+
+
+def test_many_groups_and_many_responses_wrap_too():
+    data = hours(4000).assign(g=np.arange(4000) % 200)
+    fits = lk.loess("y ~ x", data, period=24, span=0.7, by="g")
+    alone = lk.loess("y ~ x", data[data.g == 3], period=24, span=0.7)
+    np.testing.assert_allclose(fits.fittedvalues[data.g == 3], alone.fittedvalues, atol=1e-8)
+    data = hours()
+    both = lk.smooth(data.x.to_numpy(), data[["y", "w"]].to_numpy(), period=24)
+    alone = lk.loess("y ~ x", data, period=24)
+    np.testing.assert_allclose(np.asarray(both.fittedvalues)[:, 0], alone.fittedvalues, atol=1e-6)
+
+
+@pytest.mark.parametrize("formula", ["y ~ lo(x, period=24)", "y ~ lo(x, period=24) + w"])
+def test_errors_that_are_serial_in_time_widen_the_band(formula):
+    from scipy.signal import lfilter
+
+    data = hours(2400).assign(x=np.arange(2400))
+    noise = lfilter([1], [1, -0.9], np.random.default_rng(1).normal(size=2400))
+    data["y"] = np.sin(data.x * np.pi / 12) + noise
+    # The mean of such errors has the standard error 1 / (1 − 0.9) / √rows.
+    se = lk.loess(formula, data).confidence_band().se.mean()
+    assert 0.7 < se / (10 / 2400**0.5) < 1.6

@@ -46,6 +46,11 @@ def analyse_additive(design: Design, settings: Settings) -> "AdditiveAnalysis":
 
 def _problems(designs: list[Design], settings: Settings) -> list[Problem]:
     """Noise that is said to be serial is so along one smooth: a series, or else the first line."""
+    if settings.period is not None and len(designs) > 1:
+        raise LoessError(
+            "With several smooths, give the period to the one that is a cycle, as in "
+            f"lo({designs[0].predictors.names[0]}, period={settings.period!r})."
+        )
     is_serial, problems = settings.errors == "serial", []
     for design in designs:
         own = term_settings(design.smooths[0], settings)

@@ -61,7 +61,7 @@ def compare_fits(analyses: Sequence[AdditiveAnalysis], design: Design) -> FTest:
             fit, own = analysis.fit, analysis.smooths[k]
             resid = fit.state.working.y + fit.origin - link[fit.sample.order]
             resid /= np.sqrt(fit.understatement(k))
-            x = own.design.x[:, own.sample.order]
+            x = own.row_x
             groups.append(Group(noise_along(fit, k), x, resid[fit.terms[k].inward]))
         tests.append(same_curve(groups, edf + 1))
     return pooled(tests)

@@ -10,6 +10,7 @@ from loesskit.analysis.bands import BandOptions, Interval, interval
 from loesskit.analysis.evaluate import locate
 from loesskit.analysis.fitted import Analysis, analyse
 from loesskit.analysis.grid import along, default_grid, defined
+from loesskit.analysis.prepare import find_cycle
 from loesskit.arrays import Floats
 from loesskit.design.frame import Design
 from loesskit.design.predictors import Query
@@ -107,7 +108,7 @@ def compare_curves(analyses: Sequence[Analysis], design: Design) -> FTest:
         shift = sample.centre - whole.sample.centre + np.log(sample.level / whole.sample.level)
         resid = y + shift - curve[sample.order]
         resid *= np.abs(resid).max() > ROUNDING * np.abs(y).max()
-        groups.append(Group(analysis.noise, analysis.design.x[:, sample.order], resid))
+        groups.append(Group(analysis.noise, analysis.row_x, resid))
     return same_curve(groups, whole.curve.linear.edf)
 
 
@@ -132,6 +133,8 @@ def _tube_length(first: Analysis, second: Analysis, query: Query, options: BandO
     asked = query.x[0, ~np.isnan(query.x[0])]
     low = min(max(values.min() for values in x), asked.min())
     high = max(min(values.max() for values in x), asked.max())
+    if cycle := find_cycle(first.design, first.settings):
+        (low, high), x = cycle.ends, []
     size = max(PATH_STEPS, STEPS_PER_DEGREE * (first.curve.linear.edf + second.curve.linear.edf))
     z = along(np.clip(np.concatenate([[low, high], *x]), low, high), int(size))
     if len(z) < 2:

@@ -82,6 +82,14 @@ class Analysis:
         return Support(self.sample.sites, self.curve.smoother.model)
 
     @property
+    def row_x(self) -> Floats:
+        """The sorted rows' predictors in their own units, or on a cycle their phases."""
+        sample = self.sample
+        return (
+            sample.sites.row_values if self.fit.problem.period else self.design.x[:, sample.order]
+        )
+
+    @property
     def noise(self) -> Noise:
         return self.fit.pilot.choice.noise
 

@@ -34,6 +34,7 @@ def fit_stacked(
         len(design.x) == 1 and settings.metric == "euclidean" and settings.surface != "interpolate"
     )
     plain = settings.make_family().is_linear and design.classes is None and design.clusters is None
+    plain &= settings.period is None
     if len(groups) < FEWEST_GROUPS or not (exact_line and plain and settings.is_given):
         return nothing
     try:

@@ -84,7 +84,7 @@ class SharedSearch:
         self, y: Floats, means: Floats, floors: Floats, which: Ints, pilot: int
     ) -> Iterator[tuple[int, Found]]:
         problem, ladder, sample = self.problem, self.ladder, self.problem.sample
-        modelled = sample.survey is None and sample.clusters is None
+        modelled = sample.survey is None and sample.clusters is None and not problem.period
         if not (modelled and isinstance(ladder, LineLadder)) or problem.settings.errors == "serial":
             return
         fits = self._fits(means[which])
@@ -99,7 +99,13 @@ class SharedSearch:
         problem, fits = self.problem, self._fits(means)
         sample = replace(problem.sample, y=y)
         noise, pilot, detail = find_noise(
-            problem.family, sample, sample, fits, problem.settings.errors, problem.is_series
+            problem.family,
+            sample,
+            sample,
+            fits,
+            problem.settings.errors,
+            problem.is_series,
+            problem.turns,
         )
         positions = _weigh(self.ladder, fits, noise, pilot).positions
         suspect = isinstance(noise, SerialNoise) and not problem.is_series

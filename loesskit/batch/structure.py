@@ -53,7 +53,8 @@ class SharedTests:
             some = slice(None, None, max(1, step))
             rows = estimator.kernels(binning.sites.points[some])
             for basis, probes in zip(self.bases, self.probes):
-                if edf > basis.shape[1] + 0.3:
+                is_null = basis is self.bases[0] or not fit.problem.period  # A cycle has no line.
+                if is_null and edf > basis.shape[1] + 0.3:
                     totals = binning.total(sample.weights * basis.T)
                     apart = rows - (rows @ totals.T) @ (totals / weights)
                     probes.append(_Probes(rows, apart, binning.sites.row_counts[some] ** 0.5))

@@ -24,14 +24,17 @@ class Smooth:
 
     @property
     def short_name(self) -> str:
-        """The name without the options."""
-        return f"lo({', '.join(self.predictors.names)})"
+        """The name without the options, but for a period, which tells a cycle from its trend."""
+        period = self.options.get("period")
+        cycle = "" if period is None else f", period={period!r}"
+        return f"lo({', '.join(self.predictors.names)}{cycle})"
 
     @property
     def spellings(self) -> list[str]:
         """What a caller may call this smooth, from the most exact to the least."""
         parts = self.predictors.names, self.predictors.inputs
-        return list(map(squeeze, (self.name, self.short_name, *map(",".join, parts))))
+        lists = list(map(",".join, parts))
+        return list(map(squeeze, (self.name, self.short_name, f"lo({lists[0]})", *lists)))
 
     def subset(self, rows: Ints) -> "Smooth":
         return Smooth(self.name, self.predictors.subset(rows), self.options)

@@ -82,6 +82,8 @@ def against_polynomials(fit: Fit) -> dict[str, FTest]:
     values = fit.problem.sample.sites.row_values
     columns = np.vstack([np.ones(values.shape[1]), values - values.mean(axis=1, keepdims=True)]).T
     nulls = {"constant": columns[:, :1], "linear": columns}
+    if fit.problem.period:  # No straight line goes round a cycle.
+        return {"constant": lack_of_fit(fit, [nulls["constant"]])[0], "linear": NO_TEST}
     return dict(zip(nulls, lack_of_fit(fit, list(nulls.values()))))
 
 

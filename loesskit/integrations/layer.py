@@ -21,6 +21,7 @@ from loesskit.errors import (
 from loesskit.model import Loess
 
 SMALL_GROUP = 20
+POINTS_PER_CYCLE, MOST_POINTS = 50, 20_000
 # The plot's y axis takes in all of a band, which may therefore pass the data and the curve by only
 # this share of the data's range.
 BAND_ROOM = 0.5
@@ -76,6 +77,9 @@ def smooth_layer(
 
 
 def _curve(fit: Any, grid: Any, band: Mapping[str, Any] | None) -> pd.DataFrame:
+    if period := fit._analysis.fit.problem.period:  # The curve repeats along the plot's axis.
+        wanted = min(int(POINTS_PER_CYCLE * np.ptp(grid) / period), MOST_POINTS)
+        grid = np.linspace(np.min(grid), np.max(grid), wanted) if wanted > len(grid) else grid
     if band is None or not fit._analysis.curve.has_freedom:
         curve = pd.DataFrame({"x": grid, "y": fit.predict(grid).to_numpy()})
         return curve if band is None else curve.assign(se=np.nan, ymin=np.nan, ymax=np.nan)

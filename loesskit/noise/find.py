@@ -10,6 +10,7 @@ from loesskit.families import Family
 from loesskit.linear.binning import BinnedFits
 from loesskit.linear.criteria import ROUNDING
 from loesskit.linear.sample import Sample
+from loesskit.noise.blocks import BlockedNoise, serial_blocks
 from loesskit.noise.clustered import ClusteredNoise, clustered_pilot
 from loesskit.noise.dependence import Dependence, find_dependence
 from loesskit.noise.independent import Noise, Residuals, precision
@@ -31,21 +32,36 @@ class Finding(NamedTuple):
 
 
 def find_noise(
-    family: Family, sample: Sample, working: Sample, fits: BinnedFits, errors: str, is_series: bool
+    family: Family,
+    sample: Sample,
+    working: Sample,
+    fits: BinnedFits,
+    errors: str,
+    is_series: bool,
+    turns: Floats | None = None,
 ) -> Finding:
-    """`working` is the family's linearised `sample`, to which the `fits` were made."""
+    """`working` is the family's linearised `sample`, to which the `fits` were made.
+
+    On a cycle, `turns` holds each row's time before it was folded.
+    """
     pooled, rows = fits.pooled, len(working)
     total = float(working.weights @ np.square(working.y))
     floor = max(ROUNDING**2 * total / rows, 1e-290)
     within = max(total - float(pooled.weights @ np.square(pooled.y)), 0) * (rows > len(pooled))
     room = np.maximum(1 - INFLATION * fits.edf / rows, 1e-6)
     found = Dependence(int(np.argmin((within + fits.misfit.sum(axis=1) + rows * floor) / room**2)))
+
+    def clustered(kind: type[ClusteredNoise], working: Sample) -> Finding:
+        window = clustered_pilot(working, fits, found.window, INFLATION)
+        residuals = _measure(family, sample, working, fits, Dependence(window), floor)
+        return Finding(kind(residuals, fits, window), window, 0.0)
+
     if sample.clusters is not None:
-        found = Dependence(clustered_pilot(working, fits, found.window, INFLATION))
-        residuals = _measure(family, sample, working, fits, found, floor)
-        return Finding(ClusteredNoise(residuals, fits, found.window), found.window, found.detail)
+        return clustered(ClusteredNoise, working)
     residuals = _measure(family, sample, working, fits, found, floor)
     if residuals.variance.values.max() > 2 * floor:
+        if turns is not None and (blocks := serial_blocks(residuals, turns, errors)) is not None:
+            return clustered(BlockedNoise, replace(working, clusters=blocks))
         pilot, found = (
             found.window,
             find_dependence(residuals, fits, found.window, errors, is_series),

@@ -201,6 +201,8 @@ def _controls(analysis: Analysis) -> Iterator[Row]:
         )
         yield "kernel", settings.kernel
         yield "family", analysis.family.label
+    if settings.period is not None:
+        yield "period", f"{settings.period}"
     if analysis.weight_type:
         yield "weights", f"read as {phrases.WEIGHTS[analysis.weight_type]}"
     yield "surface", _surface(analysis)

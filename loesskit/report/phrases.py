@@ -172,6 +172,7 @@ def _details(analyses: Sequence[Analysis]) -> list[str]:
     distance = f"{_proper(settings.metric)} distance{' on scaled predictors' * scaled}"
     details = {
         f"{_proper(settings.kernel)} kernel": settings.preset != "knn",
+        f"cyclic with a period of {settings.period}": settings.period is not None,
         distance: len(design.x) > 1 or settings.metric == "rank",
         f"{'learned' if settings.learns else 'given'} feature weights": settings.feature_weights,
         f"parametric in {joined(settings.parametric)}": settings.parametric,

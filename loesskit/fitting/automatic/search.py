@@ -104,6 +104,7 @@ def choose_window(problem: Problem, working: Sample, binning: Binning) -> Choice
             fits,
             problem.settings.errors,
             problem.is_series,
+            problem.turns,
         )
         choice = _weigh(ladder, fits, noise, pilot)
         # Correlation along an x that is no series is more likely a curve too fine for these bins.
@@ -147,9 +148,14 @@ def _weigh(ladder: Ladder, fits: BinnedFits, noise: Noise, pilot: int) -> Choice
     )
     places = Bins(slice(None), np.arange(0, len(ladder.x), -(-len(ladder.x) // MOST_PLACES)))
     x, radius = places.mean(np.array([ladder.x, reach]), fits.pooled.weights)
-    near = np.exp(-0.5 * np.square(np.minimum(np.abs(x - x[:, None]) / (REACH * radius), 30)))
+    space = ladder.binning.sites.space
+    near = np.exp(
+        -0.5 * np.square(np.minimum(np.abs(space.offsets(x, x[:, None])) / (REACH * radius), 30))
+    )
     # Where data are sparse, what suits the dense parts is a hint and no more.
     whole = WHOLE_SHARE * (scores - scores.min())
     whole = np.where(rungs < scores.argmin(), MOST_HINT * np.tanh(whole / MOST_HINT), whole)
     positions = rungs @ soft_minimum(places.total(risks) @ near + whole[:, None], TEMPERATURE)
-    return Choice(ladder, fits, scores, np.interp(ladder.x, x, positions), noise)
+    return Choice(
+        ladder, fits, scores, np.interp(ladder.x, x, positions, period=space.period), noise
+    )
