@@ -281,3 +281,13 @@ def test_a_large_surface_converges_on_bins():
     fit = lk.loess("y ~ x + z", data, quantile=0.9, span=0.3)
     assert np.mean(fit.resid < 0) == pytest.approx(0.9, abs=0.01)
     assert np.mean(np.abs(fit.fittedvalues - truth(data["x"], 0.9))) < 0.2
+
+
+@pytest.mark.parametrize("size", [{}, {"bandwidth": 0.25}])
+def test_the_quantiles_of_a_cycle_join(size):
+    data = skewed(1000)
+    data["y"] = np.sin(2 * np.pi * data["x"]) + np.random.default_rng(4).gamma(2, 0.3, 1000)
+    fit = lk.loess("y ~ x", data, quantile=[0.1, 0.9], period=1, **size)
+    np.testing.assert_allclose(*fit.predict([1e-9, 1 - 1e-9]).to_numpy(), atol=1e-5)
+    true = np.sin(2 * np.pi * GRID)[:, None] + stats.gamma.ppf([0.1, 0.9], 2, scale=0.3)
+    assert np.abs(fit.predict(GRID) - true).mean().max() < 0.1

@@ -33,7 +33,7 @@ def cautions(analysis: Analysis) -> Iterator[str]:
     if analysis.design.classes is not None:
         return
     family, rows = analysis.family, len(analysis.sample)
-    if isinstance(family, Quantile) and family.tail * rows < FEW_TAIL_ROWS:
+    if isinstance(family, Quantile) and round(family.tail * rows, 6) < FEW_TAIL_ROWS:
         yield (
             f"Of {rows:,} rows, only about {family.tail * rows:.2g} can be expected beyond "
             f"{phrases.quantile_name([family.quantile])}, so its curve and band are rough."
