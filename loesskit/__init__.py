@@ -22,6 +22,7 @@ from loesskit.results.anova import anova
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.many import ManyResults
+from loesskit.results.quantiles import QuantileResults
 from loesskit.results.regression import LoessResults
 from loesskit.smoothing import smooth
 from loesskit.version import __version__
@@ -37,6 +38,7 @@ __all__ = [
     "LoessResults",
     "LoessWarning",
     "ManyResults",
+    "QuantileResults",
     "ThinWindowWarning",
     "__version__",
     "anova",

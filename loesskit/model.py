@@ -120,9 +120,13 @@ class Loess(_Model):
         sizes = {name: options.pop(name) for name in ("span", "bandwidth", "neighbors", "edf")}
         reading = {name: options.pop(name) for name in ("weights", "exposure", "cluster")}
         size = window_size(sizes, learns=isinstance(feature_weights, str))
-        super().__init__(
-            Settings(*size, given=given, **options), formula, data, additive=True, **reading
-        )
+        settings = Settings(*size, given=given, **options)
+        super().__init__(settings, formula, data, additive=True, timed=True, **reading)
+        if self._design.response_scale.is_date and settings.make_family().link.ratio:
+            raise LoessError(
+                f"family={family!r} needs amounts, but {self._design.response!r} holds dates. "
+                "Subtract the date that they count from."
+            )
 
 
 def _with_arguments_of(

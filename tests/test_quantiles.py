@@ -291,3 +291,13 @@ def test_the_quantiles_of_a_cycle_join(size):
     np.testing.assert_allclose(*fit.predict([1e-9, 1 - 1e-9]).to_numpy(), atol=1e-5)
     true = np.sin(2 * np.pi * GRID)[:, None] + stats.gamma.ppf([0.1, 0.9], 2, scale=0.3)
     assert np.abs(fit.predict(GRID) - true).mean().max() < 0.1
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_an_additive_quantile_resists_wild_outliers(level):
+    data = skewed(400)
+    data["y"] += data["g"]
+    data.loc[:2, "y"] = 1e9
+    fit = lk.loess("y ~ lo(x) + g", data, quantile=level)
+    assert np.mean(np.abs(fit.fittedvalues - truth(data["x"], level) - data["g"])) < 0.4
+    assert fit.deviance == pytest.approx((fit.resid * (level - (fit.resid < 0))).sum())

@@ -14,6 +14,7 @@ from loesskit.arrays import Floats
 from loesskit.errors import LoessError, count
 from loesskit.families import Family
 from loesskit.families.likelihood import Likelihood
+from loesskit.families.quantile import Quantile
 from loesskit.fitting import Fit
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.sizes import Size
@@ -182,10 +183,15 @@ class AdditiveFit:
 
     @cached_property
     def deviance(self) -> float:
+        if isinstance(self.family, Quantile):
+            loss = self.family.loss(self.sample.y - self.link)
+            return self.sample.total_weight * float(self.shares @ loss)
         return self._deviance(self.family.link.inverse(self.link))
 
     @cached_property
     def null_deviance(self) -> float:
+        if isinstance(self.family, Quantile):
+            return self.sample.total_weight * self.family.least_loss(self.sample)
         if not np.ptp(response := self._response):
             return 0.0
         return self._deviance(np.full(len(response), self.shares @ response))
@@ -197,7 +203,7 @@ class AdditiveFit:
     @cached_property
     def scale(self) -> float:
         if not isinstance(self.family, Likelihood):
-            return self.deviance / self.df_resid
+            return self._deviance(self.link) / self.df_resid
         return self.family.dispersion(self.sample, self.state.working, self.resid, self.edf)
 
     @property

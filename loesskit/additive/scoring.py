@@ -18,6 +18,7 @@ from loesskit.additive.terms import Term, Window
 from loesskit.arrays import Floats
 from loesskit.engine.likelihood import LINK_LIMIT
 from loesskit.errors import LoessError
+from loesskit.families.quantile_curves import settle
 from loesskit.fitting.automatic.scoring import LONGEST_STEP
 from loesskit.linear.criteria import ROUNDING
 from loesskit.linear.sample import Sample
@@ -56,7 +57,9 @@ def fit_terms(terms: Sequence[Term], linear: LinearPart) -> State:
     sample, family = terms[0].problem.sample, terms[0].problem.family
     check_terms(terms, linear, sample.weights)
     link = family.start(sample, _overall_mean)
-    working = sample if link is None else family.linearise(sample, link, _overall_mean)
+    working = (
+        family.tamed(sample) if link is None else family.linearise(sample, link, _overall_mean)
+    )
     system = _system([term.opening(working) for term in terms], linear, working)
     check_linear(system)
     state = State(system, working, system.solve(working.y, 0.0))
@@ -89,10 +92,29 @@ def _system(windows: Sequence[Window], linear: LinearPart, working: Sample) -> S
     return System(windows, columns, working.weights)
 
 
+def _settle(state: State) -> State:
+    """Iterate by the damped steps that a quantile needs."""
+    first = state.system.windows[0]
+    sample, family = first.term.problem.sample, first.term.problem.family
+    leverage, local_mean = state.system.leverage, first.binning.local_mean
+
+    def smooth(working: Sample) -> tuple[Floats, Floats]:
+        nonlocal state
+        system = replace(state.system, weights=working.weights)
+        state = State(system, working, system.solve(working.y, state.solution.within))
+        return state.solution.link, leverage / working.weights
+
+    link = settle(family, sample, state.solution.link, local_mean, smooth)[0]
+    smooth(family.linearise(sample, link, local_mean))
+    return state
+
+
 def _converge(state: State, tolerance: float, link: Floats | None) -> State:
     """Iterate in the state's windows. `link` is the fit that the state was a step from."""
     system, first = state.system, state.system.windows[0]
     sample, family = first.term.problem.sample, first.term.problem.family
+    if family.is_kinked:
+        return _settle(state)
     linear = system.columns.linear
     for _ in range(MOST_STEPS):
         if link is None or not family.link.ratio:

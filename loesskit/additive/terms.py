@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.arrays import Floats, Ints
+from loesskit.engine.bridges import make_smoother
 from loesskit.engine.bins import even_bins
 from loesskit.engine.ladder import tangent_terms
 from loesskit.engine.smoother import Smoother
@@ -111,7 +112,7 @@ class Window:
         return values - self.binning.sites.points.values[along].take(self.bins, axis=1)
 
     def smoother(self, weights: Floats) -> Smoother:
-        return Smoother(self.binning.sites, weights, self.model)
+        return make_smoother(self.binning.sites, weights, self.model)
 
     def kernels(self, weights: Floats) -> Floats:
         """The equivalent kernels of the value and the slopes: (tangent terms, bins, bins)."""

@@ -88,6 +88,11 @@ class Interval:
 
     def observation(self, level: float, weights: Floats | float | None = None) -> Floats:
         """The lower and upper limits for a new observation."""
+        if self.analysis.settings.quantile:
+            raise LoessError(
+                "A quantile has no prediction interval. For the range of new rows, fit two "
+                "quantiles, as in quantile=[0.025, 0.975]."
+            )
         if self.derivative or not self.analysis.family.predicts_rows:
             raise LoessError("A derivative or a likelihood fit has no prediction interval.")
         if not len(self.found.at):
@@ -120,7 +125,7 @@ def band(analysis: Analysis, query: Query, options: BandOptions) -> pd.DataFrame
     return frame if found.derivative else as_response(analysis.design, frame)
 
 
-def band_frame(points: pd.DataFrame, table: Floats) -> pd.DataFrame:
+def band_frame(points: pd.DataFrame, table: Any) -> pd.DataFrame:
     columns = {unclashed(name): points[name].array for name in points}
     return pd.DataFrame(columns | dict(zip(COLUMNS, table)), index=points.index)
 

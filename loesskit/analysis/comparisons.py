@@ -1,6 +1,6 @@
 """Comparisons in the caller's units: with a reference point, of two groups, and of all groups."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from loesskit.design.frame import Design
 from loesskit.design.predictors import Query
 from loesskit.engine.parallel import chunks
 from loesskit.errors import LoessError, held_warnings
+from loesskit.inference.bands import unit_rows
 from loesskit.inference.comparison import FTest
 from loesskit.inference.contrasts import (
     POINTS_AT_ONCE,
@@ -78,8 +79,8 @@ def difference(first: Analysis, second: Analysis, query: Query, options: BandOpt
     each, df, allowance = np.transpose([_errors(side) for side in pair], (1, 0, 2))
     se = np.hypot(*each)
     if first.clusters:
-        parts = chunks(len(se), POINTS_AT_ONCE)
-        se = np.concatenate([np.linalg.norm(_loadings(a, b, each, p), axis=1) for p in parts])
+        parts, loadings = chunks(len(se), POINTS_AT_ONCE), _loadings(a, b, each)
+        se = np.concatenate([np.linalg.norm(loadings(part), axis=1) for part in parts])
     biases = each * np.sqrt(np.square(allowance) - 1)
     bias = np.sqrt(np.sum(np.square(biases), axis=0) - 2 * ALIKE_BIAS * np.prod(biases, axis=0))
     distinct = distinct_share([first.sample.clusters, second.sample.clusters])
@@ -102,13 +103,13 @@ def compare_curves(analyses: Sequence[Analysis], design: Design) -> FTest:
             replace(settings, measure="span", size=AUTO, preset="loess", **plain),
         )
     curves = np.split(whole.values[0], np.cumsum([len(a.design.y) for a in analyses]))
-    groups = []
+    groups, noises = [], [analysis.noise for analysis in analyses]
     for analysis, curve in zip(analyses, curves):
         sample, y = analysis.sample, analysis.fit.pilot.working.y
         shift = sample.centre - whole.sample.centre + np.log(sample.level / whole.sample.level)
         resid = y + shift - curve[sample.order]
         resid *= np.abs(resid).max() > ROUNDING * np.abs(y).max()
-        groups.append(Group(analysis.noise, analysis.row_x, resid))
+        groups.append(Group(analysis.noise.beside(noises), analysis.row_x, resid))
     return same_curve(groups, whole.curve.linear.edf)
 
 
@@ -119,12 +120,22 @@ def _errors(side: Interval) -> Floats:
     return np.array(np.broadcast_arrays(se, known.df, known.allowance))
 
 
-def _loadings(a: Interval, b: Interval, se: Floats, part: slice) -> Floats:
+def _loadings(a: Interval, b: Interval, se: Floats) -> Callable[[slice], Floats]:
     """Those of the difference at some of the points, given each side's `se`, (2, points)."""
-    first, second = (
-        s[part, None] * side.uncertainty.directions(part) for s, side in zip(se, (a, b))
-    )
-    return subtract(first, second, same_shocks=bool(a.analysis.clusters))
+    sides = a.uncertainty, b.uncertainty
+    noises = [side.estimator.noise for side in sides]
+    paired = [replace(side.estimator, noise=n.beside(noises)) for side, n in zip(sides, noises)]
+
+    def of(k: int, part: slice) -> Floats:
+        side = sides[k]
+        kernels = unit_rows(side.estimator.kernels(side.at[part], side.derivative))
+        own = side.propagate(kernels)[0]
+        if paired[k].noise is noises[k]:
+            return se[k, part, None] * unit_rows(own)
+        size = np.linalg.norm(own, axis=1) + 1e-300
+        return (se[k, part] / size)[:, None] * paired[k].propagation(kernels)[0]
+
+    return lambda part: subtract(of(0, part), of(1, part), same_shocks=bool(a.analysis.clusters))
 
 
 def _tube_length(first: Analysis, second: Analysis, query: Query, options: BandOptions) -> float:
@@ -143,5 +154,5 @@ def _tube_length(first: Analysis, second: Analysis, query: Query, options: BandO
     path = Query(np.concatenate([z[steps], z[steps + 1]])[None], query.frame)
     with held_warnings():  # The caller did not ask for these points.
         a, b = (interval(analysis, path, options) for analysis in (first, second))
-    loadings = np.nan_to_num(_loadings(a, b, np.array([a.se, b.se]), slice(None)))
+    loadings = np.nan_to_num(_loadings(a, b, np.array([a.se, b.se]))(slice(None)))
     return float(angles(*np.split(loadings, 2)).mean() * (len(z) - 1))

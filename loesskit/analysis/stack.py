@@ -34,7 +34,8 @@ def fit_stacked(
         len(design.x) == 1 and settings.metric == "euclidean" and settings.surface != "interpolate"
     )
     plain = settings.make_family().is_linear and design.classes is None and design.clusters is None
-    plain &= settings.period is None
+    plain &= not design.response_scale.is_time
+    plain &= settings.period is None and settings.monotone is None
     if len(groups) < FEWEST_GROUPS or not (exact_line and plain and settings.is_given):
         return nothing
     try:

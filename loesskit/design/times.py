@@ -40,6 +40,10 @@ class Scale:
         return self.origin is not None
 
     @property
+    def is_date(self) -> bool:
+        return isinstance(self.origin, pd.Timestamp)
+
+    @property
     def differences(self) -> "Scale":
         """The scale of a difference, such as a residual: dates differ by durations."""
         return Scale(pd.Timedelta(0)) if self.is_time else self

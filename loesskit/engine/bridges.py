@@ -7,6 +7,7 @@ those four estimates, so the smoother stays linear.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from loesskit.engine.windows import LocalModel
 # The most numbers in one matrix of a bridge's kernels.
 BRIDGE_NUMBERS = 4_000_000
 SLOPE_CAUTION = 5.0
+# A slope reaches no further than where its error is this many times that of the edge's value.
+SLOPE_ERRORS = 3.0
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,18 @@ class Bridged(Smoother):
             model = replace(model, tolerance=model.tolerance / SLOPE_CAUTION)
         return Smoother(self.sites, self.weights, model)
 
+    @cached_property
+    def _reaches(self) -> Floats:
+        """A tight cluster at the edge of a gap has a slope that says nothing of the gap."""
+        model = self.model
+        if not model.terms.degree:
+            return model.reaches
+        edges = self.sites.space.points(model.edges.reshape(1, -1))
+        masses = self.weights[None]
+        value, slope = (self._at_edges(t).norms(masses, [2], edges, t)[0] for t in ((), (0,)))
+        steady = SLOPE_ERRORS * (value + 1e-150) / (slope + 1e-150)
+        return np.fmin(model.reaches, steady.reshape(model.reaches.shape))
+
     def _gaps(self, at: Points) -> tuple[Ints, Ints]:
         """The points that lie strictly inside a gap, and the gap of each."""
         (left, right), z = self.model.edges, at.values[0]
@@ -94,7 +109,7 @@ class Bridged(Smoother):
         self, at: Points, inside: Ints, gap: Ints, derivative: Term
     ) -> tuple[Points, list[tuple[Term, Ints, Floats]]]:
         """The edges in use; and each estimate's term, with its (2, points) edges and shares."""
-        edges, reaches = self.model.edges[:, gap], self.model.reaches[:, gap]
+        edges, reaches = self.model.edges[:, gap], self._reaches[:, gap]
         used, columns = np.unique(edges.ravel(), return_inverse=True)
         points, columns = self.sites.space.points(used[None]), columns.reshape(edges.shape)
         width = edges[1] - edges[0]

@@ -15,7 +15,7 @@ from loesskit.fitting.selection import Selection, select
 from loesskit.fitting.selection.edf import equivalent_span, span_for_edf
 from loesskit.fitting.selection.scorers import NeighborScorer
 from loesskit.fitting.sizes import Automatic, Size
-from loesskit.fitting.surface import make_curve
+from loesskit.fitting.surface import check_search, make_curve
 
 # A pilot's polynomial has at most so many terms, and so many rows for each.
 PILOT_TERMS, PILOT_ROWS = 45, 6
@@ -62,6 +62,8 @@ def fit(problem: Problem, size: Size | None = None, opening: Choice | None = Non
     `opening` is that of the pilot of another quantile of the same sample.
     """
     settings = problem.settings
+    if settings.is_automatic or settings.criterion:
+        check_search(problem)
     if settings.is_automatic:
         return _automatic(problem, find_pilot(problem, opening))
     selection = select(problem) if settings.criterion else None

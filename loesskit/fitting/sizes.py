@@ -6,7 +6,7 @@ or a bandwidth.
 
 from dataclasses import dataclass, replace
 from math import ceil, floor
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel, typical_share
 from loesskit.errors import round_up
@@ -137,6 +137,10 @@ class Automatic(Span):
 
     def model(self, problem: Problem) -> LocalModel:
         return self.chose
+
+    @classmethod
+    def at_step(cls, step: float, problem: Problem) -> Any:
+        return Span.at_step(step, problem)
 
 
 SIZES: dict[str, type[Size]] = {size.name: size for size in (Span, Neighbors, Bandwidth)}

@@ -13,7 +13,7 @@ from loesskit.errors import LoessError
 from loesskit.families import Curve
 from loesskit.fitting.automatic.scoring import settle_on_bins
 from loesskit.fitting.problem import Problem
-from loesskit.fitting.sizes import Size
+from loesskit.fitting.sizes import Size, Span
 from loesskit.linear.binning import Binning
 
 MOST_INTERPOLATED = 4
@@ -21,7 +21,9 @@ MOST_INTERPOLATED = 4
 # local likelihood, and beyond that if it is estimated to take no longer than this.
 EXACT_SITES, EXACT_LIKELIHOOD_SITES, EXACT_SECONDS = 20_000, 2_000, 0.25
 # An exact fit that is estimated to take longer than this on one core is refused.
-MOST_SECONDS = 600
+MOST_SECONDS = 300
+# A search is judged by the fit at this span.
+NARROW_SPAN = 0.1
 # An interpolated surface stays within 0.01 sd(y) of the exact one. It aims at half of that at the
 # rows where it is checked, to leave room for the others.
 SAMPLED_ERROR, SAMPLED_ROWS = 0.005, 50
@@ -46,14 +48,26 @@ def make_curve(problem: Problem, size: Size, start: Floats | None = None) -> Cur
     rough = seconds > EXACT_SECONDS and may_interpolate(problem, by_window)
     if rough and (curve := _refined(problem, size, start, 0 if by_window else VERTEX_ROWS)):
         return curve
+    _refuse_long(problem, seconds)
+    return problem.family.fit(problem.sample, problem.smoother(size.model(problem)), start)
+
+
+def check_search(problem: Problem) -> None:
+    """Refuse a search whose fit would be refused even if it found a narrow window."""
+    is_exact = problem.settings.surface != "interpolate" and not may_interpolate(problem, False)
+    if is_exact and len(problem.sample.sites) > EXACT_SITES and problem.settings.preset != "knn":
+        _refuse_long(problem, exact_seconds(problem, Span(NARROW_SPAN), False))
+
+
+def _refuse_long(problem: Problem, seconds: float) -> None:
+    sites = problem.sample.sites
     if seconds > MOST_SECONDS:
         raise LoessError(
             f"An exact fit to {len(sites):,} distinct points in {len(sites.points.values)} "
             f"predictors would take about {seconds / 60:.0f} minutes, and the limit is "
             f"{MOST_SECONDS // 60}. Add the predictors' effects, as in y ~ lo(a) + lo(b) + lo(c), "
-            "or use a narrower window or a sample of the rows."
+            "or give a narrower window or a sample of the rows."
         )
-    return problem.family.fit(problem.sample, problem.smoother(size.model(problem)), start)
 
 
 def exact_seconds(problem: Problem, size: Size, by_window: bool) -> float:

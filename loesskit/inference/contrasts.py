@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from loesskit.arrays import Floats, Ints
+from loesskit.engine.bridges import make_smoother
 from loesskit.engine.parallel import chunks
-from loesskit.engine.smoother import Smoother
 from loesskit.inference.bands import Uncertainty, unit_rows
 from loesskit.inference.multipliers import multiplier
 from loesskit.inference.propagation import angles
@@ -55,7 +55,7 @@ def _departure(known: Uncertainty) -> Floats:
     pilot = known.fit.pilot
     choice, pooled = pilot.choice, pilot.choice.fits.pooled
     model = replace(choice.reference, tolerance=pilot.model.tolerance)
-    narrower = Smoother(choice.binning.sites, pooled.weights, model)
+    narrower = make_smoother(choice.binning.sites, pooled.weights, model)
     return np.nan_to_num(
         known.anchor - narrower.smooth(pooled.site_totals[None], known.at).values[0]
     )

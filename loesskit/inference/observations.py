@@ -45,6 +45,6 @@ def _spread_of(errors: Floats, binning: Binning) -> Variance:
     """The variance as the mean absolute error implies it, on which outliers have less pull."""
     size = np.abs(errors)
     scale = size.mean() + 1e-150
-    sums = binning.total(np.array([size / scale + 1e-30, np.square(size / scale)]))
-    values, df = measure_variance(binning, *sums, binning.sites.row_counts)
+    first, second = binning.total(np.array([size / scale + 1e-30, np.square(size / scale)]))
+    values, df = measure_variance(binning, first, second, binning.sites.row_counts)
     return Variance(np.pi / 2 * np.square(scale * values) + 1e-290, df)

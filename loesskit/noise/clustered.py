@@ -1,7 +1,7 @@
 """Clustered noise: any dependence within a cluster, measured by a sandwich of cluster totals."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -90,6 +90,16 @@ class ClusteredNoise(Noise):
             return (totals @ kernels.T).T, np.maximum(df - 1, 1)
 
         return Propagation(propagate)
+
+    def beside(self, compared: Sequence[Noise]) -> Noise:
+        """A cluster's residuals cancel between groups only around equally smooth curves."""
+        edf = max(n.fits.edf[n.pilot] for n in compared if isinstance(n, ClusteredNoise))
+        pilot, working = int(np.argmin(np.abs(self.fits.edf - edf))), self.residuals.working
+        if pilot == self.pilot:
+            return self
+        values, influence = working.resid(self.fits.at_sites(pilot)), self.fits.influence[pilot]
+        residuals = replace(self.residuals, values=values, influence=influence)
+        return replace(self, residuals=residuals, pilot=pilot)
 
     def findings(self) -> Iterator[str]:
         yield "any variance, and any dependence within a cluster"

@@ -1,6 +1,6 @@
 """Noise that is independent between sites. It sets out what every noise model provides."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -142,6 +142,10 @@ class Noise:
         with np.errstate(divide="ignore"):  # No weight, no precision.
             relative = 1 / np.asarray(precision, float) + residuals.shared
         return np.exp(residuals.binning.carry(np.log(residuals.variance.values), at)) * relative
+
+    def beside(self, compared: Sequence["Noise"]) -> "Noise":
+        """This noise as it is measured for a comparison of groups, of which it is one."""
+        return self
 
     def findings(self) -> Iterator[str]:
         """What sets this noise apart from independent errors of one variance, in plain words."""

@@ -158,6 +158,8 @@ def _headline(analysis: AdditiveAnalysis) -> Iterator[Row]:
         yield "Number of Clusters", f"{first.clusters}"
     if family.link.ratio:
         yield "Residual Deviance", number(analysis.fit.deviance, 5)
+    elif analysis.settings.quantile:
+        yield "Mean Check Loss", number(analysis.fit.deviance / analysis.sample.total_weight)
     else:
         at_mean = " (at the mean weight)" * (first.weight_type not in (None, "frequency"))
         yield family.scale_name, number(analysis.spread) + at_mean
@@ -178,8 +180,13 @@ def _controls(analysis: AdditiveAnalysis) -> Iterator[Row]:
         window = f"{own.units.name} {phrases.size_details(own)}" if not own.fit.varies else ""
         window = window or f"automatic; {phrases.variation(own).partition(', and')[0]}"
         degree = f"degree {own.settings.degree}{' at most' * bool(own.fit.found)}"
-        yield smooth.short_name, f"{window}; {degree}; {own.settings.kernel}"
-    yield "family", analysis.family.label if analysis.family.pools else analysis.family.name
+        period = own.settings.period is not None and f"period {own.settings.period}"
+        parts = window, degree, own.settings.kernel, period, own.settings.monotone
+        yield smooth.short_name, "; ".join(part for part in parts if part)
+    family = analysis.family
+    yield "family", family.label if family.pools or family.is_kinked else family.name
+    if analysis.design.response_scale.is_time:
+        yield "response", "measured in days"
     if meaning := analysis.smooths[0].weight_type:
         yield "weights", f"read as {phrases.WEIGHTS[meaning]}"
 
@@ -212,7 +219,7 @@ def _numbers(analysis: AdditiveAnalysis) -> dict[str, Any]:
         "n_zero_weight": first.idle_rows,
         "n_clusters": first.clusters or None,
         "weight_type": first.weight_type,
-        "family": analysis.settings.family,
+        "family": analysis.family.name,
         "resid_sd": analysis.spread,
         "sigma": np.sqrt(fit.scale),
         "noise": analysis.covariance.words(),

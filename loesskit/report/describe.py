@@ -201,8 +201,11 @@ def _controls(analysis: Analysis) -> Iterator[Row]:
         )
         yield "kernel", settings.kernel
         yield "family", analysis.family.label
-    if settings.period is not None:
-        yield "period", f"{settings.period}"
+    for name in ("period", "monotone"):
+        if (value := getattr(settings, name)) is not None:
+            yield name, f"{value}"
+    if analysis.design.response_scale.is_time:
+        yield "response", "measured in days"
     if analysis.weight_type:
         yield "weights", f"read as {phrases.WEIGHTS[analysis.weight_type]}"
     yield "surface", _surface(analysis)

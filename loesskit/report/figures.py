@@ -34,7 +34,7 @@ def residual_quantiles(analysis: Analysis) -> np.ndarray:
 
 
 def residual_sd(analysis: Analysis) -> float:
-    if not analysis.family.link.ratio:
+    if not (analysis.family.link.ratio or analysis.settings.quantile):
         return analysis.spread
     design, rows, weights = analysis.design, analysis.sample.order, analysis.sample.weights
     amount = 1.0 if design.exposure is None else design.exposure[rows]
@@ -79,7 +79,7 @@ def _figures(analysis: Analysis) -> dict[str, Any]:
     if design.classes is not None:
         return found | {"n_classes": len(design.classes), "loocv": analysis.confusion[1]}
     found |= {
-        "family": settings.family,
+        "family": analysis.family.name,
         "edf": curve.linear.edf,
         "enp": curve.freedom.enp,
         "df_resid": float(curve.freedom.df_resid),

@@ -173,6 +173,7 @@ def _details(analyses: Sequence[Analysis]) -> list[str]:
     details = {
         f"{_proper(settings.kernel)} kernel": settings.preset != "knn",
         f"cyclic with a period of {settings.period}": settings.period is not None,
+        f"made {settings.monotone} by isotonic regression": settings.monotone,
         distance: len(design.x) > 1 or settings.metric == "rank",
         f"{'learned' if settings.learns else 'given'} feature weights": settings.feature_weights,
         f"parametric in {joined(settings.parametric)}": settings.parametric,

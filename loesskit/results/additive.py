@@ -94,7 +94,7 @@ class AdditiveResults(AdditivePlots):
             self._analysis, newdata, BandOptions(derivative=with_per(derivative, per)), extrapolate
         )
         values = pd.Series(rows.fit * rows.exposure, rows.query.frame.index, name="fit")
-        return as_response(self._analysis.design, values, rows.is_derivative)
+        return values if rows.is_derivative else as_response(self._analysis.design, values)
 
     def get_prediction(
         self, newdata: Any = None, weights: Any = None, *, method: str = "corrected"
@@ -164,12 +164,12 @@ class AdditiveResults(AdditivePlots):
         if term is None and analysis.are_whole_rows(newdata):
             rows = Rows(analysis, newdata, options)
             band = band_frame(rows.frame, rows.table(level) * rows.exposure)
-            return as_response(analysis.design, band, bool(derivative))
+            return band if derivative else as_response(analysis.design, band)
         smooth = analysis.smooth(term, "Without whole rows as newdata, the band")
         query = analysis.points(smooth, newdata)
         band = band_frame(query.frame, effects.adjusted(analysis, smooth, query, options))
         band.attrs["averaged_over"] = analysis.others(smooth)
-        return as_response(analysis.design, band, bool(derivative))
+        return band if derivative else as_response(analysis.design, band)
 
     def effect(
         self,
@@ -218,7 +218,7 @@ class AdditiveResults(AdditivePlots):
         else:
             query = analysis.points(term, newdata)
             band = band_frame(query.frame, effects.effect(analysis, term, query, options))
-        return as_response(analysis.design, band, difference=True)
+        return band if derivative else as_response(analysis.design, band, difference=True)
 
     def contrast(
         self,

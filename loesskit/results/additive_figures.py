@@ -132,7 +132,7 @@ class AdditiveFigures(Displayed):
     def ssr(self) -> float:
         """The weighted sum of squared residuals."""
         analysis, design = self._analysis, self._analysis.design
-        if not analysis.family.link.ratio:
+        if not (analysis.family.link.ratio or analysis.settings.quantile):
             return self.deviance
         squares = np.square(design.y - analysis.fitted)
         return float(np.nansum(squares if design.weights is None else squares * design.weights))

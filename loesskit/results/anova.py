@@ -138,7 +138,7 @@ def _entry(fit: Any) -> _Entry:
             columns |= {} if scale.is_time else {name: x}
         data = pd.DataFrame(columns).iloc[np.sort(analysis.sample.order)]
         residuals = Loss(fit.deviance, fit.delta1, fit.delta2)
-        family = analysis.settings.family
+        family = analysis.family.label if analysis.settings.quantile else analysis.settings.family
         return _Entry(phrases.call(analysis), family, data, fit.enp, residuals, analysis)
     model = getattr(fit, "model", None)
     if type(model).__name__ not in ("OLS", "WLS") or model is None:

@@ -13,6 +13,7 @@ from loesskit.analysis.bands import BandOptions, band_frame
 from loesskit.analysis.comparisons import compare_curves, difference
 from loesskit.analysis.evaluate import locate
 from loesskit.analysis.grid import shared_grid
+from loesskit.analysis.units import as_response, with_per
 from loesskit.errors import LoessError
 from loesskit.inference.comparison import NO_TEST, FTest
 from loesskit.progress import long_job
@@ -70,6 +71,7 @@ class GroupComparisons(GroupTerms):
         method: str = "corrected",
         simultaneous: bool = False,
         derivative: Derivative = 0,
+        per: Any = None,
     ) -> pd.DataFrame:
         """Give the band for group a's curve less group b's, on the scale of the response.
 
@@ -83,7 +85,7 @@ class GroupComparisons(GroupTerms):
             that has rows in both.
         newdata : DataFrame, mapping or values, optional
             By default, a grid over the range that both groups cover.
-        level, method, simultaneous, derivative
+        level, method, simultaneous, derivative, per
             As for `LoessResults.confidence_band`.
 
         Returns
@@ -98,12 +100,14 @@ class GroupComparisons(GroupTerms):
         >>> fits.difference(2008, 1999, [3])["fit"].round(1).tolist()
         [2.5]
         """
-        options = BandOptions(level, method, simultaneous, derivative)
+        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
         first, second = self._pair(a, b)
         if self._design.is_additive:
-            return band_frame(*additive_groups.difference((first, second), newdata, options))
-        query = shared_grid(first, second) if newdata is None else locate(first, newdata)
-        return band_frame(query.frame, difference(first, second, query, options))
+            band = band_frame(*additive_groups.difference((first, second), newdata, options))
+        else:
+            query = shared_grid(first, second) if newdata is None else locate(first, newdata)
+            band = band_frame(query.frame, difference(first, second, query, options))
+        return band if derivative else as_response(self._design, band, difference=True)
 
     def plot_difference(
         self,
@@ -115,6 +119,7 @@ class GroupComparisons(GroupTerms):
         method: str = "corrected",
         simultaneous: bool = False,
         derivative: Derivative = 0,
+        per: Any = None,
         band_kws: Mapping[str, Any] | None = None,
         **style: Any,
     ) -> Any:
@@ -122,7 +127,7 @@ class GroupComparisons(GroupTerms):
 
         Parameters
         ----------
-        a, b, level, method, simultaneous, derivative
+        a, b, level, method, simultaneous, derivative, per
             As for `difference`. To search the whole curve for a difference, make it simultaneous.
         ax : matplotlib.axes.Axes, optional
         band_kws, **style
@@ -142,7 +147,7 @@ class GroupComparisons(GroupTerms):
         from loesskit.report.plots import additive_groups, fit
         from loesskit.report.plots.options import PlotOptions
 
-        options = BandOptions(level, method, simultaneous, derivative)
+        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
         look = PlotOptions(options, band_style=band_kws or {}, style=style)
         names = " less ".join(phrases.named_key(self._groups.names, key) for key in (a, b))
         draw = additive_groups.draw_difference if self._design.is_additive else fit.draw_difference

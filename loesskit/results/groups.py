@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import BandOptions, band_frame, unclashed
+from loesskit.analysis.bands import COLUMNS, BandOptions, band_frame, unclashed
+from loesskit.analysis.units import as_response, with_per
 from loesskit.arrays import Ints
 from loesskit.design.table import Table
 from loesskit.errors import LoessError
@@ -45,7 +46,9 @@ class GroupResults(GroupComparisons):
         """The response less the fitted value."""
         if self._design.classes is not None:
             raise AttributeError("A classifier has no residuals.")
-        return (self._design.expand(self._design.y) - self.fittedvalues).rename("resid")
+        design = self._design
+        observed = pd.Series(design.expand(design.y), design.index)
+        return (as_response(design, observed) - self.fittedvalues.array).rename("resid")
 
     def predict(self, newdata: Any = None, **options: Any) -> pd.Series:
         """Evaluate each row on its own group's curve.
@@ -103,6 +106,7 @@ class GroupResults(GroupComparisons):
         method: str = "corrected",
         simultaneous: bool = False,
         derivative: Derivative = 0,
+        per: Any = None,
     ) -> pd.DataFrame:
         """Give each group's confidence band, in one long table.
 
@@ -111,7 +115,7 @@ class GroupResults(GroupComparisons):
         newdata : DataFrame or mapping, optional
             Without the `by` columns, every group is evaluated at every row. By default, a grid
             over each group's own data.
-        level, method, simultaneous, derivative
+        level, method, simultaneous, derivative, per
             As for `LoessResults.confidence_band`. The level holds for each group by itself.
 
         Returns
@@ -125,7 +129,8 @@ class GroupResults(GroupComparisons):
         >>> list(lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year").confidence_band())
         ['year', 'displ', 'fit', 'se', 'lower', 'upper']
         """
-        options, names = BandOptions(level, method, simultaneous, derivative), self._groups.names
+        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
+        names = self._groups.names
 
         def band(key: Hashable, points: Any) -> pd.DataFrame:
             self._curve(key)
@@ -150,7 +155,7 @@ class GroupResults(GroupComparisons):
 
         points = self._design.inputs_in(newdata)
         numbers = _assemble(self._each(rows, on_rows, "band"), rows, table.index)
-        values = np.broadcast_to(numbers.to_numpy().T, (4, len(table)))
+        values = [numbers.get(name, numbers).array for name in COLUMNS]
         return _with_keys({name: table[name].array for name in names}, band_frame(points, values))
 
     def summary(self) -> Summary:
@@ -189,6 +194,7 @@ class GroupResults(GroupComparisons):
         simultaneous: bool = False,
         prediction: bool = False,
         derivative: Derivative = 0,
+        per: Any = None,
         bins: int | bool | None = None,
         paths: bool = False,
         reference: Any = None,
@@ -214,7 +220,7 @@ class GroupResults(GroupComparisons):
             or a mapping from their keys. `color` takes the same.
         points, band, level, method, simultaneous, prediction, derivative, bins, paths, reference
             As for `LoessResults.plot`.
-        scatter_kws, band_kws, **style
+        per, scatter_kws, band_kws, **style
             As for `LoessResults.plot`.
 
         Returns
@@ -231,7 +237,7 @@ class GroupResults(GroupComparisons):
         from loesskit.report.plots import additive_groups, groups
         from loesskit.report.plots.options import PlotOptions
 
-        options = BandOptions(level, method, simultaneous, derivative)
+        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
         look = PlotOptions(
             options,
             points,

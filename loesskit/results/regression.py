@@ -24,7 +24,8 @@ class LoessResults(LocalResults):
 
     Series are on the data's index and in its order, with NaN on dropped rows. Below, L is the
     smoother matrix, W the weights, S = W^½ L W^-½ and M = (I − S)(I − S)ᵀ. A robust fit's
-    statistics are those of its pseudovalues.
+    statistics are those of its pseudovalues. A quantile's `deviance` is its check loss, of which
+    `rsquared` is the share explained; its `scale` and criteria are those of its working response.
 
     Examples
     --------

@@ -17,6 +17,7 @@ from loesskit.fitting.automatic.search import (
 )
 from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits, Binning
+from loesskit.linear.criteria import ROUNDING
 from loesskit.linear.sample import Sample
 from loesskit.progress import counting
 
@@ -139,7 +140,8 @@ def _converge(
             )
         fits = BinnedFits.of(binning, working, [model])
         fits.tangents[0, 0] = values + np.clip(fits.tangents[0, 0] - values, -longest, longest)
-        error = np.sqrt(variance * np.abs(fits.influence[0])) + 1e-300
+        error = np.sqrt(variance * np.abs(fits.influence[0]))
+        error += ROUNDING * np.abs([values, first, fits.tangents[0, 0]]).max() + 1e-300
         change, values = np.abs(fits.tangents[0, 0] - values) / error, fits.tangents[0, 0]
         if not family.pools:
             link = binning.fine.spread(fits.at_sites(0))

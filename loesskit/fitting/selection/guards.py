@@ -83,13 +83,14 @@ def size_that_works(problem: Problem, size: Size, at: Points) -> Size | None:
     sites = problem.sample.sites
     if len(sites) < len(problem.terms):
         return None
-    widest = size.at_step(size.global_step(problem), problem).value
+    whole = size.at_step(size.global_step(problem), problem)
+    widest = whole.value
     if not size.by_count and not problem.period:
         far = sites.space.distance(at.position, sites.points.position[:, :1]).max()
         widest = sites.space.to_bandwidth(2 * (sites.extent + float(far)))
 
     def widened(steps: int) -> Size:
-        return replace(size, value=min(size.value * 1.1**steps, widest)).rounded_up()
+        return replace(whole, value=min(size.value * 1.1**steps, widest)).rounded_up()
 
     def works(steps: int) -> bool:
         smoother = problem.smoother(widened(steps).model(problem))

@@ -42,7 +42,7 @@ class EffectView(FitView):
         super().__init__(whole.smooths[smooth])
         self.whole, self.smooth, self.family = whole, smooth, "gaussian"
         self.inward, self.has_exposure = whole.fit.terms[smooth].inward, False
-        self.rate = self.response
+        self.rate, self.response_scale = self.response, self.response_scale.differences
         self.response = f"Effect on {whole.family.link.scale_of(self.rate)}"
         self.y = (whole.fit.effect(smooth) + _residuals(whole))[self.inward]
 
@@ -84,6 +84,7 @@ class AdjustedView(EffectView):
         self.y, self.weights = y[self.inward], weights[self.inward]
         self.response, self.has_link = self.rate, bool(whole.family.link.ratio)
         self.has_exposure = whole.design.exposure is not None
+        self.response_scale = whole.design.response_scale
 
     def curve(self, query: Query, derivative: Any = 0) -> Floats:
         if self.order(derivative):

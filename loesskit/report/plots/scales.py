@@ -5,6 +5,7 @@ An axis that already shows something keeps its scale and its ticks, and we draw 
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,18 +60,16 @@ def use_log_scale(ax: Any, which: str) -> None:
 def predictor_axis(view: FitView, ax: Any, number: int = 0, which: str = "x") -> Placement:
     """Name and scale an axis for one of the fit's variables."""
     variable, axis = view.variables[number], getattr(ax, f"{which}axis")
-    is_duration = variable.scale.is_time and not _is_date(variable)
+    is_duration = variable.scale.is_time and not variable.scale.is_date
     canvas.label(ax, **{which: variable.name + " (days)" * is_duration})
     if view.is_logged(variable) and _is_unused(ax, which):
         use_log_scale(ax, which)
-    if not _is_date(variable):
+    if not variable.scale.is_date:
         return np.asarray
     if getattr(axis, "freq", None) is not None:  # This is how pandas marks its axes of periods.
         return _on_periods(variable, view.x[number], axis.freq)
     if not axis.have_units():
-        axis.axis_date(zone := variable.scale.restore(np.zeros(1)).tz)
-        axis.set_major_locator(dates.AutoDateLocator(zone, minticks=3, maxticks=8))
-        axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator(), zone))
+        _use_dates(axis, zone := variable.scale.restore(np.zeros(1)).tz)
         if view.cycle:
             _name_phases(axis, view.cycle.length, zone)
 
@@ -84,6 +83,12 @@ def predictor_axis(view: FitView, ax: Any, number: int = 0, which: str = "x") ->
 
 def response_axis(view: FitView, ax: Any, derivative: Any = 0) -> Placement:
     """Name and scale the y axis. A response such as log(y) is drawn as y, on a log scale."""
+    if view.response_scale.is_date and not view.order(derivative):
+        canvas.label(ax, y=view.response)
+        origin = view.response_scale.restore(np.zeros(1))
+        if not ax.yaxis.have_units():
+            _use_dates(ax.yaxis, origin.tz)
+        return partial(np.add, dates.date2num(origin[0]))  # matplotlib too counts in days.
     found = None if view.order(derivative) or view.has_link else logarithm(view.response)
     if found and _is_unused(ax, "y"):
         use_log_scale(ax, "y")
@@ -105,7 +110,7 @@ def comparison_axis(ax: Any, name: str, is_ratio: bool) -> None:
 
 def value_text(variable: Variable, number: float) -> str:
     value = variable.scale.restore(np.array([number]))[0]
-    if _is_date(variable):
+    if variable.scale.is_date:
         return f"{variable.name} = {value:%Y-%m-%d}"
     return f"{variable.name} = {value if variable.scale.is_time else format(value, '.4g')}"
 
@@ -114,6 +119,12 @@ def held_text(view: FitView, first: int) -> str:
     """Where the variables from the `first` on are held."""
     held = map(value_text, view.variables[first:], np.median(view.x[first:], axis=1))
     return f"Held at the median: {', '.join(held)}"
+
+
+def _use_dates(axis: Any, zone: Any) -> None:
+    axis.axis_date(zone)
+    axis.set_major_locator(dates.AutoDateLocator(zone, minticks=3, maxticks=8))
+    axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator(), zone))
 
 
 def _name_phases(axis: Any, days: float, zone: Any) -> None:
@@ -129,10 +140,6 @@ def _name_phases(axis: Any, days: float, zone: Any) -> None:
     if text:
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.DateFormatter(text, zone))
-
-
-def _is_date(variable: Variable) -> bool:
-    return isinstance(variable.scale.origin, pd.Timestamp)
 
 
 def _is_unused(ax: Any, which: str) -> bool:

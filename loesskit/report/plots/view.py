@@ -13,6 +13,7 @@ from loesskit.analysis.comparisons import contrast, grid_through, reference_poin
 from loesskit.analysis.evaluate import derivative_term, predict
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import along, axes_values, default_grid, defined, shown_cycle
+from loesskit.analysis.units import Per, per_factor
 from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.predictors import Query, Variable
 from loesskit.design.table import Table
@@ -51,6 +52,7 @@ class FitView:
         )
         per = f" / {design.exposure_column or 'exposure'}" if self.has_exposure else ""
         self.response = design.response + per
+        self.response_scale = design.response_scale
         self.labels, self.cycle = design.index, shown_cycle(analysis)
 
     @cached_property
@@ -90,7 +92,9 @@ class FitView:
         return len(derivative_term(self.analysis, derivative))
 
     def curve(self, query: Query, derivative: Any = 0) -> Floats:
-        return predict(self.analysis, query, derivative_term(self.analysis, derivative))
+        term = derivative_term(self.analysis, derivative)
+        factor = per_factor(self.analysis.design.predictors, term, derivative)
+        return predict(self.analysis, query, term) * factor
 
     @property
     def has_band(self) -> bool:
@@ -114,7 +118,7 @@ class FitView:
         )
         ratio = "rate ratio" if self.family == "poisson" else self.analysis.family.link.ratio
         kind = f"{ratio.capitalize()} of" if ratio else "Difference in"
-        return f"{kind} {self.analysis.design.response}\n(against {place})"
+        return f"{kind} {self.analysis.design.response}{self._days_note}\n(against {place})"
 
     def prediction_limits(self, query: Query, options: BandOptions) -> Floats:
         """The limits for a new observation, of shape (2, points)."""
@@ -124,10 +128,17 @@ class FitView:
 
     def value_name(self, derivative: Any) -> str:
         """What the curve's height measures."""
+        response = self.response + self._days_note
         if not (term := derivative_term(self.analysis, derivative)):
-            return self.response
+            return response
         predictors = self.analysis.design.predictors
-        name = self.analysis.family.link.scale_of(self.response)
-        units = ["day" if predictors.scales[j].is_time else predictors.names[j] for j in term]
+        name = self.analysis.family.link.scale_of(response)
+        time = str(derivative.per) if isinstance(derivative, Per) else "day"
+        units = [time if predictors.scales[j].is_time else predictors.names[j] for j in term]
         kind = {1: "Slope", 2: "Second derivative"}.get(len(term), f"Derivative {len(term)}")
         return f"{kind} of {name} (per {' per '.join(units)})"
+
+    @property
+    def _days_note(self) -> str:
+        scale = self.analysis.design.response_scale
+        return " in days" * scale.is_time
