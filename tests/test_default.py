@@ -234,3 +234,15 @@ def test_a_job_past_the_limit_is_refused_at_once():
     for options in ({"span": 0.5}, {}):
         with pytest.raises(lk.LoessError, match=r"minutes.*lo\(a\) \+ lo\(b\)"):
             lk.loess("y ~ .", data, progress=False, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"period": 1}, {"family": "symmetric"}])
+def test_derivatives_are_those_of_the_curve_as_drawn(options):
+    data = noisy(uniform(1000), lambda x: np.sin(4 * np.pi * x))
+    fit, at = lk.loess("y ~ x", data, **options), np.linspace(0.01, 0.99, 197)
+    slope, bend = (fit.predict(at, derivative=order) for order in (1, 2))
+    assert_allclose(slope[1:-1], np.gradient(fit.predict(at), at)[1:-1], atol=0.4)
+    assert np.abs(slope).max() == pytest.approx(4 * np.pi, rel=0.1)
+    assert np.corrcoef(bend, -np.sin(4 * np.pi * at))[0, 1] > 0.9
+    classical = fit.confidence_band(at, derivative=1, method="classical")
+    assert_allclose(classical["se"], fit.confidence_band(at, derivative=1)["se"], rtol=0.35)

@@ -10,10 +10,10 @@ from loesskit.inference.comparison import (
     FEWEST_PROBES,
     MOST_PROBES,
     FTest,
-    _windows,
     orthonormal,
     pooled,
     quadratic_test,
+    tested_windows,
 )
 from loesskit.linear.criteria import ROUNDING
 
@@ -35,7 +35,7 @@ def smooth_tests(covariance: Covariance, smooth: int) -> dict[str, FTest]:
     loadings = root(partial @ covariance.matrix @ partial.T)
     models = [(window.model, system.edf[smooth] + 1)]
     if own.selection:
-        models = [(estimator.model, edf) for estimator, edf in _windows(own)]
+        models = [(estimator.model, edf) for estimator, edf in tested_windows(own)]
     values = sites.points.values
     line = np.vstack([np.ones(len(sites)), values - values.mean(axis=1, keepdims=True)]).T
     nulls = {"constant": orthonormal(line[:, :1], weights), "linear": orthonormal(line, weights)}

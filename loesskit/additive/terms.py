@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.arrays import Floats, Ints
-from loesskit.engine.bridges import make_smoother
 from loesskit.engine.bins import even_bins
+from loesskit.engine.bridges import make_smoother
 from loesskit.engine.ladder import tangent_terms
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.windows import LocalModel

@@ -17,7 +17,7 @@ from loesskit.design.predictors import Query
 from loesskit.engine.parallel import chunks, run_chunks
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
-from loesskit.fitting import _for_pilot
+from loesskit.fitting import for_pilot
 from loesskit.fitting.selection.edf import equivalent_span
 from loesskit.linear.fit import LinearFit
 from loesskit.progress import counting
@@ -96,7 +96,7 @@ class Block:
     @cached_property
     def _search(self) -> SharedSearch:
         fit = self.leader.fit
-        return SharedSearch(fit.problem if fit.found else _for_pilot(fit.problem))
+        return SharedSearch(fit.problem if fit.found else for_pilot(fit.problem))
 
     @cached_property
     def _found(self) -> dict[int, Found]:

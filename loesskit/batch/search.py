@@ -15,7 +15,7 @@ from loesskit.batch.independent import measure_independent, weigh_independent
 from loesskit.engine.ladder import smooth_ladder, tangent_terms
 from loesskit.engine.parallel import chunks
 from loesskit.fitting.automatic.ladder import LineLadder
-from loesskit.fitting.automatic.search import _weigh, first_binning, make_ladder
+from loesskit.fitting.automatic.search import first_binning, make_ladder, weigh
 from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits
 from loesskit.linear.criteria import ROUNDING
@@ -107,7 +107,7 @@ class SharedSearch:
             problem.is_series,
             problem.turns,
         )
-        positions = _weigh(self.ladder, fits, noise, pilot).positions
+        positions = weigh(self.ladder, fits, noise, pilot).positions
         suspect = isinstance(noise, SerialNoise) and not problem.is_series
         if (detail or suspect or self._is_cramped(positions, pilot)) and not self.is_exhausted:
             return None

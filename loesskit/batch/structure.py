@@ -9,7 +9,7 @@ from loesskit.arrays import Floats
 from loesskit.batch.search import SharedSearch
 from loesskit.engine.parallel import chunks
 from loesskit.fitting import Fit
-from loesskit.inference.comparison import FEWEST_PROBES, MOST_PROBES, _windows, orthonormal
+from loesskit.inference.comparison import FEWEST_PROBES, MOST_PROBES, orthonormal, tested_windows
 from loesskit.inference.propagation import Estimator
 from loesskit.linear.criteria import ROUNDING
 from loesskit.noise.variance import Variance
@@ -33,7 +33,7 @@ class SharedTests:
     def __init__(self, fit: Fit, search: SharedSearch) -> None:
         if fit.selection:  # Its own search may have gone on to finer bins.
             choice = replace(fit.pilot.choice, ladder=search.ladder, fits=search.fits)
-            windows = _windows(replace(fit, found=replace(fit.pilot, choice=choice)))
+            windows = tested_windows(replace(fit, found=replace(fit.pilot, choice=choice)))
         else:
             windows = [(Estimator.of(fit), fit.curve.linear.edf)]
         self.sample = sample = fit.problem.sample

@@ -12,15 +12,14 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.arrays import Floats, Ints
-from loesskit.engine.parallel import chunks
 from loesskit.engine.sites import Sites
+from loesskit.engine.slopes import Differenced
 from loesskit.engine.smoother import Estimates, Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.engine.windows import LocalModel
 
-# The most numbers in one matrix of a bridge's kernels.
-BRIDGE_NUMBERS = 4_000_000
+# The slope at an edge keeps its curvature only within this many times less variance.
 SLOPE_CAUTION = 5.0
 # A slope reaches no further than where its error is this many times that of the edge's value.
 SLOPE_ERRORS = 3.0
@@ -35,19 +34,18 @@ class BridgedModel(LocalModel):
 
 
 def make_smoother(sites: Sites, weights: Floats, model: LocalModel) -> Smoother:
-    return (Bridged if isinstance(model, BridgedModel) else Smoother)(sites, weights, model)
+    if isinstance(model, BridgedModel):
+        return Bridged(sites, weights, model)
+    return (Differenced if callable(model.radius) else Smoother)(sites, weights, model)
 
 
-class Bridged(Smoother):
+class Bridged(Differenced):
     model: BridgedModel
-
-    def on(self, sites: Sites, weights: Floats) -> "Bridged":
-        return replace(self, sites=sites, weights=weights)
 
     def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
         found = super().smooth(totals, at, derivative)
-        if at is not None and len((gaps := self._gaps(at))[0]):
-            edges, parts = self._parts(at, *gaps, derivative)
+        if at is not None and not derivative and len((gaps := self._gaps(at))[0]):
+            edges, parts = self._parts(at, *gaps)
             found.values[:, gaps[0]], found.status[gaps[0]] = 0.0, 0
             for term, columns, shares in parts:
                 values = self._at_edges(term).smooth(totals, edges, term).values
@@ -56,8 +54,8 @@ class Bridged(Smoother):
 
     def matrix(self, at: Points, sources: Points, derivative: Term = ()) -> Floats:
         kernels = super().matrix(at, sources, derivative)
-        if len((gaps := self._gaps(at))[0]):
-            edges, parts = self._parts(at, *gaps, derivative)
+        if not derivative and len((gaps := self._gaps(at))[0]):
+            edges, parts = self._parts(at, *gaps)
             kernels[gaps[0]] = 0.0
             for term, columns, shares in parts:
                 rows = self._at_edges(term).matrix(edges, sources, term)
@@ -68,15 +66,8 @@ class Bridged(Smoother):
         self, masses: Floats, powers: Sequence[int], at: Points | None = None, derivative: Term = ()
     ) -> Floats:
         norms = super().norms(masses, powers, at, derivative)
-        if at is not None:
-            inside = self._gaps(at)[0]
-            for part in chunks(len(inside), BRIDGE_NUMBERS // len(self.sites)):
-                kernels = self.matrix(at[inside[part]], self.sites.points, derivative)
-                size = np.abs(kernels).max(axis=1) + 1e-300
-                for norm, mass, power in zip(norms, masses, powers):
-                    norm[inside[part]] = ((kernels.T / size).T ** power @ mass) ** (
-                        1 / power
-                    ) * size
+        if at is not None and not derivative and len(inside := self._gaps(at)[0]):
+            norms[:, inside] = self._kernel_norms(masses, powers, at[inside])
         return norms
 
     def _at_edges(self, term: Term) -> Smoother:
@@ -106,7 +97,7 @@ class Bridged(Smoother):
         return inside, gap[inside]
 
     def _parts(
-        self, at: Points, inside: Ints, gap: Ints, derivative: Term
+        self, at: Points, inside: Ints, gap: Ints
     ) -> tuple[Points, list[tuple[Term, Ints, Floats]]]:
         """The edges in use; and each estimate's term, with its (2, points) edges and shares."""
         edges, reaches = self.model.edges[:, gap], self._reaches[:, gap]
@@ -114,12 +105,9 @@ class Bridged(Smoother):
         points, columns = self.sites.space.points(used[None]), columns.reshape(edges.shape)
         width = edges[1] - edges[0]
         along = (at.values[0, inside] - edges[0]) / width
-        if len(derivative) > 1 or not self.model.terms.degree:
-            return points, [(derivative, columns, np.array([1 - along, along]))]
+        if not self.model.terms.degree:
+            return points, [((), columns, np.array([1 - along, along]))]
         shares = _shares(along, reaches / width)
-        if derivative:
-            step = 1e-6 * np.minimum(reaches.min(axis=0) / width, 1)
-            shares = (_shares(along + step, reaches / width) - shares) / (step * width)
         return points, [((), columns, shares[0]), ((0,), columns, shares[1] * width)]
 
 

@@ -34,7 +34,7 @@ class Fit:
     @cached_property
     def pilot(self) -> Pilot:
         """A well-chosen curve, whatever this one's window. Its residuals show the noise."""
-        return self.found or find_pilot(_for_pilot(self.problem))
+        return self.found or find_pilot(for_pilot(self.problem))
 
     @property
     def varies(self) -> bool:
@@ -81,7 +81,7 @@ def _automatic(problem: Problem, pilot: Pilot) -> Fit:
     return Fit(problem, size, make_curve(problem, size, pilot.link), selection, pilot)
 
 
-def _for_pilot(problem: Problem) -> Problem:
+def for_pilot(problem: Problem) -> Problem:
     """The problem with the usual kernel, and a degree of up to 2 if the caller's is lower."""
     terms, multipliers = problem.terms, problem.sample.sites.space.multipliers
     used = {*np.flatnonzero(multipliers).tolist(), *(j for term in terms.monomials for j in term)}

@@ -113,7 +113,9 @@ class Classical(Sandwich):
     def se(self) -> Floats:
         linear = self.fit.curve.linear
         smoother = linear.smoother
-        if self.derivative:
+        if self.derivative and self.fit.varies:  # Its kernels have no running sums.
+            norm = self._errors[1]
+        elif self.derivative:
             (norm,) = smoother.exact.norms(smoother.weights[None], [2], self.at, self.derivative)
         else:
             norm = np.sqrt(smoother.variance(smoother.weights, self.at))

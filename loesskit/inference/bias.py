@@ -29,9 +29,11 @@ class Comparison(NamedTuple):
 # A near fit shows the ordinary bias, and far ones a feature that the curve has missed altogether.
 ON_A_LINE = (Comparison(2.0, 0.55, 3.0), Comparison(5.0, 0.05, 5.0), Comparison(8.0, 0.04, 5.5))
 ON_A_SURFACE = (Comparison(2.2, 0.38, 3.0),)
+# Chance alone sets the derivatives of far fits far apart.
+ON_A_SLOPE = (Comparison(2.5, 0.33, 4.0),)
 MOST_PROBES = 256
-# Distances are pooled over about this share of the narrower fit's radius.
-POOLING = 0.5
+# Distances are pooled over about this share of the narrower fit's radius, and more for slopes.
+POOLING, SLOPE_POOLING = 0.5, 1.0
 # In a gap, the error at its edge has doubled in square at one radius over this.
 GAP_GROWTH, NEGLIGIBLE_GROWTH = 3.0, 0.15
 
@@ -74,27 +76,35 @@ def _squared_bias(
 ) -> Floats:
     """bias²/se² at the probes, which are `some` of the bins, for a curve at these `positions`."""
     ladder, pooled = choice.ladder, choice.fits.pooled
-    rungs, shares, scores = np.array(ON_A_LINE if ladder.varies else ON_A_SURFACE).T[:, :, None]
+    comparisons = (ON_A_SLOPE if derivative else ON_A_LINE) if ladder.varies else ON_A_SURFACE
+    rungs, shares, scores = np.array(comparisons).T[:, :, None]
     narrower = np.minimum(choice.positions + rungs, ladder.rungs + 2)
-    models = [ladder.at_bins(each) for each in narrower]
-    totals = pooled.site_totals[None]
-    fits = smooth_ladder(choice.binning.sites, pooled.weights, models, totals, [derivative])
-    radii = np.array([ladder.radius(each)[some] for each in narrower])
-    # A fit's variance goes as its edf, and a derivative's as a higher power of that.
-    richer = np.broadcast_to(
-        choice.edf_at(narrower) / choice.edf_at(positions), fits.influence.shape
-    )
-    richer = richer[:, some]
-    chance = np.maximum(richer ** (1 + 2 * len(derivative) / len(probes.points.values)) - 1, 0.2)
+    sites, radii = choice.binning.sites, np.array([ladder.radius(each)[some] for each in narrower])
+    richer = choice.edf_at(narrower) / choice.edf_at(positions)
+    richer = np.broadcast_to(richer, (len(rungs), len(sites)))[:, some]
+    # A fit's variance goes as its edf. A derivative's goes by no such rule, so it is worked out.
+    usual = chance = np.maximum(richer - 1, 0.2)
     with np.errstate(all="ignore"):
-        distance = np.minimum(np.square((own - fits.values[0, 0][:, some]) / se), 1e30)
+        if derivative:
+            others = (Estimator(choice.noise, choice.binning, ladder.model(p)) for p in narrower)
+            found = np.array([other.errors(probes.points, derivative) for other in others])
+            fits, chance = (
+                found[:, 0],
+                np.clip(np.fmax(np.square(found[:, 1] / se) - 1, usual), 0, 1e30),
+            )
+        else:
+            models = [ladder.at_bins(each) for each in narrower]
+            fits = smooth_ladder(sites, pooled.weights, models, pooled.site_totals[None]).values
+            fits = fits[0, 0][:, some]
+        distance = np.minimum(np.square((own - fits) / se), 1e30)
     # A window that is as narrow as the comparison has no bias to speak of.
     distance = np.nan_to_num(distance) * np.clip(4 * (richer - 1), 0, 1)
 
     position = probes.points.position
     apart = probes.space.distance(position[:, None], position[:, :, None])
     spacing = np.partition(apart, 1, axis=1)[:, 1] if len(probes) > 1 else radii[0]
-    widths = np.hypot(POOLING * radii, np.minimum(spacing, radii[0]))[:, :, None]
+    pooling = SLOPE_POOLING if derivative else POOLING
+    widths = np.hypot(pooling * radii, np.minimum(spacing, radii[0]))[:, :, None]
     near = np.square(np.maximum(1 - np.square(np.minimum(apart / (2.6 * widths), 1)), 0))
     pooled_distance, z = np.einsum("cpq,kcq->kcp", near, [distance, distance / chance]) / near.sum(
         2

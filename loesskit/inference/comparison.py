@@ -94,7 +94,9 @@ def lack_of_fit(fit: Fit, nulls: list[Floats], offset: Floats | float = 0.0) -> 
     test tries windows that were fixed beforehand, and pools their p-values.
     """
     working = fit.pilot.working
-    estimators = _windows(fit) if fit.selection else [(Estimator.of(fit), fit.curve.linear.edf)]
+    estimators = (
+        tested_windows(fit) if fit.selection else [(Estimator.of(fit), fit.curve.linear.edf)]
+    )
     binning, response = estimators[0][0].binning, working.y - offset
     stride = [
         len(binning) // int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES)) for _, edf in estimators
@@ -164,7 +166,7 @@ def _scores_at(fit: Fit, link: Floats, basis: Floats) -> Floats:
     return scores - weights * (basis @ (scores @ basis))
 
 
-def _windows(fit: Fit) -> list[tuple[Estimator, float]]:
+def tested_windows(fit: Fit) -> list[tuple[Estimator, float]]:
     """Rungs of the pilot's ladder, from the widest down, with their edf."""
     choice = fit.pilot.choice
     found: list[tuple[Estimator, float]] = []

@@ -12,7 +12,7 @@ from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.errors import count
 from loesskit.inference.comparison import FTest
 from loesskit.report import notes, phrases
-from loesskit.report.describe import TEST_HEADERS, Row, _rows_used, _test_row
+from loesskit.report.describe import TEST_HEADERS, Row, row_of_test, rows_used
 from loesskit.report.figures import QUANTILES
 from loesskit.report.phrases import joined, number, p_value
 from loesskit.report.summary import Section, Summary
@@ -70,7 +70,7 @@ def groups(
     ]
     sections, said = [Section("", rows, [", ".join(by), "n", "edf", explained])], []
     if test is not None and not np.isnan(test.p):
-        row = _test_row("one model serves all groups", test)
+        row = row_of_test("one model serves all groups", test)
         sections.append(Section("Approximate test", [row], TEST_HEADERS))
     for key, analysis in analyses.items() if in_full else ():
         name = phrases.named_key(by, key)
@@ -92,7 +92,7 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
     smooths = joined([" × ".join(smooth.predictors.names) for smooth in design.smooths])
     linear = f" and linear terms in {joined(list(first.linear_terms))}" * bool(first.linear_terms)
     each = f", separately for each {joined(settings.by)}," * bool(settings.by)
-    degrees = dict.fromkeys(phrases._DEGREES[own.settings.degree] for own in first.smooths)
+    degrees = dict.fromkeys(phrases.DEGREES[own.settings.degree] for own in first.smooths)
     rows = count(sum(len(analysis.sample) for analysis in analyses), "observation")
     meaning = first.smooths[0].weight_type
     rows += f", weighted by {phrases.WEIGHTS[meaning]}" if meaning else ""
@@ -114,7 +114,7 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
         elif own.settings.measure == "edf":
             how = f"set for edf={own.settings.size:g}"
         sentences.append(f"The window of {smooth.short_name} was {how}{giving}.")
-    return " ".join([*sentences, *dict.fromkeys(map(_noise, analyses)), phrases._BANDS])
+    return " ".join([*sentences, *dict.fromkeys(map(_noise, analyses)), phrases.BANDS])
 
 
 def _on_link(analysis: AdditiveAnalysis) -> str:
@@ -153,7 +153,7 @@ def _headline(analysis: AdditiveAnalysis) -> Iterator[Row]:
         "dropped for missing values": len(design.index) - len(design.y),
         "with zero weight": first.idle_rows,
     }
-    yield "Number of Observations", _rows_used(len(analysis.sample), dropped)
+    yield "Number of Observations", rows_used(len(analysis.sample), dropped)
     if first.clusters:
         yield "Number of Clusters", f"{first.clusters}"
     if family.link.ratio:

@@ -39,7 +39,7 @@ def full(analysis: Analysis) -> Summary:
     if (weights := analysis.feature_weights) is not None:
         rows = [(str(name), number(weight, 3)) for name, weight in weights.items()]
         sections.append(Section(f"Feature weights{' (learned)' * analysis.settings.learns}", rows))
-    sections.append(Section("Control settings", list(_controls(analysis))))
+    sections.append(Section("Control settings", list(control_rows(analysis))))
     said = [*notes.cautions(analysis), *notes.remarks(analysis)]
     methods, numbers = phrases.methods([analysis]), partial(figures.one_fit, analysis)
     return Summary([phrases.call(analysis)], sections, said, methods, figures=numbers)
@@ -60,16 +60,16 @@ def groups(
     first, *_ = every = list(analyses.values())
     used = sum(len(analysis.sample) for analysis in every)
     dropped = rows - sum(len(a.design.y) - a.idle_rows for a in every)
-    observations = ("Number of Observations", _rows_used(used, {"dropped": dropped}))
+    observations = ("Number of Observations", rows_used(used, {"dropped": dropped}))
     counts = [observations, ("Number of Groups", f"{len(every)}")]
     if first.clusters:
         clusters = np.unique(np.hstack([analysis.sample.clusters for analysis in every]))  # type: ignore[misc]
         counts.append(("Number of Clusters", f"{len(clusters)}"))
     sections = [Section("", counts), _group_table(analyses)]
     if not np.isnan(test.p):
-        row = _test_row("all groups have the same curve", test)
+        row = row_of_test("all groups have the same curve", test)
         sections.append(Section("Approximate test", [row], TEST_HEADERS))
-    controls = dict(_controls(first))
+    controls = dict(control_rows(first))
     controls.pop("window", None)
     if first.settings.is_given:
         controls[first.units.name] = phrases.size(first)
@@ -122,7 +122,7 @@ def _headline(analysis: Analysis) -> list[Row]:
         "dropped for missing values": len(design.index) - len(design.y),
         "with zero weight": analysis.idle_rows,
     }
-    rows = [("Number of Observations", _rows_used(len(analysis.sample), dropped))]
+    rows = [("Number of Observations", rows_used(len(analysis.sample), dropped))]
     if design.classes is not None:
         error = ("Leave-one-out Error Rate", number(analysis.confusion[1], 3))
         return [*rows, ("Number of Classes", f"{len(design.classes)}"), error]
@@ -138,7 +138,7 @@ def _headline(analysis: Analysis) -> list[Row]:
     return [*rows, (family.scale_name, number(analysis.spread) + at_mean)]
 
 
-def _rows_used(used: int, others: Mapping[str, int]) -> str:
+def rows_used(used: int, others: Mapping[str, int]) -> str:
     listed = ", ".join(f"{rows} {reason}" for reason, rows in others.items() if rows)
     return f"{used} ({listed})" if listed else f"{used}"
 
@@ -171,13 +171,13 @@ def _tests(analysis: Analysis) -> Iterator[Section]:
     scale = f" on the {link.name} scale" if link.ratio else ""
     names = {"constant": "against a constant", "linear": f"against a linear fit{scale}"}
     tests = analysis.tests if analysis.curve.has_freedom else {}
-    rows = [_test_row(names[name], test) for name, test in tests.items() if not np.isnan(test.p)]
+    rows = [row_of_test(names[name], test) for name, test in tests.items() if not np.isnan(test.p)]
     if rows:
         title = f"Approximate tests{', allowing for the search' * bool(analysis.fit.selection)}"
         yield Section(title, rows, TEST_HEADERS)
 
 
-def _test_row(name: str, test: FTest) -> list[str]:
+def row_of_test(name: str, test: FTest) -> list[str]:
     return [name, number(test.f), f"{test.df:.2f}", p_value(test.p)]
 
 
@@ -189,7 +189,7 @@ def _confusion(analysis: Analysis) -> Iterator[Section]:
         yield Section(title, rows, ["", *classes])
 
 
-def _controls(analysis: Analysis) -> Iterator[Row]:
+def control_rows(analysis: Analysis) -> Iterator[Row]:
     settings, several = analysis.settings, len(analysis.design.x) > 1
     yield analysis.units.name, phrases.size_details(analysis)
     if analysis.fit.varies:

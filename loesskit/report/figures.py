@@ -15,14 +15,14 @@ QUANTILES = {"min": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "max": 1}
 
 
 def one_fit(analysis: Analysis) -> pd.DataFrame:
-    return pd.DataFrame([_figures(analysis)])
+    return pd.DataFrame([of_curve(analysis)])
 
 
 def by_group(analyses: Mapping[Hashable, Analysis], test: FTest) -> pd.DataFrame:
     first = next(iter(analyses.values()))
     names, keys = first.settings.by, list(analyses)
     index = pd.Index(keys, tupleize_cols=len(names) > 1).set_names(list(names))
-    frame = pd.DataFrame(list(map(_figures, analyses.values())), index)
+    frame = pd.DataFrame(list(map(of_curve, analyses.values())), index)
     return frame if first.design.classes is not None else frame.assign(**_test("groups", test))
 
 
@@ -59,7 +59,7 @@ def bandwidth(analysis: Analysis) -> Any:
     return None if size.by_count else analysis.units.restore(np.array([size.value])).tolist()[0]
 
 
-def _figures(analysis: Analysis) -> dict[str, Any]:
+def of_curve(analysis: Analysis) -> dict[str, Any]:
     design, curve, settings = analysis.design, analysis.curve, analysis.settings
     found = {
         "nobs": len(analysis.sample),

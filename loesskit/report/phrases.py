@@ -24,7 +24,7 @@ WEIGHTS = {
     "frequency": "frequency weights",
     "trials": "numbers of trials",
 }
-_DEGREES = ("constant", "linear", "quadratic", "cubic", "quartic", "quintic")
+DEGREES = ("constant", "linear", "quadratic", "cubic", "quartic", "quintic")
 _PROPER = ("gaussian", "epanechnikov", "euclidean", "manhattan", "chebyshev", "mahalanobis")
 
 
@@ -146,7 +146,7 @@ def methods(analyses: Sequence[Analysis]) -> str:
     settings, design = first.settings, first.design
     verb = "smoothed against" if design.classes is None else "classified from"
     groups = f", separately for each {joined(settings.by)}," if settings.by else ""
-    method = first.family.method(f"local {_DEGREES[settings.degree]}")
+    method = first.family.method(f"local {DEGREES[settings.degree]}")
     method = "k nearest neighbours" if settings.preset == "knn" else method
     rows = count(sum(len(analysis.sample) for analysis in analyses), "observation")
     sentences = [
@@ -155,11 +155,11 @@ def methods(analyses: Sequence[Analysis]) -> str:
         _window(first),
     ]
     if design.classes is None and first.curve.has_freedom:
-        sentences += [_noise(analyses), _BANDS]
+        sentences += [_noise(analyses), BANDS]
     return " ".join(sentences)
 
 
-_BANDS = (
+BANDS = (
     "Confidence bands are pointwise unless stated otherwise, and are widened for smoothing bias by "
     "the local distance to a less smooth fit."
 )

@@ -90,7 +90,7 @@ def _tests(groups: Grouped) -> Iterator[Section]:
 
 
 def _controls(analysis: Any) -> list[tuple[str, str]]:
-    controls, name = dict(describe._controls(analysis)), analysis.units.name
+    controls, name = dict(describe.control_rows(analysis)), analysis.units.name
     if not analysis.settings.is_given:
         controls[name] = f"{phrases.origin(analysis).partition(';')[0]} for each curve"
     return [row for row in controls.items() if row[0] not in ("window", "family")]
@@ -138,7 +138,7 @@ def _frame(groups: Grouped) -> pd.DataFrame:
     by, rows, index = list(_first(groups).settings.by), [], []
     for key, analyses in groups.items():
         for quantile, analysis in analyses.items():
-            known = {} if analysis.design.is_additive else figures._figures(analysis)
+            known = {} if analysis.design.is_additive else figures.of_curve(analysis)
             rows.append(known | _figures(analysis))
             index.append((*(key if len(by) > 1 else [key] * len(by)), quantile))  # type: ignore[misc]
     labels = pd.MultiIndex.from_tuples(index, names=[*by, "quantile"])

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.additive import AdditiveAnalysis
-from loesskit.analysis.units import as_response
 from loesskit.inference.multipliers import multiplier
 from loesskit.results.base import Displayed
 from loesskit.settings import probability
@@ -89,16 +88,13 @@ class AdditiveFigures(Displayed):
     def fittedvalues(self) -> pd.Series:
         """The fit at each row, on the scale of the response."""
         analysis = self._analysis
-        return as_response(
-            analysis.design, analysis.smooths[0].series(analysis.fitted, "fittedvalues")
-        )
+        return analysis.smooths[0].series(analysis.fitted, "fittedvalues")
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted value."""
         analysis = self._analysis
-        resid = analysis.smooths[0].series(analysis.design.y - analysis.fitted, "resid")
-        return as_response(analysis.design, resid)
+        return analysis.smooths[0].series(analysis.design.y - analysis.fitted, "resid")
 
     @property
     def leverage(self) -> pd.Series:

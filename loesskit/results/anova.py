@@ -144,7 +144,7 @@ def _entry(fit: Any) -> _Entry:
     if type(model).__name__ not in ("OLS", "WLS") or model is None:
         raise LoessError(
             "anova takes the results of lk.loess for one curve, or of statsmodels' OLS or WLS, "
-            f"not {type(fit).__name__}."
+            f"not {type(fit).__name__}. An additive fit tests each of its terms in its `tests`."
         )
     weights = np.broadcast_to(model.weights, len(model.endog)).astype(float)
     # Without labels statsmodels makes names up, which may be ours for other columns.

@@ -106,7 +106,7 @@ def choose_window(problem: Problem, working: Sample, binning: Binning) -> Choice
             problem.is_series,
             problem.turns,
         )
-        choice = _weigh(ladder, fits, noise, pilot)
+        choice = weigh(ladder, fits, noise, pilot)
         # Correlation along an x that is no series is more likely a curve too fine for these bins.
         suspect = isinstance(noise, SerialNoise) and not problem.is_series
         cramped = max(choice.positions.max(), pilot - 1) > ladder.rungs - 2.5
@@ -125,7 +125,7 @@ def _binning(sample: Sample, wanted: float) -> Binning:
     return Binning.of(sample, even_bins(sample.sites, wanted))
 
 
-def _weigh(ladder: Ladder, fits: BinnedFits, noise: Noise, pilot: int) -> Choice:
+def weigh(ladder: Ladder, fits: BinnedFits, noise: Noise, pilot: int) -> Choice:
     """Average over the rungs by their estimated risk, near each place if the window may vary.
 
     The risk is Mallows' Cp under the noise model: standardised squared residuals, plus a price

@@ -11,8 +11,8 @@ from loesskit.report import phrases
 from loesskit.report.plots import canvas
 from loesskit.report.plots.curve import Drawing
 from loesskit.report.plots.effects import AdjustedView, draw_adjusted
-from loesskit.report.plots.fit import _finish
-from loesskit.report.plots.groups import MOST_IN_LEGEND, _facets, _group_looks
+from loesskit.report.plots.fit import finish
+from loesskit.report.plots.groups import MOST_IN_LEGEND, facet_panels, group_looks
 from loesskit.report.plots.options import PlotOptions
 
 
@@ -28,9 +28,9 @@ def draw_groups(
     first = next(iter(analyses.values()))
     _require_one_curve(first, "Draw one group at a time, as in fits[key].plot().")
     keys: Any = dict.fromkeys(analyses)
-    by, looks = ", ".join(first.settings.by), _group_looks(keys, look, palette, facets)
+    by, looks = ", ".join(first.settings.by), group_looks(keys, look, palette, facets)
     grid: Any
-    grid, panels = _facets(keys, ax, sharey, by) if facets else (canvas.own_axes(ax), {})
+    grid, panels = facet_panels(keys, ax, sharey, by) if facets else (canvas.own_axes(ax), {})
     for key, analysis in analyses.items():
         draw_adjusted(analysis, 0, panels.get(key, grid), looks[key])
     if not facets and len(analyses) <= MOST_IN_LEGEND:
@@ -47,7 +47,7 @@ def draw_difference(
     view, grid = AdjustedView(first, 0), shared_grid(first.smooths[0], second.smooths[0])
     band = difference((first, second), None, look.options)[1][[0, 2, 3]]
     name = f"{view.value_name(look.options.derivative)}: {names}\nadjusted to the same covariates"
-    return _finish(Drawing(view, canvas.own_axes(ax), look).compare(grid, band, name))
+    return finish(Drawing(view, canvas.own_axes(ax), look).compare(grid, band, name))
 
 
 def _require_one_curve(analysis: AdditiveAnalysis, advice: str) -> None:

@@ -26,7 +26,7 @@ from loesskit.inference.bins import Bins
 from loesskit.report.phrases import joined, key
 from loesskit.report.plots import canvas, points
 from loesskit.report.plots.curve import BAND_ALPHA, Drawing
-from loesskit.report.plots.fit import _draw_panels, _finish
+from loesskit.report.plots.fit import draw_panels, finish
 from loesskit.report.plots.framing import Extent, frame
 from loesskit.report.plots.options import ROWS_PER_BIN, USUAL_BINS, PlotOptions
 from loesskit.report.plots.surface import Surface, draw_surfaces
@@ -171,12 +171,12 @@ def _draw(view: EffectView, ax: Any, look: PlotOptions) -> Any:
         look = _default_bins(view.whole, look)
     look = look.settled([view])
     if len(view.variables) > 2:
-        return _draw_panels(view, ax, look)
+        return draw_panels(view, ax, look)
     ax = canvas.own_axes(ax)
     if len(view.variables) == 2:
         draw_surfaces({ax: Surface.of(view, look)}, look)
         return ax
-    return _finish(Drawing(view, ax, look).draw(view.grid()))
+    return finish(Drawing(view, ax, look).draw(view.grid()))
 
 
 def _axes(ax: Any, size: int) -> np.ndarray:

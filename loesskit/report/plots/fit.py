@@ -26,12 +26,12 @@ def draw_fit(analysis: Analysis, ax: Any, look: PlotOptions) -> Any:
     view = FitView(analysis)
     look = look.settled([view])
     if len(view.variables) > 2:
-        return _draw_panels(view, ax, look)
+        return draw_panels(view, ax, look)
     if len(view.variables) == 2:
         surface, ax = Surface.of(view, look), canvas.own_axes(ax)
         draw_surfaces({ax: surface}, look)
         return ax
-    return _finish(Drawing(view, canvas.own_axes(ax), look).draw(view.grid()))
+    return finish(Drawing(view, canvas.own_axes(ax), look).draw(view.grid()))
 
 
 def draw_difference(
@@ -43,10 +43,10 @@ def draw_difference(
     grid = shared_grid(first, second)
     band = difference(first, second, grid, look.options)[[0, 2, 3]]
     name = f"{view.value_name(look.options.derivative)}: {names}"
-    return _finish(Drawing(view, canvas.own_axes(ax), look).compare(grid, band, name))
+    return finish(Drawing(view, canvas.own_axes(ax), look).compare(grid, band, name))
 
 
-def _finish(drawing: Drawing) -> Any:
+def finish(drawing: Drawing) -> Any:
     look = drawing.look
     frame([drawing.extent])
     if drawing.entries:
@@ -59,7 +59,7 @@ def _finish(drawing: Drawing) -> Any:
     return drawing.ax
 
 
-def _draw_panels(view: FitView, ax: Any, look: PlotOptions) -> np.ndarray:
+def draw_panels(view: FitView, ax: Any, look: PlotOptions) -> np.ndarray:
     """Each panel has the rows nearest to its slice, and the curve over their range."""
     levels = [np.unique(np.quantile(axis, SLICES, method="nearest")) for axis in view.x[1:3]]
     nearest = [np.abs(axis - at[:, None]).argmin(axis=0) for axis, at in zip(view.x[1:3], levels)]

@@ -41,12 +41,12 @@ def draw_groups(
         if palette is not None:
             raise LoessError("Contours are coloured by height, not by group. Use cmap=.")
         surfaces = for_each(views, lambda key: Surface.of(views[key], look), "plot", False)[0]
-        grid, panels = _facets(views, ax, sharey, by)
+        grid, panels = facet_panels(views, ax, sharey, by)
         draw_surfaces({panels[key]: surface for key, surface in surfaces.items()}, look)
         return grid
 
-    looks = _group_looks(views, look, palette, facets)
-    grid, panels = _facets(views, ax, sharey, by) if facets else (canvas.own_axes(ax), {})
+    looks = group_looks(views, look, palette, facets)
+    grid, panels = facet_panels(views, ax, sharey, by) if facets else (canvas.own_axes(ax), {})
 
     def draw(key: Hashable) -> Drawing:
         return Drawing(views[key], panels.get(key, grid), looks[key]).draw(views[key].grid())
@@ -64,7 +64,7 @@ def draw_groups(
     return grid
 
 
-def _group_looks(
+def group_looks(
     views: Mapping[Hashable, FitView], look: PlotOptions, palette: Any, facets: bool
 ) -> dict[Hashable, PlotOptions]:
     """Facets need no colours or names to tell them apart, so they get colours only on request."""
@@ -85,7 +85,7 @@ def _group_looks(
     return looks
 
 
-def _facets(
+def facet_panels(
     views: Mapping[Hashable, FitView], ax: Any, sharey: bool, by: str
 ) -> tuple[np.ndarray, dict[Hashable, Any]]:
     if len(views) > MOST_FACETS:

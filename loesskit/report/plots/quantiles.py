@@ -19,7 +19,7 @@ from loesskit.report.plots import canvas
 from loesskit.report.plots.colours import assign_colours
 from loesskit.report.plots.curve import Drawing, shared_entries
 from loesskit.report.plots.framing import frame
-from loesskit.report.plots.groups import _facets
+from loesskit.report.plots.groups import facet_panels
 from loesskit.report.plots.options import PlotOptions
 from loesskit.report.plots.view import FitView
 
@@ -90,7 +90,7 @@ def draw_quantiles(
         for q in quantiles
     }
     if by:
-        grid, panels = _facets(views, ax, sharey, by)
+        grid, panels = facet_panels(views, ax, sharey, by)
         drawn = for_each(groups, lambda k: _draw(groups[k], panels[k], looks), "curve", False)[0]
     else:
         grid = canvas.own_axes(ax)
