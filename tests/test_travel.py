@@ -62,7 +62,7 @@ def test_threads_do_not_disturb_each_other():
 
 
 def test_an_interrupt_stops_a_long_fit_and_leaves_no_thread():
-    data = sample(300_000, predictors=2)
+    data = sample(150_000, predictors=2)
     before = lk.loess("y ~ x + x1", data[:2000], span=0.5).fittedvalues
     threads = threading.active_count()
     timer = threading.Timer(1, signal.raise_signal, [signal.SIGINT])

@@ -1,6 +1,6 @@
 """Where a curve is solved: at every point, or at the corners of cells and blended between."""
 
-from math import floor
+from math import ceil, floor
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def _refuse_long(problem: Problem, seconds: float) -> None:
     if seconds > MOST_SECONDS:
         raise LoessError(
             f"An exact fit to {len(sites):,} distinct points in {len(sites.points.values)} "
-            f"predictors would take about {seconds / 60:.0f} minutes, and the limit is "
+            f"predictors would take about {ceil(seconds / 60)} minutes, and the limit is "
             f"{MOST_SECONDS // 60}. Add the predictors' effects, as in y ~ lo(a) + lo(b) + lo(c), "
             "or give a narrower window or a sample of the rows."
         )

@@ -68,7 +68,8 @@ def groups(
         [phrases.key(key), f"{len(a.sample)}", f"{a.fit.edf:.2f}", f"{a.fit.rsquared:.3f}"]
         for key, a in analyses.items()
     ]
-    sections, said = [Section("", rows, [", ".join(by), "n", "edf", explained])], []
+    sections = [Section("", rows, [", ".join(by), "n", "edf", explained])]
+    said = ["The response is measured in days."] * first.design.response_scale.is_time
     if test is not None and not np.isnan(test.p):
         row = row_of_test("one model serves all groups", test)
         sections.append(Section("Approximate test", [row], TEST_HEADERS))
