@@ -9,7 +9,10 @@ import subprocess
 import sys
 import tempfile
 from time import perf_counter
+from typing import Any
 
+import numpy as np
+import pandas as pd
 from matplotlib import pyplot
 
 import loesskit as lk
@@ -23,24 +26,37 @@ def saved(ax: pyplot.Axes) -> None:
     pyplot.close(ax.figure)
 
 
+def banded(data: pd.DataFrame, model: str = "y ~ x", **options: Any) -> pd.DataFrame:
+    return lk.loess(model, data, progress=False, **options).confidence_band()
+
+
 # Each starts from the data, so that no figure is left over from an earlier call.
 FEATURES = {
-    "fit": lambda d: fit(d, span=SPAN),
-    "fit, shown in a notebook": lambda d: fit(d, span=SPAN)._repr_html_(),
-    "fit, `summary()`": lambda d: str(fit(d, span=SPAN).summary()),
-    "fit, corrected band": lambda d: fit(d, span=SPAN).confidence_band(),
-    "fit, simultaneous band": lambda d: fit(d, span=SPAN).confidence_band(simultaneous=True),
-    "fit, derivative at every row": lambda d: fit(d, span=SPAN).predict(derivative=1),
-    "fit, `plot()` saved as PDF": lambda d: saved(fit(d, span=SPAN).plot()),
-    "two fits, `anova`": lambda d: lk.anova(fit(d, span=SPAN), fit(d, span=0.6)),
-    "default call": fit,
-    '`span="loocv"`': lambda d: fit(d, span="loocv"),
+    "span 0.3": lambda d: fit(d, span=SPAN),
+    "span 0.3, band": lambda d: banded(d, span=SPAN),
+    "span 0.3 and 0.6, `anova`": lambda d: lk.anova(fit(d, span=SPAN), fit(d, span=0.6)),
+    '`span="gcv"`': lambda d: fit(d, span="gcv"),
     '`span="blockcv"`': lambda d: fit(d, span="blockcv"),
     '`bandwidth="gcv"`': lambda d: fit(d, bandwidth="gcv"),
-    "robust default call": lambda d: fit(d, family="symmetric"),
-    "binomial default call": lambda d: lk.loess("b ~ x", d, family="binomial", progress=False),
+    "default": fit,
+    "`lk.smooth`": lambda d: lk.smooth(d["x"].to_numpy(), d["y"].to_numpy(), progress=False),
+    "shown in a notebook": lambda d: fit(d)._repr_html_(),
+    "`summary()`": lambda d: str(fit(d).summary()),
+    "simultaneous band": lambda d: fit(d).confidence_band(simultaneous=True),
+    "prediction interval": lambda d: fit(d).get_prediction([2, 5]).summary_frame(),
+    "derivative at every row": lambda d: fit(d).predict(derivative=1),
+    "`plot()` saved as PDF": lambda d: saved(fit(d).plot()),
+    "robust, band": lambda d: banded(d, family="symmetric"),
+    "`quantile=0.9`, band": lambda d: banded(d, quantile=0.9),
+    "`period=`, band": lambda d: banded(d, period=2 * np.pi),
+    "`monotone=`, band": lambda d: banded(d, monotone="decreasing"),
+    "`cluster=` of five rows, band": lambda d: banded(d, cluster=np.arange(len(d)) // 5),
+    "two groups, `test()`": lambda d: fit(d, by="b").test(),
+    "`lo(x) + lo(w) + b`, `summary()`": (
+        lambda d: str(lk.loess("y ~ lo(x) + lo(w) + b", d, progress=False).summary())
+    ),
     "`LoessRegressor`, fit and predict": (
-        lambda d: LoessRegressor(SPAN).fit(d[["x"]], d["y"]).predict(d[["x"]])
+        lambda d: LoessRegressor().fit(d[["x"]], d["y"]).predict(d[["x"]])
     ),
 }
 SMALL = "import loesskit as lk; f = lk.loess('accel ~ times', lk.datasets.load('mcycle'))"
