@@ -76,10 +76,10 @@ class Interval:
 
     def _limits(self, level: float) -> Floats:
         known, monotone = self.uncertainty, self.analysis.monotone
-        length = known.tube_length() if self.is_path else 0.0
+        length, peak = (known.tube_length(), known.peak) if self.is_path else (0.0, 1.0)
         if monotone and not self.derivative:
             known = replace(known, at=monotone.knots, values=monotone.free)
-        limits = known.limits(multiplier((1 - level) / self.points, known.df, length))
+        limits = known.limits(peak * multiplier((1 - level) / self.points, known.df, length))
         if monotone and not self.derivative:
             return np.array([monotone.carry(monotone.project(v), self.found.at) for v in limits])
         if monotone and len(self.derivative) == 1:

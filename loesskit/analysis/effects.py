@@ -20,7 +20,7 @@ from loesskit.design.predictors import Query
 from loesskit.design.table import Table, is_table
 from loesskit.engine.terms import Term
 from loesskit.errors import LoessError
-from loesskit.inference.bands import T_EXCESS
+from loesskit.inference.bands import T_EXCESS, Uncertainty
 from loesskit.inference.multipliers import multiplier
 
 # A ratio's limit may be astronomic, but must not overflow.
@@ -108,13 +108,14 @@ def _along(
         bias += np.maximum(estimate.bias(at), analysis.leaked_bias[estimate.smooth] * se)
     if isinstance(covariance, Sandwich):  # Its few degrees of freedom say nothing about the bias.
         bias /= np.sqrt(1 + T_EXCESS / df)
-    length = 0.0
+    length, peak = 0.0, 1.0
     if options.simultaneous and len(at.values) == 1:
         length = estimate.tube_length(covariance, at)
+        peak = Uncertainty.peak if options.method == "corrected" else 1.0
     elif options.simultaneous:
         alpha /= np.unique(at.values, axis=1).shape[1]
     values = estimate.values(found.values[0])
-    table = np.array([values, se, multiplier(alpha, df, length) * np.hypot(se, bias)])
+    table = np.array([values, se, peak * multiplier(alpha, df, length) * np.hypot(se, bias)])
     return found, np.where(np.isnan(values), np.nan, table)
 
 

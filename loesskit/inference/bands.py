@@ -6,6 +6,7 @@ variance. The corrected one takes its standard error from the noise model, and a
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class Uncertainty:
     at: Points
     derivative: Term
     values: Floats
+
+    # A whole curve is left where its bias peaks, which the mean square understates by about this.
+    peak: ClassVar[float] = 1.2
 
     @cached_property
     def estimator(self) -> Estimator:
@@ -96,6 +100,8 @@ class Uncertainty:
 
 class Sandwich(Uncertainty):
     """The classical interval where its one variance would be wrong by design: no bias allowed."""
+
+    peak = 1.0
 
     @cached_property
     def allowance(self) -> float:
