@@ -21,8 +21,9 @@ def names() -> list[str]:
     Examples
     --------
     >>> import loesskit as lk
-    >>> lk.datasets.names()
-    ['airquality', 'cars', 'co2', 'ethanol', 'faithful', 'iris', 'kyphosis', 'mcycle', 'mpg']
+    >>> print(*lk.datasets.names())  # doctest: +NORMALIZE_WHITESPACE
+    airquality cars chickweight co2 ethanol faithful flchain gagurine iris kyphosis mcycle mpg
+    txhousing
     """
     return sorted(path.stem for path in _FOLDER.glob("*.csv"))
 

@@ -72,7 +72,7 @@ class LocalResults(Displayed):
 
     @property
     def degree(self) -> int:
-        """The degree of the local polynomial."""
+        """The highest degree fitted in a window: 0 is a mean, 1 a line and 2 a parabola."""
         return self._analysis.settings.degree
 
     @property
@@ -87,7 +87,7 @@ class LocalResults(Displayed):
 
     @property
     def selection(self) -> pd.DataFrame | None:
-        """The admissible sizes that the search tried, with `edf` and `score`; else None."""
+        """The window sizes that the search tried, with `edf` and `score`; None without a search."""
         return self._analysis.path
 
     def summary(self) -> Summary:

@@ -20,11 +20,15 @@ Derivative = int | Mapping[str, int]
 
 
 class LoessResults(LocalResults):
-    """A fitted curve, as `loess` returns it. It is read-only, and owns a copy of its data.
+    """A smooth curve fitted to data, as `loess` returns it.
 
-    Series are on the data's index and in its order, with NaN on dropped rows. Below, L is the
-    smoother matrix, W the weights, S = W^½ L W^-½ and M = (I − S)(I − S)ᵀ. A robust fit's
-    statistics are those of its pseudovalues. A quantile's `deviance` is its check loss, of which
+    Start with `plot()` to see the curve and `summary()` to read about it. `predict()` gives its
+    height at any x, `confidence_band()` says how sure that is, and `tests` says whether the data
+    show a trend or a bend at all.
+
+    It is read-only, and owns a copy of its data. Series are on the data's index and in its order,
+    with NaN on dropped rows. A robust fit's statistics discount the outliers, and a monotone fit's
+    are those of the ordinary curve behind it. A quantile's `deviance` is its check loss, of which
     `rsquared` is the share explained; its `scale` and criteria are those of its working response.
 
     Examples
@@ -47,13 +51,13 @@ class LoessResults(LocalResults):
 
     @property
     def leverage(self) -> pd.Series:
-        """The diagonal of L: each row's weight in its own fitted value."""
+        """How much each row's own response decides its fitted value, from 0 to 1."""
         analysis = self._analysis
         return analysis.series(analysis.leverage, "leverage")
 
     @property
     def robustness_weights(self) -> pd.Series | None:
-        """The weights from 0 to 1 in a robust fit's last pass; None for other families."""
+        """How much each row counted in a robust fit, from 0 (an outlier) to 1; else None."""
         analysis = self._analysis
         if analysis.curve.robustness is None:
             return None
@@ -61,27 +65,33 @@ class LoessResults(LocalResults):
 
     @property
     def edf(self) -> float:
-        """The effective degrees of freedom, tr L."""
+        """How flexible the curve is, as a number of coefficients: 2 is a straight line.
+
+        These effective degrees of freedom are the sum of the leverages.
+        """
         return self._analysis.curve.linear.edf
 
     @property
     def enp(self) -> float:
-        """R's equivalent number of parameters, tr SSᵀ."""
+        """R's measure of flexibility, the equivalent number of parameters. It is close to `edf`."""
         return self._analysis.curve.freedom.enp
 
     @property
     def delta1(self) -> float:
-        """tr M, the divisor of the residual sum of squares."""
+        """What `ssr` is divided by to estimate the noise's variance: about `nobs` less `edf`."""
         return self._analysis.curve.freedom.delta1
 
     @property
     def delta2(self) -> float:
-        """tr M². Beyond 2,000 distinct points, n − δ₂ is approximated to about 1%."""
+        """A companion of `delta1`, needed only for `df_resid`.
+
+        Beyond 2,000 distinct points, its distance from `nobs` is approximated to about 1%.
+        """
         return float(self._analysis.curve.freedom.delta2)
 
     @property
     def df_resid(self) -> float:
-        """The residual degrees of freedom, δ₁²/δ₂."""
+        """How many rows' worth of information is left to measure the noise: delta1² / delta2."""
         return float(self._analysis.curve.freedom.df_resid)
 
     @property
@@ -91,17 +101,20 @@ class LoessResults(LocalResults):
 
     @property
     def deviance(self) -> float:
-        """The deviance of a likelihood family; otherwise `ssr`."""
+        """The misfit that the curve leaves: `ssr`, or its like for a likelihood family."""
         return self._analysis.curve.deviance
 
     @property
     def scale(self) -> float:
-        """ssr/δ₁, or a likelihood family's dispersion. NaN if no degrees of freedom are left."""
+        """The noise's variance, or a likelihood family's dispersion.
+
+        It is NaN if the curve passes through every row.
+        """
         return self._analysis.curve.scale
 
     @property
     def sigma(self) -> float:
-        """The residual standard error, √scale."""
+        """The residual standard error: how far a row of weight 1 typically lies from the curve."""
         return float(np.sqrt(self.scale))
 
     @property
@@ -111,7 +124,7 @@ class LoessResults(LocalResults):
 
     @property
     def null_deviance(self) -> float:
-        """The `deviance` of a constant."""
+        """The misfit of a flat line, to set beside `deviance`."""
         return self._analysis.curve.null_deviance
 
     @property
@@ -126,17 +139,23 @@ class LoessResults(LocalResults):
 
     @property
     def gcv(self) -> float:
-        """n·ssr/(n − edf)²; for binomial and Poisson fits, deviance/scale + 2·edf."""
+        """Generalized cross-validation, a shortcut to `loocv`. Lower is better.
+
+        It is n·ssr/(n − edf)², or for binomial and Poisson fits deviance/scale + 2·edf.
+        """
         return float(self._analysis.curve.scores.gcv)
 
     @property
     def aicc(self) -> float:
-        """log(ssr/n) + 1 + 2(edf + 1)/(n − edf − 2), or its like for the deviance."""
+        """The misfit plus a penalty for flexibility (Akaike's, corrected). Lower is better.
+
+        It is log(ssr/n) + 1 + 2(edf + 1)/(n − edf − 2), or its like for the deviance.
+        """
         return float(self._analysis.curve.scores.aicc)
 
     @property
     def loocv(self) -> float:
-        """The weighted mean of the squared leave-one-out residuals, or their deviance."""
+        """The mean squared error, or deviance, when each row is predicted from the others."""
         return self._analysis.fit.loocv
 
     @property
@@ -167,9 +186,9 @@ class LoessResults(LocalResults):
             The columns that the formula reads; for one column, its values will do. By default,
             the data of the fit. Without its exposure column, a Poisson fit gives the rate.
         derivative : int or mapping, default 0
-            The order, up to the degree; with several predictors, ``{"a": 1}``. It is read from
-            the local polynomial's coefficient, in units of the response (of the link, for a
-            likelihood family) per unit of the predictor as the formula has it, or per day.
+            1 for the slope, and so on up to the degree; with several predictors, ``{"a": 1}``.
+            It is in units of the response (of the link, for a likelihood family) per unit of the
+            predictor as the formula has it, or per day.
         per : str or Timedelta, optional
             For a derivative along dates, the length of time that it is per, such as "1Y".
         extrapolate : bool, default True
