@@ -93,6 +93,10 @@ class Counts(Likelihood):
     has_own_scale: ClassVar = True
     gcv_name: ClassVar = ("deviance + 2 edf", "the deviance plus twice the edf (AIC)")
 
+    def standardised(self, sample: Sample) -> Sample:
+        """Counts keep their size, since it tells their variance."""
+        return sample
+
     def events(self, sample: Sample) -> float:
         return sample.unit * float(sample.weights @ sample.y)
 
@@ -146,9 +150,6 @@ class Binomial(Counts):
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         return 2 * (_entropy(y, mean) + _entropy(1 - y, 1 - mean))
 
-    def standardised(self, sample: Sample) -> Sample:
-        return sample
-
     def overall(self, sample: Sample) -> float:
         return (super().events(sample) + 0.5) / (sample.total_weight + 1)
 
@@ -179,7 +180,7 @@ class Poisson(Counts):
 
     def standardised(self, sample: Sample) -> Sample:
         # Scaling a count's mean down scales its weight up, which leaves the likelihood as it was.
-        scaled = super().standardised(sample)
+        scaled = Likelihood.standardised(self, sample)
         return replace(scaled, unit=sample.unit * scaled.level)
 
 
