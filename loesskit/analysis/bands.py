@@ -19,6 +19,8 @@ from loesskit.progress import long_job
 from loesskit.settings import choice, flag, probability
 
 COLUMNS = ("fit", "se", "lower", "upper")
+# A ratio's limit may be astronomic, but must not overflow.
+LARGEST_LOG = 300
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,12 @@ def band(analysis: Analysis, query: Query, options: BandOptions) -> pd.DataFrame
     amount = 1.0 if found.derivative else exposure(analysis, query)
     frame = band_frame(query.frame, found.table(options.level) * amount)
     return frame if found.derivative else as_response(analysis.design, frame)
+
+
+def as_ratios(table: Floats) -> Floats:
+    """The `COLUMNS` of a ratio, from those of its logarithm."""
+    ratios = np.exp(np.clip(table, -LARGEST_LOG, LARGEST_LOG))
+    return np.array([ratios[0], ratios[0] * table[1], *ratios[2:]])
 
 
 def band_frame(points: pd.DataFrame, table: Any) -> pd.DataFrame:

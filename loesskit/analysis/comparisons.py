@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.analysis.bands import BandOptions, Interval, interval
+from loesskit.analysis.bands import BandOptions, Interval, as_ratios, interval
 from loesskit.analysis.evaluate import locate
 from loesskit.analysis.fitted import Analysis, analyse
 from loesskit.analysis.grid import along, default_grid, defined
@@ -31,8 +31,6 @@ from loesskit.inference.propagation import PATH_STEPS, angles
 from loesskit.linear.criteria import ROUNDING
 from loesskit.settings import AUTO
 
-# A ratio's limit may be astronomic, but must not overflow.
-LARGEST_LOG = 300
 STEPS_PER_DEGREE = 8
 # Curves worth comparing mostly bend the same way, so their biases have about this correlation.
 ALIKE_BIAS = 0.5
@@ -65,10 +63,7 @@ def contrast(analysis: Analysis, query: Query, reference: Query, options: BandOp
         return own.table(options.level)
     alpha = (1 - options.level) / own.points
     table = contrast_table(own.uncertainty, base.uncertainty, alpha, own.is_path)
-    if analysis.family.link.ratio:
-        ratios = np.exp(np.clip(table, -LARGEST_LOG, LARGEST_LOG))
-        table = np.array([ratios[0], ratios[0] * table[1], *ratios[2:]])
-    return own.found.expand(table)
+    return own.found.expand(as_ratios(table) if analysis.family.link.ratio else table)
 
 
 def difference(first: Analysis, second: Analysis, query: Query, options: BandOptions) -> Floats:

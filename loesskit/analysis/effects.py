@@ -9,7 +9,7 @@ import pandas as pd
 from loesskit.additive.covariance import Sandwich
 from loesskit.additive.estimates import Adjusted, Contrast, Effect, coefficient_kernels, errors
 from loesskit.analysis.additive import AdditiveAnalysis
-from loesskit.analysis.bands import BandOptions, band_frame
+from loesskit.analysis.bands import BandOptions, as_ratios, band_frame
 from loesskit.analysis.evaluate import Evaluation, derivative_term, evaluate
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import SIDES
@@ -22,9 +22,6 @@ from loesskit.engine.terms import Term
 from loesskit.errors import LoessError
 from loesskit.inference.bands import T_EXCESS, Uncertainty
 from loesskit.inference.multipliers import multiplier
-
-# A ratio's limit may be astronomic, but must not overflow.
-LARGEST_LOG = 300
 
 
 def effect(analysis: AdditiveAnalysis, smooth: int, query: Query, options: BandOptions) -> Floats:
@@ -88,10 +85,7 @@ def contrast(
     )
     fit, se, half = np.where((found.at.values == base.at.values).all(axis=0), 0.0, table)
     table = np.array([fit, se, fit - half, fit + half])
-    if analysis.family.link.ratio:
-        ratios = np.exp(np.clip(table, -LARGEST_LOG, LARGEST_LOG))
-        table = np.array([ratios[0], ratios[0] * se, *ratios[2:]])
-    return found.expand(table)
+    return found.expand(as_ratios(table) if analysis.family.link.ratio else table)
 
 
 def _along(

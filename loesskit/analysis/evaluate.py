@@ -14,12 +14,13 @@ from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.columns import tidy
 from loesskit.design.frame import read_amounts
 from loesskit.design.predictors import Query
+from loesskit.design.table import Table
 from loesskit.engine.smoother import EMPTY
 from loesskit.engine.space import Points, select
 from loesskit.engine.terms import Term
 from loesskit.errors import ExtrapolationWarning, LoessError, count, warn
 from loesskit.progress import long_job
-from loesskit.settings import whole
+from loesskit.settings import positive, whole
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,20 @@ def exposure(analysis: Analysis, query: Query) -> Floats | float:
     if name is None or query.table is None or name not in query.table.names:
         return 1.0
     return read_amounts(tidy(query.table[name]), "exposure")
+
+
+def weights_at(analysis: Analysis, query: Query, given: Any) -> Floats | float | None:
+    """The weights of the query's rows: those given, or for the fit's own rows its own."""
+    design = analysis.design
+    if given is None:
+        is_own = isinstance(query, OwnRows) and analysis.weight_type != "frequency"
+        return design.expand(design.weights) if is_own and design.weights is not None else None
+    if np.ndim(given) == 0 and not isinstance(given, str):
+        return positive("weights", given)
+    if isinstance(query, OwnRows) and isinstance(given, str):
+        raise LoessError(f"weights={given!r} names a column of the new data, but none was given.")
+    table = Table(query.frame) if query.table is None else query.table
+    return read_amounts(tidy(table.vector(given, "weights")), "weights")
 
 
 def evaluate(

@@ -13,20 +13,18 @@ from loesskit.additive.estimates import Effect, errors
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.effects import derivative_unit
-from loesskit.analysis.evaluate import derivative_term, evaluate, exposure, locate
+from loesskit.analysis.evaluate import derivative_term, evaluate, exposure, locate, weights_at
 from loesskit.analysis.units import Per
 from loesskit.arrays import Floats, expand
-from loesskit.design.columns import tidy
-from loesskit.design.frame import read_amounts
 from loesskit.design.predictors import Query, squeeze
-from loesskit.design.table import Table, is_table
+from loesskit.design.table import is_table
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.errors import LoessError, held_warnings, suggest, warn
 from loesskit.inference.multipliers import multiplier
 from loesskit.inference.observations import new_row_limits
 from loesskit.progress import long_job
-from loesskit.settings import positive, whole
+from loesskit.settings import whole
 
 
 class Rows:
@@ -86,15 +84,7 @@ class Rows:
         return 1.0 if self.is_derivative else exposure(self.analysis.smooths[0], self.query)
 
     def weights(self, given: Any) -> Floats | float | None:
-        """The rows' weights: those given, or for the fit's own rows its own."""
-        design, table = self.analysis.design, self.query.table
-        if given is None:
-            is_own = table is None and self.analysis.smooths[0].weight_type != "frequency"
-            return design.expand(design.weights) if is_own and design.weights is not None else None
-        if np.ndim(given) == 0 and not isinstance(given, str):
-            return positive("weights", given)
-        column = (Table(self.query.frame) if table is None else table).vector(given, "weights")
-        return read_amounts(tidy(column), "weights")
+        return weights_at(self.analysis.smooths[0], self.query, given)
 
     @property
     def fit(self) -> Floats:

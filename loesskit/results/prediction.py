@@ -2,21 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, interval
-from loesskit.analysis.evaluate import exposure, locate
+from loesskit.analysis.evaluate import exposure, locate, weights_at
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.units import as_response
 from loesskit.arrays import Floats
-from loesskit.design.columns import tidy
-from loesskit.design.frame import read_amounts
 from loesskit.design.predictors import Query
-from loesskit.design.table import Table
-from loesskit.errors import LoessError
 from loesskit.inference.diagnostics import influence
-from loesskit.settings import positive, probability
+from loesskit.settings import probability
 
 
 class Prediction:
@@ -81,19 +76,8 @@ class Prediction:
 
 
 def predict_with_errors(analysis: Analysis, newdata: Any, weights: Any, method: str) -> Prediction:
-    design, query = analysis.design, locate(analysis, newdata)
-    amounts: Any
-    if weights is None:
-        own = design.weights if newdata is None and analysis.weight_type != "frequency" else None
-        amounts = None if own is None else design.expand(own)
-    elif np.ndim(weights) == 0 and not isinstance(weights, str):
-        amounts = positive("weights", weights)
-    elif newdata is None and isinstance(weights, str):
-        raise LoessError(f"weights={weights!r} names a column of the new data, but none was given.")
-    else:
-        table = Table(query.frame) if query.table is None else query.table
-        amounts = read_amounts(tidy(table.vector(weights, "weights")), "weights")
-    return Prediction(analysis, query, amounts, method)
+    query = locate(analysis, newdata)
+    return Prediction(analysis, query, weights_at(analysis, query, weights), method)
 
 
 class Influence:
