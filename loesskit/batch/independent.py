@@ -14,25 +14,19 @@ from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits
 from loesskit.noise import dependence
 from loesskit.noise.serial import Periodogram
-from loesskit.noise.variance import Variance, measure_variance
+from loesskit.noise.variance import Variance, residual_variance
 
 
 def measure_independent(
     problem: Problem, y: Floats, fits: BinnedFits, pilot: int, floors: Floats
 ) -> tuple[Variance, Mask]:
     """The variance of each of `y`, (responses, sorted rows), and whether that is all its noise."""
-    sample, binning, floors = problem.sample, fits.binning, floors[:, None]
+    sample, binning = problem.sample, fits.binning
     curves = binning.along(fits.tangents[:, :, pilot], problem.terms)
     squares = np.square(y - sample.sites.spread(curves))
     squares *= sample.weights
-    scale = squares.mean(axis=1, keepdims=True) + floors
-    squares /= scale
-    rows = binning.sites.row_counts
-    sums = binning.total(squares) + 1e-30 * rows, binning.total(np.square(squares))
-    left = np.maximum(1 - 1.1 * fits.leverage[pilot] / rows, 0.2)
-    values, df = measure_variance(binning, *sums, rows * left)
-    values = values * scale + floors
-    return Variance(values, df), _is_clear(problem, y, fits, pilot, curves, values)
+    variance = residual_variance(binning, squares, fits.leverage[pilot], floors[:, None])
+    return variance, _is_clear(problem, y, fits, pilot, curves, variance.values)
 
 
 def _is_clear(
@@ -41,9 +35,7 @@ def _is_clear(
     """Which responses show no sign of a shared effect, serial correlation or leftover structure."""
     sample, binning, errors = problem.sample, fits.binning, problem.settings.errors
     sites, weights = sample.sites, sample.site_weights
-    if len(sites) > max(
-        dependence.ALL_WINDOWS_SITES, dependence.SITES_PER_DEGREE * fits.edf[pilot]
-    ):
+    if dependence.pilot_screens(fits, pilot):
         edf, curves = fits.edf[[pilot]], curves[:, None]
     else:
         edf, curves = fits.edf, binning.along(fits.tangents, problem.terms)
@@ -57,9 +49,7 @@ def _is_clear(
         within = np.sum(apart / variance, axis=1)
     if errors != "independent" and min(len(sites), spare) >= dependence.FEWEST_SHARING:
         for k, own in enumerate(series):
-            within[k], tried = dependence._shared_candidates(
-                own, 1 / weights, edf, within[k], spare
-            )
+            within[k], tried = dependence.shared_candidates(own, 1 / weights, edf, within[k], spare)
             clear[k] = len(tried) == 1
     if len(sites) < dependence.FEWEST_SERIAL:
         return clear
@@ -67,14 +57,14 @@ def _is_clear(
     series *= np.sqrt(weights)
     losses = within[:, None] + np.einsum("cws,cws->cw", series, series)
     periodogram = Periodogram(series.reshape(-1, len(sites)))
-    prices = dependence._serial_prices(periodogram, errors, problem.is_series, ordered=True)
+    prices = dependence.serial_prices(periodogram, errors, problem.is_series, ordered=True)
     deviances = periodogram.deviances() + prices
     scores = sites.rows * np.log(losses + 1e-300) + dependence.EDF_PRICE * edf
     scores += deviances.min(axis=1).reshape(scores.shape)
     best = scores.argmin(axis=1) + len(edf) * np.arange(len(y))
     models = deviances.argmin(axis=1)
     peaks, excess = (found[best].max(axis=1) for found in periodogram.excess(models))
-    leftover = (peaks > 2 * np.log(periodogram.size) + 14) | (excess > dependence.EXCESS_SCORE)
+    leftover = (peaks > dependence.line_height(periodogram)) | (excess > dependence.EXCESS_SCORE)
     return clear & (models[best] == 0) & ~leftover
 
 

@@ -18,9 +18,8 @@ from loesskit.fitting.automatic.ladder import LineLadder
 from loesskit.fitting.automatic.search import first_binning, make_ladder, weigh
 from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits
-from loesskit.linear.criteria import ROUNDING
 from loesskit.noise import Noise, find_noise
-from loesskit.noise.find import INFLATION
+from loesskit.noise.find import first_pilot
 from loesskit.noise.serial import SerialNoise
 from loesskit.noise.variance import Variance
 
@@ -57,13 +56,8 @@ class SharedSearch:
         """What is found for each row of `y`, (responses, sorted rows), that needs no finer bins."""
         sample, pooled, rows = self.problem.sample, self.fits.pooled, y.shape[1]
         means = self.binning.total(y * sample.weights) / pooled.weights
-        fits = self._fits(means)
         total = np.einsum("cr,cr,r->c", y, y, sample.weights)
-        floors = np.maximum(ROUNDING**2 * total / rows, 1e-290)
-        within = np.maximum(total - np.square(means) @ pooled.weights, 0) * (rows > len(pooled))
-        room = np.maximum(1 - INFLATION * fits.edf / rows, 1e-6)
-        losses = fits.misfit.sum(axis=-1) + (within + rows * floors)[:, None]
-        pilots = np.argmin(losses / room**2, axis=1)
+        pilots, floors = first_pilot(self._fits(means), total, rows)
         for pilot in np.unique(pilots).tolist():
             alike = np.flatnonzero(pilots == pilot)
             for part in chunks(len(alike), CHUNK_NUMBERS // rows):

@@ -46,12 +46,22 @@ def find_dependence(
 ) -> Dependence:
     """`residuals` are those of the window `pilot`, taken as independent."""
     every = np.arange(len(fits.models))
-    if len(fits.binning.fine) > max(ALL_WINDOWS_SITES, SITES_PER_DEGREE * fits.edf[pilot]):
+    if pilot_screens(fits, pilot):
         found = _examine(residuals, fits, np.array([pilot]), errors, is_series)
         if not found.shared and not found.serial:
             return found
     step = -(-len(fits.binning.fine) * len(every) // MOST_NUMBERS)
     return _examine(residuals, fits, every[::step], errors, is_series)
+
+
+def pilot_screens(fits: BinnedFits, pilot: int) -> bool:
+    """Whether the other windows are examined only if the `pilot` gives cause."""
+    return len(fits.binning.fine) > max(ALL_WINDOWS_SITES, SITES_PER_DEGREE * fits.edf[pilot])
+
+
+def line_height(periodogram: Periodogram) -> float:
+    """The χ² that noise reaches at any of the frequencies in under one series of a thousand."""
+    return 2 * float(np.log(periodogram.size)) + 14
 
 
 def _examine(
@@ -73,13 +83,13 @@ def _examine(
     # Runs of zeros leave residuals that are alike, but far smaller than the family's own noise.
     least = float(np.isinf(residuals.variance.df[0]))
     periodogram = Periodogram(series[:, binning.bins.order], least)
-    prices = _serial_prices(periodogram, errors, is_series, len(working.sites.points.values) == 1)
+    prices = serial_prices(periodogram, errors, is_series, len(working.sites.points.values) == 1)
     deviances = periodogram.deviances() + prices
     models = deviances.argmin(axis=1)
     scores += deviances.min(axis=1)
     peaks, excess = periodogram.excess(models)
     # Noise has no sharp line in its spectrum, so a window that leaves one has missed a cycle.
-    lines = peaks > 2 * np.log(periodogram.size) + 14
+    lines = peaks > line_height(periodogram)
     best = int(np.argmin(scores))
     if len(clean := best + np.flatnonzero(~lines[best:].any(axis=1))):
         best = int(clean[scores[clean].argmin()])
@@ -112,7 +122,7 @@ def _shared_effect(
         squares = sites.total(residuals.precision * np.square(apart))
         within = float(residuals.binning.bins.total(squares) @ (1 / residuals.variance.values))
         if allowed and min(len(sites), spare) >= FEWEST_SHARING:
-            within, tried = _shared_candidates(
+            within, tried = shared_candidates(
                 series[:, residuals.binning.bins.order],
                 spread[residuals.binning.bins.order],
                 edf,
@@ -127,7 +137,7 @@ def _shared_effect(
     return tried[scores.argmin(axis=1)], scores.min(axis=1)
 
 
-def _shared_candidates(
+def shared_candidates(
     series: Floats, spread: Floats, edf: Floats, within: float, spare: int
 ) -> tuple[float, Floats]:
     """The variances of a shared effect that are worth trying, and `within` kept above zero.
@@ -147,7 +157,7 @@ def _shared_candidates(
     return within, np.append(0, np.geomspace(min(0.2 * spread.min(), most / 10), most, 24))
 
 
-def _serial_prices(periodogram: Periodogram, errors: str, is_series: bool, ordered: bool) -> Floats:
+def serial_prices(periodogram: Periodogram, errors: str, is_series: bool, ordered: bool) -> Floats:
     """The evidence that each of the periodogram's models needs."""
     shares, parameter = periodogram.candidates[1], np.log(periodogram.size)
     prices = parameter + (shares < 1) * (parameter + MIXED_PRICE)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, Ints
 from loesskit.families import Family
 from loesskit.linear.binning import BinnedFits
 from loesskit.linear.criteria import ROUNDING
@@ -15,7 +15,7 @@ from loesskit.noise.clustered import ClusteredNoise, clustered_pilot
 from loesskit.noise.dependence import Dependence, find_dependence
 from loesskit.noise.independent import Noise, Residuals, precision
 from loesskit.noise.serial import SerialNoise, absorbed
-from loesskit.noise.variance import Variance, measure_variance
+from loesskit.noise.variance import Variance, residual_variance
 
 # The pilot is chosen by GCV with each degree of freedom counted this many times.
 INFLATION = 1.55
@@ -44,12 +44,10 @@ def find_noise(
 
     On a cycle, `turns` holds each row's time before it was folded.
     """
-    pooled, rows = fits.pooled, len(working)
     total = float(working.weights @ np.square(working.y))
-    floor = max(ROUNDING**2 * total / rows, 1e-290)
-    within = max(total - float(pooled.weights @ np.square(pooled.y)), 0) * (rows > len(pooled))
-    room = np.maximum(1 - INFLATION * fits.edf / rows, 1e-6)
-    found = Dependence(int(np.argmin((within + fits.misfit.sum(axis=1) + rows * floor) / room**2)))
+    best, least = first_pilot(fits, total, len(working))
+    pilot, floor = int(best), float(least)
+    found = Dependence(pilot)
 
     def clustered(kind: type[ClusteredNoise], working: Sample) -> Finding:
         window = clustered_pilot(working, fits, found.window, INFLATION)
@@ -62,10 +60,7 @@ def find_noise(
     if residuals.variance.values.max() > 2 * floor:
         if turns is not None and (blocks := serial_blocks(residuals, turns, errors)) is not None:
             return clustered(BlockedNoise, replace(working, clusters=blocks))
-        pilot, found = (
-            found.window,
-            find_dependence(residuals, fits, found.window, errors, is_series),
-        )
+        found = find_dependence(residuals, fits, pilot, errors, is_series)
         if found.shared or found.serial:
             residuals = _measure(family, sample, working, fits, found, floor)
             if found.shared:
@@ -74,6 +69,21 @@ def find_noise(
             found = found._replace(window=pilot)
     noise = SerialNoise(residuals, found.serial) if found.serial else Noise(residuals)
     return Finding(noise, found.window, found.detail)
+
+
+def first_pilot(fits: BinnedFits, total: Floats | float, rows: int) -> tuple[Ints, Floats]:
+    """The window that suits independent noise, and the variance below which all is rounding.
+
+    `total` is the response's weighted sum of squares. With one for each of several responses,
+    `fits` has an axis of responses before that of windows, and both results are (responses,).
+    """
+    pooled = fits.pooled
+    floor = np.maximum(ROUNDING**2 * total / rows, 1e-290)
+    between = (np.square(pooled.y) @ pooled.weights).reshape(floor.shape)
+    within = np.maximum(total - between, 0) * (rows > len(pooled.weights))
+    room = np.maximum(1 - INFLATION * fits.edf / rows, 1e-6)
+    losses = fits.misfit.sum(axis=-1) + (within + rows * floor)[..., None]
+    return np.argmin(losses / room**2, axis=-1), floor
 
 
 def _measure(
@@ -101,16 +111,9 @@ def _measure(
         resid = resid - working.sites.spread(means * (1 - kept))
     squares = np.square(resid)
     squares *= residuals.precision
-    scale = float(squares.mean()) + floor
-    squares /= scale
-    spent = 1.1 * fits.leverage[found.window] / binning.sites.row_counts
-    spent *= _absorbed(fits, found) / edf
+    spent = fits.leverage[found.window] * (_absorbed(fits, found) / edf)
     credence = family.credence(working)
-    counted = squares if credence is None else squares * credence
-    df = binning.sites.row_counts if credence is None else binning.total(credence)
-    sums = binning.total(counted) + 1e-30 * df, binning.total(counted * squares)
-    values, df = measure_variance(binning, *sums, df * np.maximum(1 - spent, 0.2))
-    values = values * scale + floor
+    values, df = residual_variance(binning, squares, spent, floor, credence)
     if credence is not None and working.survey is None:
         values, residuals = (
             np.maximum(values, known.values),

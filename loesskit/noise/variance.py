@@ -20,6 +20,28 @@ class Variance(NamedTuple):
     df: Floats
 
 
+def residual_variance(
+    binning: Binning,
+    squares: Floats,
+    spent: Floats,
+    floor: Floats | float,
+    credence: Floats | None = None,
+) -> Variance:
+    """From the squared residuals, (rows,) or (responses, rows), which are overwritten.
+
+    The fit has `spent` so many degrees of freedom in each bin. The variance is at least `floor`,
+    and each row counts by its `credence`.
+    """
+    scale = squares.mean(axis=-1, keepdims=True) + floor
+    squares /= scale
+    rows = binning.sites.row_counts
+    counted = squares if credence is None else squares * credence
+    df = rows if credence is None else binning.total(credence)
+    sums = binning.total(counted) + 1e-30 * df, binning.total(counted * squares)
+    values, df = measure_variance(binning, *sums, df * np.maximum(1 - 1.1 * spent / rows, 0.2))
+    return Variance(values * scale + floor, df)
+
+
 def measure_variance(binning: Binning, squares: Floats, fourths: Floats, df: Floats) -> Variance:
     """From each bin's sums of squared residuals and of their squares, and its degrees of freedom.
 
