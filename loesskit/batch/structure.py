@@ -9,7 +9,13 @@ from loesskit.arrays import Floats
 from loesskit.batch.search import SharedSearch
 from loesskit.engine.parallel import chunks
 from loesskit.fitting import Fit
-from loesskit.inference.comparison import FEWEST_PROBES, MOST_PROBES, orthonormal, tested_windows
+from loesskit.inference.comparison import (
+    cauchy_combination,
+    orthonormal,
+    polynomial_nulls,
+    probed_bins,
+    tested_windows,
+)
 from loesskit.inference.propagation import Estimator
 from loesskit.linear.criteria import ROUNDING
 from loesskit.noise.variance import Variance
@@ -38,9 +44,9 @@ class SharedTests:
             windows = [(Estimator.of(fit), fit.curve.linear.edf)]
         self.sample = sample = fit.problem.sample
         self.binning = binning = windows[0][0].binning
-        values, weights = sample.sites.row_values, windows[0][0].smoother.weights
-        columns = np.vstack([np.ones(len(sample)), values - values.mean(axis=1, keepdims=True)]).T
-        self.bases = [orthonormal(null, sample.weights) for null in (columns[:, :1], columns)]
+        weights = windows[0][0].smoother.weights
+        nulls = polynomial_nulls(sample.sites.row_values)
+        self.bases = [orthonormal(nulls[name], sample.weights) for name in NULLS]
         # From a quantity on the search's bins to the totals on these, and to its value at these.
         own, units = search.binning, np.eye(len(search.binning))
         self._to_masses = np.array(
@@ -49,8 +55,7 @@ class SharedTests:
         self._to_doubt = np.array([own.carry(unit, binning.sites.points) for unit in units])
         self.probes: list[list[_Probes]] = [[] for _ in NULLS]
         for estimator, edf in windows:
-            step = len(binning) // int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES))
-            some = slice(None, None, max(1, step))
+            some = probed_bins(len(binning), edf)
             rows = estimator.kernels(binning.sites.points[some])
             for basis, probes in zip(self.bases, self.probes):
                 is_null = basis is self.bases[0] or not fit.problem.period  # A cycle has no line.
@@ -106,6 +111,5 @@ def _pooled(tests: Floats) -> Floats:
     p = tests[:, 2]
     strongest = np.take_along_axis(tests, p.argmin(axis=0)[None, None], axis=0)[0]
     if len(tests) > 1:
-        mean = np.mean(1 / np.tan(np.pi * np.clip(p, 1e-300, 0.9)), axis=0)
-        strongest[2] = np.arctan2(1, mean) / np.pi
+        strongest[2] = cauchy_combination(p)
     return strongest

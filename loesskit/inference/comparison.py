@@ -77,11 +77,15 @@ def project(response: Floats, weights: Floats, columns: Floats) -> Loss:
     return Loss(float(weights @ np.square(resid)), left, left)
 
 
+def polynomial_nulls(values: Floats) -> dict[str, Floats]:
+    """The columns, (rows, terms), of a constant and a line in `values`, (predictors, rows)."""
+    columns = np.vstack([np.ones(values.shape[1]), values - values.mean(axis=1, keepdims=True)]).T
+    return {"constant": columns[:, :1], "linear": columns}
+
+
 def against_polynomials(fit: Fit) -> dict[str, FTest]:
     """Tests of the curve against a constant and against a linear fit, on the link scale."""
-    values = fit.problem.sample.sites.row_values
-    columns = np.vstack([np.ones(values.shape[1]), values - values.mean(axis=1, keepdims=True)]).T
-    nulls = {"constant": columns[:, :1], "linear": columns}
+    nulls = polynomial_nulls(fit.problem.sample.sites.row_values)
     if fit.problem.period:  # No straight line goes round a cycle.
         return {"constant": lack_of_fit(fit, [nulls["constant"]])[0], "linear": NO_TEST}
     return dict(zip(nulls, lack_of_fit(fit, list(nulls.values()))))
@@ -98,10 +102,7 @@ def lack_of_fit(fit: Fit, nulls: list[Floats], offset: Floats | float = 0.0) -> 
         tested_windows(fit) if fit.selection else [(Estimator.of(fit), fit.curve.linear.edf)]
     )
     binning, response = estimators[0][0].binning, working.y - offset
-    stride = [
-        len(binning) // int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES)) for _, edf in estimators
-    ]
-    probes = [slice(None, None, max(1, step)) for step in stride]
+    probes = [probed_bins(len(binning), edf) for _, edf in estimators]
     kernels = [e.kernels(binning.sites.points[some]) for (e, _), some in zip(estimators, probes)]
     smoother, propagate = estimators[0][0].smoother, estimators[0][0].propagation
     results = []
@@ -122,6 +123,11 @@ def lack_of_fit(fit: Fit, nulls: list[Floats], offset: Floats | float = 0.0) -> 
                 tests.append(quadratic_test(rows @ totals, *propagate(apart), shares))
         results.append(pooled(tests))
     return results
+
+
+def probed_bins(bins: int, edf: float) -> slice:
+    """The bins over which the statistic of a window with this edf is summed."""
+    return slice(None, None, max(1, bins // int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES))))
 
 
 def quadratic_test(estimates: Floats, loadings: Floats, df: Floats, shares: Floats) -> FTest:
@@ -151,8 +157,13 @@ def pooled(tests: list[FTest]) -> FTest:
     if len(tests) == 1:
         return tests[0]
     p = np.array([test.p for test in tests])
-    mean = np.mean(1 / np.tan(np.pi * np.clip(p, 1e-300, 0.9)))
-    return tests[int(p.argmin())]._replace(p=float(np.arctan2(1, mean) / np.pi))
+    return tests[int(p.argmin())]._replace(p=float(cauchy_combination(p)))
+
+
+def cauchy_combination(p: Floats) -> Floats:
+    """One p-value from the dependent ones along the first axis (Liu and Xie 2020)."""
+    mean = np.mean(1 / np.tan(np.pi * np.clip(p, 1e-300, 0.9)), axis=0)
+    return np.arctan2(1, mean) / np.pi
 
 
 def _scores_at(fit: Fit, link: Floats, basis: Floats) -> Floats:
