@@ -32,7 +32,7 @@ SAME_RESIDUALS = 0.02
 ROUGHLY, SETTLED = 10.0, 1e-3
 # Under a log or logit link, a coefficient that runs off to infinity does so with ever larger
 # standard errors. So its steps must also move no row by more than this.
-DRIFT = 2e-3
+SETTLED_LINK = 2e-3
 
 
 class State(NamedTuple):
@@ -129,7 +129,9 @@ def _converge(state: State, tolerance: float, link: Floats | None) -> State:
         state = State(system, working, system.solve(working.y, before.within))
         moved = state.solution.coefficients - before.coefficients
         moved[0] = 0
-        drifts = family.link.ratio and np.ptp(linear.matrix @ moved) > DRIFT * tolerance / SETTLED
+        drifts = (
+            family.link.ratio and np.ptp(linear.matrix @ moved) > SETTLED_LINK * tolerance / SETTLED
+        )
         if state.distance(link) * len(sample) < tolerance and not drifts:
             if tolerance == SETTLED:
                 check_separation(system, state.solution.link, state.resid)

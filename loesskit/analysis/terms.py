@@ -6,7 +6,7 @@ from loesskit.design.terms import Smooth
 from loesskit.errors import LoessError, check_keywords
 from loesskit.settings import Settings, window_size
 
-SIZES = ("span", "bandwidth", "neighbors", "edf")
+SIZE_OPTIONS = ("span", "bandwidth", "neighbors", "edf")
 # Options that concern the whole model. All others can be set for one smooth.
 SHARED = ("family", "iterations", "errors", "weight_type", "by", "missing", "progress", "quantile")
 _DATA = ("weights", "exposure", "cluster")
@@ -21,8 +21,8 @@ def term_settings(smooth: Smooth, settings: Settings) -> Settings:
             f"{shared[0]}= concerns the whole model, so give it to loess and not to {smooth.name}."
         )
     own = [field.name for field in fields(Settings) if field.name not in SHARED + _INTERNAL]
-    check_keywords(options, [*SIZES, *own])
-    sizes = {name: options.pop(name) for name in SIZES if name in options}
+    check_keywords(options, [*SIZE_OPTIONS, *own])
+    sizes = {name: options.pop(name) for name in SIZE_OPTIONS if name in options}
     learns = isinstance(options.get("feature_weights"), str)
     if sizes or (learns and settings.is_automatic):
         options["measure"], options["size"] = window_size(sizes, learns)

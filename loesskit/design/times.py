@@ -10,7 +10,7 @@ import pandas as pd
 from loesskit.arrays import Floats
 from loesskit.errors import LoessError
 
-_DAY = 86400.0
+_SECONDS_A_DAY = 86400.0
 _YEAR = 365.2425
 # pandas has no fixed length for these. A lower-case m stays what it is there, a minute.
 _CALENDAR = re.compile(
@@ -60,7 +60,7 @@ class Scale:
         # Whole seconds and the rest apart, so that no resolution overflows or loses digits.
         times = column.dt.tz_convert(None) if getattr(column.dtype, "tz", None) else column
         (seconds, rest), (start, lead) = map(_split, (times.to_numpy(), self.origin.to_numpy()))
-        return ((seconds - start) / np.timedelta64(1, "s") + (rest - lead)) / _DAY
+        return ((seconds - start) / np.timedelta64(1, "s") + (rest - lead)) / _SECONDS_A_DAY
 
     def restore(self, numbers: Floats) -> Any:
         """The values that these numbers, of shape (points,), stand for.
@@ -75,7 +75,7 @@ class Scale:
         fine = np.max(np.abs(numbers), initial=0) < 10
         fine &= 1678 <= getattr(self.origin, "year", 2000) <= 2261
         unit, per_second = ("ns", 1e9) if fine else ("us", 1e6)
-        ticks = np.round(numbers * _DAY * per_second).astype(f"timedelta64[{unit}]")
+        ticks = np.round(numbers * _SECONDS_A_DAY * per_second).astype(f"timedelta64[{unit}]")
         return (pd.TimedeltaIndex(ticks) + self.origin.as_unit(unit)).where(held)
 
     @property
@@ -122,4 +122,4 @@ def _days(duration: Any) -> float:
         raise ValueError("it has no unit")
     if pd.isna(length := pd.Timedelta(duration)):
         raise ValueError("it is missing")
-    return total + float(length.to_numpy() / np.timedelta64(1, "s")) / _DAY
+    return total + float(length.to_numpy() / np.timedelta64(1, "s")) / _SECONDS_A_DAY

@@ -32,7 +32,7 @@ FINE_VERTICES = 300
 # A vertex costs about as much as a window of this many rows by least squares.
 VERTEX_ROWS = 50_000
 # The bins in a window, for each local term, on which a quantile may converge.
-BINS_PER_TERM = 20
+QUANTILE_BINS_PER_TERM = 20
 
 
 def make_curve(problem: Problem, size: Size, start: Floats | None = None) -> Curve:
@@ -100,7 +100,11 @@ def may_interpolate(problem: Problem, by_window: bool) -> bool:
 def _binned_start(problem: Problem, size: Size) -> Floats | None:
     """A quantile takes many passes, so on a large surface all but the last are made on bins."""
     sample = problem.sample
-    wanted = BINS_PER_TERM * max(len(problem.terms), 3) / np.clip(size.share(problem), 1e-9, 0.2)
+    wanted = (
+        QUANTILE_BINS_PER_TERM
+        * max(len(problem.terms), 3)
+        / np.clip(size.share(problem), 1e-9, 0.2)
+    )
     if 2 * wanted > len(sample.sites):
         return None
     binning = Binning.of(sample, even_bins(sample.sites, wanted))

@@ -18,7 +18,7 @@ __all__ = ["lowess"]
 
 MISSING = ("drop", "raise", "none")
 # Residuals below this share of the range of y are rounding error.
-ROUNDING = 1e-12
+ROUNDING_OF_RANGE = 1e-12
 
 
 def lowess(
@@ -153,7 +153,7 @@ class _Lowess:
     def reweigh(self) -> None:
         """Give each row Tukey's biweight of its residual, which is 0 at six median residuals."""
         size = np.abs(self.y - (self.at_rows() - self.level))
-        cutoff = 6 * max(np.median(size), ROUNDING * np.ptp(self.y), np.finfo(float).tiny)
+        cutoff = 6 * max(np.median(size), ROUNDING_OF_RANGE * np.ptp(self.y), np.finfo(float).tiny)
         self.robustness = np.square(1 - np.square(np.minimum(size, cutoff) / cutoff))
 
 

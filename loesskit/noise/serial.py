@@ -16,7 +16,7 @@ from loesskit.arrays import Floats, Ints, Mask
 from loesskit.linear.binning import Binning
 from loesskit.noise.independent import Noise, Propagation
 
-BANDS = 40
+FREQUENCY_BANDS = 40
 # Errors that stay correlated over more than this share of the sites are the curve itself.
 LONGEST_MEMORY = 1 / 16
 # With an independent part as well, the model can mimic any wiggly curve, so it gets less memory.
@@ -42,7 +42,9 @@ def _models(size: int) -> tuple[Ints, Ints, Floats, Floats]:
     """For a series of this size: its bands' starts and counts; the correlations and shares that
     are tried, (2, models), of which the first is independence; and their spectra, (models, bands).
     """
-    starts = np.unique((np.geomspace(3, size + 3, BANDS + 1)[:-1] - 2.999).astype(np.intp))
+    starts = np.unique(
+        (np.geomspace(3, size + 3, FREQUENCY_BANDS + 1)[:-1] - 2.999).astype(np.intp)
+    )
     counts = np.diff(starts, append=size)
     pure = np.geomspace(0.35, max(size * LONGEST_MEMORY, 1), 30)
     longest = size * LONGEST_MIXED_MEMORY

@@ -14,14 +14,14 @@ from loesskit.report.plots import canvas, scales
 from loesskit.report.plots.points import scatter
 from loesskit.report.plots.view import FitView
 
-MOST_PREDICTORS = 8
+MOST_PANELS = 8
 LABELLED_ROWS = 3
 
 
 def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> Any:
     measures, sample = influence(analysis.curve), analysis.sample
     view = FitView(analysis)
-    variables = view.variables[:MOST_PREDICTORS]
+    variables = view.variables[:MOST_PANELS]
     rows = ceil((4 + len(variables)) / 3)
     fig = canvas.new_figure(figsize=(10, 3 * rows)) if fig is None else fig
     panels = (fig.add_subplot(rows, 3, number) for number in range(1, 3 * rows + 1))
@@ -39,7 +39,7 @@ def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> 
         return ax
 
     cloud(fitted, resid, "Residuals against fitted", kind).axhline(0, color="0.5", lw=0.8)
-    for number, values in enumerate(view.x[:MOST_PREDICTORS]):
+    for number, values in enumerate(view.x[:MOST_PANELS]):
         ax = cloud(values, resid, "Residuals against predictor", kind, number)
         ax.axhline(0, color="0.5", lw=0.8)
     cloud(fitted, np.sqrt(np.abs(standard)), "Scale-location", "Root of absolute std. residual")

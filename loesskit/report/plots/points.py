@@ -20,7 +20,7 @@ CELLS = 80
 # Past this many, crowded parts are thinned: fainter points would be slow, and round to nothing.
 THINNED, FAINTEST = 100_000, 0.04
 # The largest point has at most this many times the usual area.
-LARGEST = 12
+LARGEST_AREA = 12
 
 
 def usual_area(points: int) -> float:
@@ -96,7 +96,7 @@ def scatter_rows(
 def area_per_weight(views: list[FitView]) -> float:
     """Areas show weights, on one scale for all the fits in a figure."""
     weights = np.concatenate([view.weights for view in views])
-    return usual_area(len(weights)) / max(weights.mean(), weights.max() / LARGEST)
+    return usual_area(len(weights)) / max(weights.mean(), weights.max() / LARGEST_AREA)
 
 
 def draw_data(

@@ -14,7 +14,7 @@ from loesskit.report.plots.mesh import Mesh
 from loesskit.report.plots.options import PlotOptions
 from loesskit.report.plots.view import FitView, logarithm
 
-LEVELS = 12
+CONTOURS = 12
 # The fit at this many rows sets the range of the colours.
 SAMPLED_ROWS = 2000
 FEW_ROWS = 300
@@ -52,7 +52,7 @@ def draw_surfaces(surfaces: Mapping[Any, Surface], look: PlotOptions) -> None:
     """
     at_rows = np.concatenate([surface.at_rows for surface in surfaces.values()])
     shown = np.concatenate([s.height[s.support > EDGE] for s in surfaces.values()])
-    style = {"levels": LEVELS, **look.style}
+    style = {"levels": CONTOURS, **look.style}
     if np.ndim(style["levels"]) == 0:
         locator = ticker.MaxNLocator(style["levels"], steps=[1, 2, 2.5, 5, 10])
         style["levels"] = locator.tick_values(np.nanmin(at_rows), np.nanmax(at_rows))
