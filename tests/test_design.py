@@ -32,7 +32,7 @@ def test_clusters_are_exact_codes_of_sorted_labels(container):
 def test_clusters_align_by_label_and_must_be_present():
     data = pd.DataFrame({"y": [1.0, 2, 3], "x": [1.0, 2, 3], "id": ["b", "c", "a"], "w": 1})
     found = design("y ~ x", data, cluster=data["id"][::-1], weights="w")
-    assert (found.clusters.tolist(), found.weights_name) == ([1, 2, 0], "w")
+    assert found.clusters.tolist() == [1, 2, 0]
     for absent in (None, " "):
         with pytest.raises(lk.LoessError, match=r"cluster is missing in 1 row.*row 1"):
             design("y ~ x", data, cluster=["b", absent, "a"])

@@ -47,7 +47,6 @@ class Design:
     exposure: Floats | None = None
     exposure_column: str | None = None
     classes: pd.Index | None = None
-    weights_name: str | None = None
     clusters: Ints | None = None
     cluster_name: str | None = None
     linear: "Linear | None" = None
@@ -174,7 +173,6 @@ def read(
         amounts.get("exposure"),
         _column_name(exposure, table),
         classes,
-        _given_name(weights),
         None if cluster is None else _read_clusters(table.vector(cluster, "cluster"), positions),
         _given_name(cluster),
         terms.linear(columns, smooths),
