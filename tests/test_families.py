@@ -1,5 +1,8 @@
 """Robust fits and local likelihood."""
 
+from dataclasses import dataclass
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +11,8 @@ from numpy.testing import assert_allclose
 
 import loesskit as lk
 from benchmarks import studies
+from loesskit import families
+from loesskit.families.likelihood import Counts
 from tests.definition import kernel_weights, sample, smoother_rows
 
 FAMILIES = {
@@ -148,3 +153,29 @@ def test_person_time_is_not_taken_for_overdispersion():
     assert fit.scale == 1
     assert_allclose(fit.predict(data[:5]), fit.fittedvalues[:5])
     assert fit.plot().get_ylim()[1] < 5
+
+
+def test_a_new_family_of_counts_needs_only_its_four_parts(monkeypatch):
+    reference = sm.families.NegativeBinomial(alpha=1 / 3)
+
+    @dataclass(frozen=True)
+    class NegativeBinomial(Counts):
+        name: ClassVar = "negative binomial"
+
+        def valid(self, y):
+            return y >= 0, "counts that are not negative"
+
+        def variance(self, mean):
+            return reference.variance(mean)
+
+        def deviance(self, y, mean):
+            return np.square(reference.resid_dev(y, mean))
+
+    monkeypatch.setitem(families.FAMILIES, NegativeBinomial.name, NegativeBinomial)
+    x = np.linspace(0, 1, 300)
+    y = np.random.default_rng(0).negative_binomial(3, 3 / (3 + np.exp(2 + x)))
+    data = pd.DataFrame({"x": x, "y": y})
+    fit = lk.loess("y ~ x", data, family=NegativeBinomial.name, span=1e9, degree=1)
+    glm = sm.GLM.from_formula("y ~ x", data, family=reference).fit(tol=1e-12)
+    assert_allclose(fit.fittedvalues, glm.fittedvalues, rtol=1e-5)
+    assert fit.deviance == pytest.approx(glm.deviance)
