@@ -18,7 +18,7 @@ from loesskit.results.group_quantiles import GroupQuantileResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.quantiles import QuantileResults
 from loesskit.results.regression import LoessResults
-from loesskit.settings import AUTO, Settings, choice, window_size
+from loesskit.settings import AUTO, SIZE_OPTIONS, Settings, choice, window_size
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -117,7 +117,7 @@ class Loess(_Model):
             raise LoessError(
                 "cluster= already allows any dependence within a cluster: leave out errors=."
             )
-        sizes = {name: options.pop(name) for name in ("span", "bandwidth", "neighbors", "edf")}
+        sizes = {name: options.pop(name) for name in SIZE_OPTIONS}
         reading = {name: options.pop(name) for name in ("weights", "exposure", "cluster")}
         size = window_size(sizes, learns=isinstance(feature_weights, str))
         settings = Settings(*size, given=given, **options)

@@ -14,6 +14,7 @@ from loesskit.families import FAMILIES, Family
 from loesskit.families.quantile import Quantile
 from loesskit.noise import ERRORS
 
+SIZE_OPTIONS = ("span", "bandwidth", "neighbors", "edf")
 CRITERIA = ("gcv", "aicc", "loocv", "blockcv")
 WEIGHT_TYPES = ("precision", "sampling", "frequency")
 MOST_DEGREE = 5

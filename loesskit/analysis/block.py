@@ -21,10 +21,11 @@ from loesskit.fitting import for_pilot
 from loesskit.fitting.selection.edf import equivalent_span
 from loesskit.linear.fit import LinearFit
 from loesskit.progress import counting
+from loesskit.settings import SIZE_OPTIONS
 
 # Options under which a least-squares fit is one linear smoother. Any other rules sharing out.
 LINEAR_OPTIONS = frozenset(
-    {"span", "bandwidth", "neighbors", "edf", "degree", "kernel", "weights", "weight_type"}
+    {*SIZE_OPTIONS, "degree", "kernel", "weights", "weight_type"}
     | {"cluster", "errors", "surface", "cell", "normalize", "parametric", "drop_square"}
     | {"metric", "metric_params", "feature_weights", "missing"}
 )

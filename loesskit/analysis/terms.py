@@ -4,9 +4,8 @@ from dataclasses import fields, replace
 
 from loesskit.design.terms import Smooth
 from loesskit.errors import LoessError, check_keywords
-from loesskit.settings import Settings, window_size
+from loesskit.settings import SIZE_OPTIONS, Settings, window_size
 
-SIZE_OPTIONS = ("span", "bandwidth", "neighbors", "edf")
 # Options that concern the whole model. All others can be set for one smooth.
 SHARED = ("family", "iterations", "errors", "weight_type", "by", "missing", "progress", "quantile")
 _DATA = ("weights", "exposure", "cluster")

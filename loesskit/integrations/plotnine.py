@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from loesskit.integrations.layer import check_options, smooth_layer
+from loesskit.settings import SIZE_OPTIONS
 
-_SIZES = ("span", "bandwidth", "neighbors", "edf")
 _BAND = ("method", "simultaneous")
 
 
@@ -41,7 +41,7 @@ def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataF
     band = {name: options.pop(name) for name in _BAND if name in options}
     if params.get("fullrange"):  # For an x of integers, plotnine passes just the two ends.
         xseq = np.linspace(xseq[0], xseq[-1], params["n"])
-    if not options.keys() & _SIZES:
+    if not options.keys() & SIZE_OPTIONS:
         options["span"] = params["span"]
     return smooth_layer(
         data, xseq, options, band | {"level": params["level"]} if params["se"] else None
