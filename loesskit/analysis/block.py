@@ -23,7 +23,7 @@ from loesskit.linear.fit import LinearFit
 from loesskit.progress import counting
 from loesskit.settings import SIZE_OPTIONS
 
-# Options under which a least-squares fit is one linear smoother. Any other rules sharing out.
+# Options under which a least-squares fit is one linear smoother. With others, no work is shared.
 LINEAR_OPTIONS = frozenset(
     {*SIZE_OPTIONS, "degree", "kernel", "weights", "weight_type"}
     | {"cluster", "errors", "surface", "cell", "normalize", "parametric", "drop_square"}

@@ -122,7 +122,8 @@ class LikelihoodCurve(Curve):
 
     @property
     def left_out_resid(self) -> Floats:
-        return self.sample.response - self.mean(self._left_out) + 0 * self.pull
+        resid = self.sample.response - self.mean(self._left_out)
+        return np.where(np.isnan(self.pull), np.nan, resid)
 
     def mean_loss(self, by_site: Floats) -> float:
         return self._deviance(self.sample.sites.spread(by_site)) / self._prior_weight

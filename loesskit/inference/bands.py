@@ -19,7 +19,7 @@ from loesskit.inference.multipliers import multiplier
 from loesskit.inference.observations import new_row_limits
 from loesskit.inference.propagation import Estimator
 
-# At the usual level, the square of t's quantile is about 1 + T_EXCESS/df times the normal's.
+# At the 95% level, the square of t's quantile is about 1 + T_EXCESS/df times the normal's.
 T_EXCESS = 2.7
 
 

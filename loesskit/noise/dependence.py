@@ -21,7 +21,7 @@ SHARED_PRICE, MIXED_PRICE, UNEVEN_PRICE, FEW_SITES_PRICE = 2.0, 6.0, 8.0, 250.0
 # A shared effect must stand out by so many standard errors above this share of the frequencies.
 # It is at most so many times the noise in a site's mean.
 SHARED_EVIDENCE, FAST_FREQUENCIES, LARGEST_SHARED = 1.5, 0.55, 1e3
-# Beside one, a window competes only up to this share of the sites in edf, or this edf.
+# Where rows may share an effect, a window's edf is at most this share of the sites, or this number.
 MOST_SHARING_EDF, PLAUSIBLE_EDF = 0.65, 24
 # With fewer sites, or fewer rows to spare within them, the data cannot tell.
 FEWEST_SHARING, FEWEST_SERIAL = 8, 20

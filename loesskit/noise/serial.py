@@ -16,6 +16,7 @@ from loesskit.arrays import Floats, Ints, Mask
 from loesskit.linear.binning import Binning
 from loesskit.noise.independent import Noise, Propagation
 
+# The periodogram is summed in at most so many bands, which widen with the frequency.
 FREQUENCY_BANDS = 40
 # Errors that stay correlated over more than this share of the sites are the curve itself.
 LONGEST_MEMORY = 1 / 16
