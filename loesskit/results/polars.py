@@ -54,8 +54,9 @@ def _twin_class(kind: type) -> type:
 def _to_polars(values: pd.Series | pd.DataFrame) -> Any:
     import polars as pl
 
-    # Through NumPy, since Polars' own conversion needs pyarrow.
-    if isinstance(values, pd.Series):
-        return pl.Series(str(values.name), values.to_numpy(), nan_to_null=True)
-    columns = zip(map(str, values.columns), values.to_numpy().T)
-    return pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in columns])
+    if isinstance(values, pd.DataFrame):
+        return pl.DataFrame([_to_polars(column) for _, column in values.items()])
+    # Through NumPy, since Polars' own conversion needs pyarrow. NumPy has no time zones.
+    if zone := getattr(values.dtype, "tz", None):
+        return _to_polars(values.dt.tz_convert(None)).dt.convert_time_zone(str(zone))
+    return pl.Series(str(values.name), values.to_numpy(), nan_to_null=True)
