@@ -31,6 +31,11 @@ def check_options(options: Mapping[str, Any], *own: str) -> None:
     """Refuse a keyword that is neither an option of `loess` nor one of the layer's `own`."""
     parameters = inspect.signature(Loess).parameters.values()
     check_keywords(options, [*(p.name for p in parameters if p.kind is p.KEYWORD_ONLY), *own])
+    if options.get("by"):
+        raise LoessError(
+            f"A layer takes its groups from the plot, so leave out by={options['by']!r} and give "
+            "that column to the plot as its color or group."
+        )
     if np.ndim(quantile := options.get("quantile", 0.5)):
         raise LoessError(
             f"A layer draws one curve for each group, but quantile={quantile!r} is a list. Add a "
@@ -47,6 +52,12 @@ def smooth_layer(
     if data.empty:  # An unused category.
         return nothing
     options = {"weights": "weight" if "weight" in data else None, "progress": False, **options}
+    for name in ("weights", "exposure", "cluster"):
+        if isinstance(column := options.get(name), str) and column not in data:
+            raise LoessError(
+                f"A layer sees only the plot's own variables, and {name}={column!r} is not one. In "
+                f"seaborn give the Series itself; in plotnine add aes({column}={column!r})."
+            )
     # Both libraries have turned dates into days. Other values are for loess to judge.
     for name in options.keys() & {"bandwidth", "period"}:
         with suppress(LoessError):

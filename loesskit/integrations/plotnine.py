@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.errors import LoessError
 from loesskit.integrations.layer import check_options, smooth_layer
 from loesskit.settings import SIZE_OPTIONS
 
@@ -17,7 +18,8 @@ def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataF
 
     The layer's `span`, `se` and `level` apply. `method_args` takes the options of
     `loesskit.loess`, and the band's `method` and `simultaneous`. plotnine always passes a span,
-    so ask for a search with ``method_args={"span": "auto"}``.
+    so ask for a search with ``method_args={"span": "auto"}``. For repeated measures, map
+    numeric labels with ``aes(cluster="id")``, and give ``method_args={"cluster": "cluster"}``.
 
     Parameters
     ----------
@@ -38,6 +40,13 @@ def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataF
     """
     options = dict(params.get("method_args") or {})
     check_options(options, *_BAND)
+    for name in ("weights", "exposure", "cluster"):
+        if np.ndim(options.get(name, "")):
+            raise LoessError(
+                f"plotnine reorders and renumbers the rows, so {name} cannot be given as values. "
+                f"Map a numeric column with aes({name}=...), and give "
+                f"method_args={{{name!r}: {name!r}}}."
+            )
     band = {name: options.pop(name) for name in _BAND if name in options}
     if params.get("fullrange"):  # For an x of integers, plotnine passes just the two ends.
         xseq = np.linspace(xseq[0], xseq[-1], params["n"])

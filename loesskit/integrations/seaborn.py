@@ -21,7 +21,8 @@ class Loess(Stat):
     level, method, simultaneous
         As for `LoessResults.confidence_band`.
     **options
-        As for `loesskit.loess`, such as `span` and `degree`.
+        As for `loesskit.loess`, such as `span` and `degree`. Give `weights` and `cluster` as
+        Series, since the layer sees only the columns that are drawn.
 
     Examples
     --------

@@ -90,7 +90,12 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
                 "one regressor for each quantile, or use loess(..., quantile=[...])."
             )
         X, times = _set_times_apart(X)
+        zone = getattr(getattr(y, "dtype", None), "tz", None)
+        if zone:  # scikit-learn takes dates, but not their time zone.
+            y = pd.DatetimeIndex(y).tz_convert(None)
         X, y = validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=2)
+        if zone:
+            y = pd.DatetimeIndex(y, tz="UTC").tz_convert(zone).array
         weights = None if sample_weight is None else np.asarray(sample_weight)
         columns = self._columns(X, times)
         varied = [name for name, spread in zip(columns, np.ptp(X, axis=0)) if spread] or list(
