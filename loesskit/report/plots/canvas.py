@@ -8,11 +8,14 @@ import numpy as np
 from matplotlib import cbook, rcParams
 from matplotlib.lines import Line2D
 
+from loesskit.errors import check_keywords
 from loesskit.report.escape import latex
 
 # More points than this are saved as an image inside a vector file, which keeps it small.
 RASTER_POINTS = 5000
 PANEL_INCHES = 2.9
+# What Axes.plot takes as keywords.
+_LINE_PROPERTIES = ["scalex", "scaley", *(n[4:] for n in dir(Line2D) if n.startswith("set_"))]
 
 # An artist and its name in a legend.
 Entry = tuple[Any, str]
@@ -107,4 +110,6 @@ def _emptiest_corner(ax: Any) -> str:
 
 
 def line_style(style: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
-    return defaults | cbook.normalize_kwargs(dict(style), Line2D)
+    style = cbook.normalize_kwargs(dict(style), Line2D)
+    check_keywords(style, _LINE_PROPERTIES)
+    return defaults | style
