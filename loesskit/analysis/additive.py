@@ -51,6 +51,12 @@ def _problems(designs: list[Design], settings: Settings) -> list[Problem]:
             "With several smooths, give the period to the one that is a cycle, as in "
             f"lo({designs[0].predictors.names[0]}, period={settings.period!r})."
         )
+    for option in ("parametric", "drop_square"):
+        if (names := getattr(settings, option)) and len(designs) > 1:
+            raise LoessError(
+                f"With several smooths, give {option} to the one that it concerns, as in "
+                f"lo({names[0]}, ..., {option}={names[0]!r})."
+            )
     is_serial, problems = settings.errors == "serial", []
     for design in designs:
         own = term_settings(design.smooths[0], settings)
@@ -123,7 +129,7 @@ class AdditiveAnalysis:
         params = self.params.to_numpy()
         se, df = errors(self.covariance, self.param_kernels.__getitem__, len(params))
         with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit has no noise.
-            t = params / se
+            t = np.where(params == 0, 0.0, params / se)
         pvalues = 2 * scipy.special.stdtr(np.minimum(df, NORMAL), -np.abs(t))
         columns = {"estimate": params, "se": se, "t": t, "df": df, "pvalue": pvalues}
         return pd.DataFrame(columns, self.params.index)

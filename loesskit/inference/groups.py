@@ -54,6 +54,8 @@ def same_curve(groups: Sequence[Group], edf: float) -> FTest:
     units /= units.max()
     weights = np.concatenate([unit * group.weights for unit, group in zip(units, groups)])
     resid = np.concatenate([group.mean(group.resid) for group in groups])
+    if not resid.any():  # One curve passes through every row, so there is no noise to divide by.
+        return FTest(0.0, 1.0, 1.0)
     # Rounded, so that the same x stays a tie in every group.
     x = np.hstack([group.mean(group.x) for group in groups])
     x = np.round((x - x.min(axis=1)[:, None]) / (np.ptp(x, axis=1)[:, None] + 1e-300), 10)
