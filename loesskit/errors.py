@@ -27,6 +27,10 @@ class LoessError(ValueError):
     """
 
 
+class NotApplicableError(LoessError, AttributeError):
+    """These results have no such figure. As an AttributeError, it lets `hasattr` answer."""
+
+
 class KeywordError(LoessError, TypeError):
     """A call has a keyword that is not one of its options. Python makes that a TypeError."""
 

@@ -85,6 +85,16 @@ class AdditiveFigures(Displayed):
         return len(self._analysis.sample)
 
     @property
+    def n_clusters(self) -> int | None:
+        """The number of clusters among the rows used; None without `cluster`."""
+        return self._analysis.smooths[0].clusters or None
+
+    @property
+    def weight_type(self) -> str | None:
+        """How the weights were read, as for `LoessResults.weight_type`."""
+        return self._analysis.smooths[0].weight_type
+
+    @property
     def fittedvalues(self) -> pd.Series:
         """The fit at each row, on the scale of the response."""
         analysis = self._analysis

@@ -1,6 +1,6 @@
 """The fits of a `by=` call, by key."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,13 +12,14 @@ from loesskit.arrays import Floats
 from loesskit.design.frame import Design
 from loesskit.design.groups import Groups
 from loesskit.errors import LoessError, count, suggest
-from loesskit.results.base import Displayed
+from loesskit.results.collection import Collection
 from loesskit.settings import Settings
 
 
-class GroupMapping(Displayed, Mapping[Hashable, Any]):
+class GroupMapping(Collection):
     """It fits the groups, and looks them up."""
 
+    _noun = "group"
     _design: Design
     _settings: Settings
     _groups: Groups

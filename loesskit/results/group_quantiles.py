@@ -8,7 +8,7 @@ import pandas as pd
 
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.units import with_per
-from loesskit.errors import LoessError
+from loesskit.errors import LoessError, NotApplicableError
 from loesskit.report import quantiles as report
 from loesskit.report.summary import Summary
 from loesskit.results.groups import BRIEF_GROUPS, GroupResults
@@ -86,13 +86,18 @@ class GroupQuantileResults(GroupResults):
         options["derivative"] = with_per(options.get("derivative", 0), options.pop("per", None))
         if newdata is None or self._lacks_keys(newdata):
             return super().confidence_band(newdata, **options)
+        term = options.pop("term", None)
         table = uncrossed_bands(
             self._by_quantile,
-            lambda fits, own: fits.confidence_band(newdata, **vars(own)),
+            lambda fits, own: fits.confidence_band(newdata, term=term, **vars(own)),
             BandOptions(**options),
         )
         table.insert(len(self._groups.names), "quantile", table.pop("quantile"))
         return table
+
+    def contrast(self, *arguments: Any, **options: Any) -> NoReturn:
+        """Not available: use ``at_quantile(0.9).contrast(...)``."""
+        self._refuse("are compared with a reference", "contrast(reference=...)")
 
     def summary(self) -> Summary:
         """Report the fits, with a row for each quantile in each group.
@@ -165,7 +170,7 @@ class GroupQuantileResults(GroupResults):
 
     def _joined(self, action: Any, product: str) -> NoReturn:
         first = self._settings.quantile[0]
-        raise AttributeError(f"Choose one quantile first, as in fits.at_quantile({first}).")
+        raise NotApplicableError(f"Choose one quantile first, as in fits.at_quantile({first}).")
 
     def _refuse(self, verb: str, call: str) -> NoReturn:
         raise LoessError(

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from loesskit.errors import LoessError, NotApplicableError
 from loesskit.results.group_mapping import GroupMapping
 
 
@@ -67,12 +68,18 @@ class GroupTerms(GroupMapping):
         table = self._joined(lambda fit: fit.effect(name, newdata, **options), "effect")
         return table.droplevel(-1).reset_index(allow_duplicates=True)
 
+    def _check_term(self, term: str | None) -> None:
+        if term is not None and not self._design.is_additive:
+            raise LoessError(f"term={term!r} is for a formula with several terms.")
+
     def _table(self, name: str) -> pd.DataFrame:
         table = self._joined(lambda fit: getattr(fit, name), "coefficient")
         return table.unstack().reindex(columns=table.index.get_level_values(-1).unique())
 
     def _joined(self, action: Callable[[Any], Any], product: str) -> Any:
         if not self._design.is_additive:
-            raise AttributeError(f"Only a formula with several terms gives each group a {product}.")
+            raise NotApplicableError(
+                f"Only a formula with several terms, such as y ~ lo(x) + z, has {product}s."
+            )
         every = self._each(self._fits, lambda key: action(self[key]), product)
         return pd.concat(every, names=self._groups.names)

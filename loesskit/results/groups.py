@@ -6,20 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import COLUMNS, BandOptions, band_frame, unclashed
+from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.units import as_response, with_per
-from loesskit.arrays import Ints
 from loesskit.design.table import Table
 from loesskit.errors import LoessError
 from loesskit.report import additive, describe
 from loesskit.report.summary import Summary
-from loesskit.results.group_comparisons import GroupComparisons
+from loesskit.results.group_bands import GroupBands, assemble
 from loesskit.results.regression import Derivative
 
 BRIEF_GROUPS = 20
 
 
-class GroupResults(GroupComparisons):
+class GroupResults(GroupBands):
     """One fit for each group, as ``by=`` gives them: a read-only mapping from key to results.
 
     A group that could not be fitted is not among the keys, and its rows have NaN.
@@ -36,7 +35,7 @@ class GroupResults(GroupComparisons):
     def fittedvalues(self) -> pd.Series:
         """Each row's value on its own group's curve."""
         parts = {key: fit.fittedvalues for key, fit in self._fits.items() if fit is not None}
-        apart = _assemble(parts, self._groups.rows, self._design.index).rename("fittedvalues")
+        apart = assemble(parts, self._groups.rows, self._design.index).rename("fittedvalues")
         return (
             apart if self._stacked is None else apart.mask(~np.isnan(self._stacked), self._stacked)
         )
@@ -98,66 +97,6 @@ class GroupResults(GroupComparisons):
             raise LoessError("Only a classifier has class shares. Use predict.")
         return self._by_group("predict_proba", newdata, options)
 
-    def confidence_band(
-        self,
-        newdata: Any = None,
-        *,
-        level: float = 0.95,
-        method: str = "corrected",
-        simultaneous: bool = False,
-        derivative: Derivative = 0,
-        per: Any = None,
-    ) -> pd.DataFrame:
-        """Give each group's confidence band, in one long table.
-
-        Parameters
-        ----------
-        newdata : DataFrame or mapping, optional
-            Without the `by` columns, every group is evaluated at every row. By default, a grid
-            over each group's own data.
-        level, method, simultaneous, derivative, per
-            As for `LoessResults.confidence_band`. The level holds for each group by itself.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The `by` columns, the predictors' columns, `fit`, `se`, `lower` and `upper`.
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> list(lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year").confidence_band())
-        ['year', 'displ', 'fit', 'se', 'lower', 'upper']
-        """
-        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
-        names = self._groups.names
-
-        def band(key: Hashable, points: Any) -> pd.DataFrame:
-            self._curve(key)
-            return self[key].confidence_band(points, **vars(options))
-
-        if newdata is None or self._lacks_keys(newdata):
-
-            def whole(key: Any) -> pd.DataFrame:
-                frame = band(key, newdata)
-                parts = zip(names, key if len(names) > 1 else [key])
-                # Repeated by hand, since pandas would spread a key that is a tuple over the rows.
-                return _with_keys(
-                    {k: pd.Series([v]).array.repeat(len(frame)) for k, v in parts}, frame
-                )
-
-            return pd.concat(self._each(self._fits, whole, "band").values(), ignore_index=True)
-        table = Table(newdata, "The new data")
-        rows = self._groups.locate(table)
-
-        def on_rows(key: Hashable) -> pd.DataFrame:
-            return band(key, table.take(rows[key])).iloc[:, -4:]
-
-        points = self._design.inputs_in(newdata)
-        numbers = _assemble(self._each(rows, on_rows, "band"), rows, table.index)
-        values = [numbers.get(name, numbers).array for name in COLUMNS]
-        return _with_keys({name: table[name].array for name in names}, band_frame(points, values))
-
     def summary(self) -> Summary:
         """Report the fits, with a row for each group and the overall `test`.
 
@@ -184,6 +123,7 @@ class GroupResults(GroupComparisons):
         self,
         ax: Any = None,
         *,
+        term: str | None = None,
         facets: bool = False,
         sharey: bool = True,
         palette: Any = None,
@@ -211,6 +151,8 @@ class GroupResults(GroupComparisons):
         ----------
         ax : matplotlib.axes.Axes, optional
             Facets take its place in the figure.
+        term : str, optional
+            The smooth, if the formula has several.
         facets : bool, default False
             Give each group a panel. Fits with two predictors always have them.
         sharey : bool, default True
@@ -250,17 +192,16 @@ class GroupResults(GroupComparisons):
             style,
             reference,
         )
-        draw = additive_groups.draw_groups if self._design.is_additive else groups.draw_groups
-        return draw(self._analyses(), ax, facets, sharey, palette, look)
+        self._check_term(term)
+        if self._design.is_additive:
+            analyses = self._analyses()
+            return additive_groups.draw_groups(analyses, term, ax, facets, sharey, palette, look)
+        return groups.draw_groups(self._analyses(), ax, facets, sharey, palette, look)
 
     def _brief(self) -> Summary:
         if self._design.is_additive:
             return additive.groups(self._analyses(), self._failures, None)
         return describe.some_groups(self._analyses(BRIEF_GROUPS), len(self), self._failures)
-
-    def _lacks_keys(self, newdata: Any) -> bool:
-        table = self._design.predictors.locate(newdata).table
-        return table is None or not any(name in table.names for name in self._groups.names)
 
     def _by_group(self, method: str, newdata: Any, options: Mapping[str, Any]) -> Any:
         if newdata is not None and self._lacks_keys(newdata):
@@ -276,19 +217,4 @@ class GroupResults(GroupComparisons):
             return getattr(self._results(key), method)(own, **options)
 
         parts = self._each(self._fits if table is None else rows, call, "prediction")
-        return _assemble(parts, rows, self._design.index if table is None else table.index)
-
-
-def _assemble(parts: Mapping[Hashable, Any], rows: Mapping[Hashable, Ints], index: pd.Index) -> Any:
-    """The groups' Series or frames, each put back at its `rows` of the index."""
-    if not parts:
-        return pd.Series(np.nan, index)
-    joined = pd.concat(parts.values(), ignore_index=True)
-    joined.index = pd.Index(np.concatenate([rows[key] for key in parts]))
-    return joined.reindex(range(len(index))).set_axis(index.view())
-
-
-def _with_keys(keys: Mapping[str, Any], frame: pd.DataFrame) -> pd.DataFrame:
-    for position, (name, values) in enumerate(keys.items()):
-        frame.insert(position, unclashed(name), values, allow_duplicates=True)
-    return frame
+        return assemble(parts, rows, self._design.index if table is None else table.index)

@@ -15,7 +15,7 @@ from loesskit.errors import count, held_warnings, listing, suggest
 from loesskit.progress import long_job
 from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary
-from loesskit.results.base import Displayed
+from loesskit.results.collection import Collection
 from loesskit.results.regression import Derivative
 from loesskit.settings import flag
 
@@ -23,7 +23,7 @@ BRIEF_COLUMNS, SUMMARY_COLUMNS = 10, 60
 TEST_COLUMNS = ["F", "df", "pvalue", "F_linear", "df_linear", "pvalue_linear"]
 
 
-class ManyResults(Displayed, Mapping[Hashable, Any]):
+class ManyResults(Collection):
     """One fit for each column of a two-dimensional `y`: a read-only mapping from name to results.
 
     Each column has exactly the fit that it would have alone. An array's columns are named 0, 1 and
@@ -39,6 +39,7 @@ class ManyResults(Displayed, Mapping[Hashable, Any]):
     (['cty', 'hwy'], (234, 2), 234)
     """
 
+    _noun = "response"
     _fits: ColumnFits
     _call: str
 

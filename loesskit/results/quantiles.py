@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,12 @@ from loesskit.errors import held_warnings, warn
 from loesskit.report import quantiles as report
 from loesskit.report.summary import Summary
 from loesskit.results.additive import AdditiveResults
-from loesskit.results.base import Displayed
+from loesskit.results.collection import Collection
 from loesskit.results.regression import Derivative, LoessResults
 from loesskit.settings import Settings, is_number
 
 
-class QuantileResults(Displayed, Mapping[float, Any]):
+class QuantileResults(Collection):
     """The curves of a list of quantiles: a read-only mapping from each quantile to its results.
 
     ``fit[0.9]`` is what ``quantile=0.9`` gives. Wherever two such curves would cross, the tables
@@ -36,6 +36,7 @@ class QuantileResults(Displayed, Mapping[float, Any]):
     ([0.1, 0.5, 0.9], 50)
     """
 
+    _noun = "quantile"
     _fits: dict[float, Any]
 
     def __init__(self, design: Design, settings: Settings) -> None:
@@ -61,11 +62,6 @@ class QuantileResults(Displayed, Mapping[float, Any]):
 
     def __len__(self) -> int:
         return len(self._fits)
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_") or not hasattr(type(next(iter(self._fits.values()))), name):
-            raise AttributeError(f"'QuantileResults' object has no attribute {name!r}")
-        raise AttributeError(f"Each quantile has its own {name}, as in fit[{max(self)}].{name}.")
 
     @property
     def nobs(self) -> int:

@@ -18,6 +18,7 @@ from loesskit.report.plots.options import PlotOptions
 
 def draw_groups(
     analyses: Mapping[Hashable, AdditiveAnalysis],
+    term: str | None,
     ax: Any,
     facets: bool,
     sharey: bool,
@@ -26,13 +27,15 @@ def draw_groups(
 ) -> Any:
     """Each curve is averaged over its own group's covariates."""
     first = next(iter(analyses.values()))
-    _require_one_curve(first, "Draw one group at a time, as in fits[key].plot().")
+    smooth = first.smooth(term, "A plot of groups")
+    if first.design.smooths[smooth].predictors.variables[1:]:
+        raise LoessError("A surface is drawn for one group at a time, as in fits[key].plot().")
     keys: Any = dict.fromkeys(analyses)
     by, looks = ", ".join(first.settings.by), group_looks(keys, look, palette, facets)
     grid: Any
     grid, panels = facet_panels(keys, ax, sharey, by) if facets else (canvas.own_axes(ax), {})
     for key, analysis in analyses.items():
-        draw_adjusted(analysis, 0, panels.get(key, grid), looks[key])
+        draw_adjusted(analysis, smooth, panels.get(key, grid), looks[key])
     if not facets and len(analyses) <= MOST_IN_LEGEND:
         lines = {line.get_label(): line for line in grid.lines}
         names = [canvas.literal(phrases.key(key)) for key in analyses]
@@ -43,13 +46,9 @@ def draw_groups(
 def draw_difference(
     first: AdditiveAnalysis, second: AdditiveAnalysis, names: str, ax: Any, look: PlotOptions
 ) -> Any:
-    _require_one_curve(first, "Use difference instead.")
+    if first.smooths[1:] or first.design.predictors.variables[1:]:
+        raise LoessError("A difference is drawn for one smooth of one predictor. Use difference.")
     view, grid = AdjustedView(first, 0), shared_grid(first.smooths[0], second.smooths[0])
     band = difference((first, second), None, look.options)[1][[0, 2, 3]]
     name = f"{view.value_name(look.options.derivative)}: {names}\nadjusted to the same covariates"
     return finish(Drawing(view, canvas.own_axes(ax), look).compare(grid, band, name))
-
-
-def _require_one_curve(analysis: AdditiveAnalysis, advice: str) -> None:
-    if analysis.smooths[1:] or analysis.design.predictors.variables[1:]:
-        raise LoessError(f"Groups are drawn together along one smooth of one predictor. {advice}")
