@@ -1,5 +1,6 @@
 """The allowance for bias: how far narrower fits lie off, as a local root mean square."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,21 +20,24 @@ class Comparison(NamedTuple):
     """A fit so many `rungs` narrower. The `share` of its squared distance always counts as bias.
 
     The rest counts only as the distance outgrows chance: by half at this `score`, a squared z.
+    Distances are pooled over about the share `pooling` of that fit's radius.
     """
 
     rungs: float
     share: float
     score: float
+    pooling: float = 0.5
 
 
 # A near fit shows the ordinary bias, and far ones a feature that the curve has missed altogether.
-ON_A_LINE = (Comparison(2.0, 0.55, 3.0), Comparison(5.0, 0.05, 5.0), Comparison(8.0, 0.04, 5.5))
-ON_A_SURFACE = (Comparison(2.2, 0.38, 3.0),)
+# One rung narrower sheds only a part of the bias, so its distance counts more than once.
+AUTOMATIC = (Comparison(1, 2.3, np.inf, 0.3), Comparison(5, 0.02, 8), Comparison(8, 0, 12))
+# A given window may lie far from the automatic one, and then the distance is the bias itself.
+GIVEN = (Comparison(2, 0.55, 3), Comparison(5, 0.05, 5), Comparison(8, 0.04, 5.5))
+ON_A_SURFACE = (Comparison(2.2, 0.38, 3),)
 # Chance alone sets the derivatives of far fits far apart.
-ON_A_SLOPE = (Comparison(2.5, 0.33, 4.0),)
+OF_A_DERIVATIVE = (Comparison(2.5, 0.33, 4, 1.0),)
 MOST_PROBES = 256
-# Distances are pooled over about this share of the narrower fit's radius, and more for slopes.
-POOLING, SLOPE_POOLING = 0.5, 1.0
 # In a gap, the error at its edge has doubled in square at one radius over this.
 GAP_GROWTH, NEGLIGIBLE_GROWTH = 3.0, 0.15
 
@@ -47,7 +51,8 @@ def bias_allowance(fit: Fit, estimator: Estimator, at: Points, derivative: Term)
     own, se, _ = estimator.errors(probes.points, derivative)
     # A given window stands where the ladder has its edf.
     positions = choice.positions if fit.found else choice.position_of(fit.curve.linear.edf)
-    squares = _squared_bias(choice, positions, probes, some, own, se, derivative)
+    comparisons = _comparisons(fit, derivative)
+    squares = _squared_bias(choice, comparisons, positions, probes, some, own, se, derivative)
     allowance = carry(probes, np.sqrt(1 + squares), at)
     if not sites.space.is_line:
         return allowance
@@ -65,8 +70,15 @@ def bias_allowance(fit: Fit, estimator: Estimator, at: Points, derivative: Term)
     return allowance
 
 
+def _comparisons(fit: Fit, derivative: Term) -> Sequence[Comparison]:
+    if not fit.pilot.choice.ladder.varies:
+        return ON_A_SURFACE
+    return OF_A_DERIVATIVE if derivative else AUTOMATIC if fit.found else GIVEN
+
+
 def _squared_bias(
     choice: Choice,
+    comparisons: Sequence[Comparison],
     positions: Floats,
     probes: Sites,
     some: slice,
@@ -76,8 +88,7 @@ def _squared_bias(
 ) -> Floats:
     """bias²/se² at the probes, which are `some` of the bins, for a curve at these `positions`."""
     ladder, pooled = choice.ladder, choice.fits.pooled
-    comparisons = (ON_A_SLOPE if derivative else ON_A_LINE) if ladder.varies else ON_A_SURFACE
-    rungs, shares, scores = np.array(comparisons).T[:, :, None]
+    rungs, shares, scores, pooling = np.array(comparisons).T[:, :, None]
     narrower = np.minimum(choice.positions + rungs, ladder.rungs + 2)
     sites, radii = choice.binning.sites, np.array([ladder.radius(each)[some] for each in narrower])
     richer = choice.edf_at(narrower) / choice.edf_at(positions)
@@ -103,7 +114,6 @@ def _squared_bias(
     position = probes.points.position
     apart = probes.space.distance(position[:, None], position[:, :, None])
     spacing = np.partition(apart, 1, axis=1)[:, 1] if len(probes) > 1 else radii[0]
-    pooling = SLOPE_POOLING if derivative else POOLING
     widths = np.hypot(pooling * radii, np.minimum(spacing, radii[0]))[:, :, None]
     near = np.square(np.maximum(1 - np.square(np.minimum(apart / (2.6 * widths), 1)), 0))
     pooled_distance, z = np.einsum("cpq,kcq->kcp", near, [distance, distance / chance]) / near.sum(
