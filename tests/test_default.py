@@ -67,7 +67,7 @@ def test_the_window_narrows_at_a_peak_and_beats_every_single_span():
             fixed = lk.loess("y ~ x", data, span=span)
             single[span] += np.mean((fixed.fittedvalues - peak(data["x"])) ** 2)
     assert ours < 0.85 * min(single.values())
-    assert "narrowest at x = 0." in str(fit.summary())
+    assert "shortest at x = 0." in str(fit.summary())
 
 
 @pytest.mark.parametrize("rows", [133, 30_000])

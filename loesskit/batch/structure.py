@@ -10,7 +10,7 @@ from loesskit.batch.search import SharedSearch
 from loesskit.engine.parallel import chunks
 from loesskit.fitting import Fit
 from loesskit.inference.comparison import (
-    cauchy_combination,
+    combined,
     orthonormal,
     polynomial_nulls,
     probed_bins,
@@ -76,7 +76,7 @@ class SharedTests:
             totals = self.binning.total(weights * resid) * ~perfect[:, None] / np.sqrt(unit)
             if windows:
                 tests = [_quadratic(probes, totals, masses / unit, doubt) for probes in windows]
-                found[:, null] = _pooled(np.array(tests)).T
+                found[:, null] = combined(np.array(tests)).T
         return found
 
 
@@ -104,12 +104,3 @@ def _quadratic(probes: _Probes, totals: Floats, masses: Floats, doubt: Floats) -
     with np.errstate(over="ignore"):
         f = np.sum(scales * np.square(totals @ probes.kernels.T), axis=1)
     return np.array([f, df, fdtrc(df, each, f)])
-
-
-def _pooled(tests: Floats) -> Floats:
-    """`pooled`, from (windows, 3, responses) to (3, responses)."""
-    p = tests[:, 2]
-    strongest = np.take_along_axis(tests, p.argmin(axis=0)[None, None], axis=0)[0]
-    if len(tests) > 1:
-        strongest[2] = cauchy_combination(p)
-    return strongest

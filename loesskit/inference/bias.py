@@ -31,13 +31,17 @@ class Comparison(NamedTuple):
 
 # A near fit shows the ordinary bias, and far ones a feature that the curve has missed altogether.
 # One rung narrower sheds only a part of the bias, so its distance counts more than once.
-AUTOMATIC = (Comparison(1, 2.3, np.inf, 0.3), Comparison(5, 0.02, 8), Comparison(8, 0, 12))
+AUTOMATIC = (Comparison(1, 2.3, np.inf, 0.3), Comparison(5, 0.02, 8), Comparison(8, 0, 22))
+# Counts tell less, so their curve more often misses a feature.
+OF_COUNTS = (Comparison(1, 2.3, np.inf, 0.4), Comparison(2.5, 0.5, 4), Comparison(5.5, 0.12, 8))
 # A given window may lie far from the automatic one, and then the distance is the bias itself.
 GIVEN = (Comparison(2, 0.55, 3), Comparison(5, 0.05, 5), Comparison(8, 0.04, 5.5))
 ON_A_SURFACE = (Comparison(2.2, 0.38, 3),)
 # Chance alone sets the derivatives of far fits far apart.
 OF_A_DERIVATIVE = (Comparison(2.5, 0.33, 4, 1.0),)
-MOST_PROBES = 256
+MOST_PROBES, TREND_RUNGS = 256, 2
+# A band is no rougher than this share of its own curve's radius.
+LEAST_POOLING = 0.04
 # In a gap, the error at its edge has doubled in square at one radius over this.
 GAP_GROWTH, NEGLIGIBLE_GROWTH = 3.0, 0.15
 
@@ -73,7 +77,11 @@ def bias_allowance(fit: Fit, estimator: Estimator, at: Points, derivative: Term)
 def _comparisons(fit: Fit, derivative: Term) -> Sequence[Comparison]:
     if not fit.pilot.choice.ladder.varies:
         return ON_A_SURFACE
-    return OF_A_DERIVATIVE if derivative else AUTOMATIC if fit.found else GIVEN
+    if derivative:
+        return OF_A_DERIVATIVE
+    if not fit.found:
+        return GIVEN
+    return OF_COUNTS if fit.problem.family.link.ratio else AUTOMATIC
 
 
 def _squared_bias(
@@ -89,7 +97,11 @@ def _squared_bias(
     """bias²/se² at the probes, which are `some` of the bins, for a curve at these `positions`."""
     ladder, pooled = choice.ladder, choice.fits.pooled
     rungs, shares, scores, pooling = np.array(comparisons).T[:, :, None]
-    narrower = np.minimum(choice.positions + rungs, ladder.rungs + 2)
+    # The slope in a wide window is a trend's, which is not meant to follow a season.
+    start = (
+        np.minimum(choice.positions, positions + TREND_RUNGS) if derivative else choice.positions
+    )
+    narrower = np.minimum(start + rungs, ladder.rungs + 2)
     sites, radii = choice.binning.sites, np.array([ladder.radius(each)[some] for each in narrower])
     richer = choice.edf_at(narrower) / choice.edf_at(positions)
     richer = np.broadcast_to(richer, (len(rungs), len(sites)))[:, some]
@@ -114,7 +126,8 @@ def _squared_bias(
     position = probes.points.position
     apart = probes.space.distance(position[:, None], position[:, :, None])
     spacing = np.partition(apart, 1, axis=1)[:, 1] if len(probes) > 1 else radii[0]
-    widths = np.hypot(pooling * radii, np.minimum(spacing, radii[0]))[:, :, None]
+    widths = np.hypot(pooling * radii, np.minimum(spacing, radii[0]))
+    widths = np.maximum(widths, LEAST_POOLING * ladder.radius(positions)[some])[:, :, None]
     near = np.square(np.maximum(1 - np.square(np.minimum(apart / (2.6 * widths), 1)), 0))
     pooled_distance, z = np.einsum("cpq,kcq->kcp", near, [distance, distance / chance]) / near.sum(
         2

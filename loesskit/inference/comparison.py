@@ -151,19 +151,25 @@ def quadratic_test(estimates: Floats, loadings: Floats, df: Floats, shares: Floa
 
 
 def pooled(tests: list[FTest]) -> FTest:
-    """The strongest of several dependent tests, with Cauchy's combination of their p-values."""
-    if not (tests := [test for test in tests if not np.isnan(test.p)]):
-        return NO_TEST
+    known = [test for test in tests if not np.isnan(test.p)]
+    return FTest(*combined(np.array(known)[:, :, None])[:, 0].tolist()) if known else NO_TEST
+
+
+def combined(tests: Floats) -> Floats:
+    """Dependent tests as one, from (tests, 3, responses) to F, df and p by response.
+
+    The p-value is Cauchy's combination (Liu and Xie 2020). The df is the strongest test's, and its
+    F is lowered to go with that p-value.
+    """
+    from scipy.special import chdtri
+
     if len(tests) == 1:
         return tests[0]
-    p = np.array([test.p for test in tests])
-    return tests[int(p.argmin())]._replace(p=float(cauchy_combination(p)))
-
-
-def cauchy_combination(p: Floats) -> Floats:
-    """One p-value from the dependent ones along the first axis (Liu and Xie 2020)."""
-    mean = np.mean(1 / np.tan(np.pi * np.clip(p, 1e-300, 0.9)), axis=0)
-    return np.arctan2(1, mean) / np.pi
+    each = tests[:, 2]
+    f, df, _ = np.take_along_axis(tests, each.argmin(axis=0)[None, None], axis=0)[0]
+    p = np.arctan2(1, np.mean(1 / np.tan(np.pi * np.clip(each, 1e-300, 0.9)), axis=0)) / np.pi
+    # A large F with few residual degrees of freedom is not comparable with a χ².
+    return np.array([np.where(p > 1e-4, np.minimum(f, chdtri(df, p) / df), f), df, p])
 
 
 def _scores_at(fit: Fit, link: Floats, basis: Floats) -> Floats:

@@ -47,9 +47,7 @@ def full(analysis: AdditiveAnalysis) -> Summary:
     ]
     said = [*_cautions(analysis), _noise(analysis)]
     if not analysis.smooths[0].clusters:
-        said.append(
-            "Rows were taken as separate units. If several come from one subject, give cluster=."
-        )
+        said.append("If several rows come from one subject, give cluster=.")
     return Summary(
         [call(analysis)], sections, said, methods([analysis]), figures=partial(_frame, [analysis])
     )

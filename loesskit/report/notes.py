@@ -56,7 +56,7 @@ def remarks(analysis: Analysis) -> Iterator[str]:
     if analysis.clusters or not analysis.noise.is_notable:
         yield noise(analysis)
     if not analysis.clusters:
-        yield "Rows were taken as separate units. If several come from one subject, give cluster=."
+        yield "If several rows come from one subject, give cluster=."
 
 
 def noise(analysis: Analysis) -> str:

@@ -113,7 +113,7 @@ def origin(analysis: Analysis) -> str:
     if fit.found and analysis.curve.linear.edf < len(fit.problem.terms) - 0.3:
         return "automatic; smoother than any one span"
     if fit.found:
-        return "automatic; a varying window of equal edf" if fit.varies else "automatic"
+        return "automatic; the one span of equal edf" if fit.varies else "automatic"
     if analysis.settings.measure == "edf":
         return f"for edf = {analysis.settings.size:g}"
     if fit.selection is None:
@@ -136,7 +136,7 @@ def variation(analysis: Analysis) -> str:
     place = predictors.scales[0].restore(x[[radius.argmin()]])[0]
     place = f"{place:%Y-%m-%d}" if hasattr(place, "year") else _plain(place, 3)
     return (
-        f"holds {least} to {most} of the rows, and is narrowest at {predictors.names[0]} = {place}"
+        f"holds {least} to {most} of the rows, and is shortest at {predictors.names[0]} = {place}"
     )
 
 
@@ -195,7 +195,7 @@ def _window(analysis: Analysis) -> str:
     if fit.varies:
         whose = "Each group's" if settings.by else "The"
         along = analysis.design.predictors.names[0]
-        text = f"{whose} window varied smoothly along {along}, and {how}, summed locally"
+        text = f"{whose} window was free to vary along {along}, and {how}, summed locally"
         text += (
             ""
             if settings.by

@@ -58,9 +58,11 @@ def frame(extents: Sequence[Extent]) -> None:
     bands = [band for e in extents for band in e.bands]
     widths = np.concatenate([np.empty(0), *(scaled(high) - scaled(low) for low, high in bands)])
     # However flat the curves are, the narrower parts of the bands stay in view.
-    narrow = np.nanquantile(widths, 0.25) if np.isfinite(widths).any() else 0.0
-    room = BAND_ROOM if len(data) or len(pooled(earlier)) else BARE_BAND_ROOM
-    limits = _stretched(limits, pooled(bands), room, least=0.6 * narrow)
+    narrow, usual = np.nanquantile(widths, [0.25, 0.6]) if np.isfinite(widths).any() else (0, 0)
+    if len(data) or len(pooled(earlier)):
+        limits = _stretched(limits, pooled(bands), BAND_ROOM, least=0.6 * narrow)
+    else:
+        limits = _stretched(limits, pooled(bands), BARE_BAND_ROOM, least=1.5 * usual)
     for extent in extents:
         extent.ax.dataLim.intervaly = scale.inverted().transform(limits)
     extents[0].ax.autoscale_view()
