@@ -10,6 +10,7 @@ from loesskit.analysis.bands import BandOptions, Interval, as_ratios, interval
 from loesskit.analysis.evaluate import locate
 from loesskit.analysis.fitted import Analysis, analyse
 from loesskit.analysis.grid import along, default_grid, defined
+from loesskit.analysis.monotone import held_contrast
 from loesskit.analysis.prepare import find_cycle
 from loesskit.arrays import Floats
 from loesskit.design.frame import Design
@@ -58,12 +59,18 @@ def grid_through(analysis: Analysis, reference: Query) -> Query:
 
 def contrast(analysis: Analysis, query: Query, reference: Query, options: BandOptions) -> Floats:
     """The `COLUMNS` for the curve less its value at the reference, or for their ratio."""
-    own, base = (interval(analysis, points, options) for points in (query, reference))
-    if not len(own.found.at):
-        return own.table(options.level)
-    alpha = (1 - options.level) / own.points
-    table = contrast_table(own.uncertainty, base.uncertainty, alpha, own.is_path)
-    return own.found.expand(as_ratios(table) if analysis.family.link.ratio else table)
+    base = interval(analysis, reference, options)
+
+    def table(points: Query) -> Floats:
+        own = interval(analysis, points, options)
+        if not len(own.found.at):
+            return own.table(options.level)
+        alpha = (1 - options.level) / own.points
+        numbers = contrast_table(own.uncertainty, base.uncertainty, alpha, own.is_path)
+        return own.found.expand(numbers)
+
+    found = held_contrast(analysis, query, reference, table)
+    return as_ratios(found) if analysis.family.link.ratio else found
 
 
 def difference(first: Analysis, second: Analysis, query: Query, options: BandOptions) -> Floats:

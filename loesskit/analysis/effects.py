@@ -1,6 +1,5 @@
 """Bands along one term of an additive fit: its effect, the adjusted curve, and contrasts."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from loesskit.analysis.bands import BandOptions, as_ratios, band_frame
 from loesskit.analysis.evaluate import Evaluation, derivative_term, evaluate
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.grid import SIDES
+from loesskit.analysis.monotone import held_contrast, held_table
 from loesskit.analysis.units import Per, per_factor
 from loesskit.arrays import Floats
 from loesskit.design.covariates import Levels
@@ -36,7 +36,7 @@ def effect(analysis: AdditiveAnalysis, smooth: int, query: Query, options: BandO
         )
         return found.expand(np.array([fit, se, fit - half, fit + half]) * factor)
 
-    found = table(query) if term else _held(own, query, table)
+    found = table(query) if term else held_table(own, query, table)
     if own.monotone and len(term) == 1:
         found[2:] = own.monotone.sign * np.maximum(own.monotone.sign * found[2:], 0)
     return found
@@ -52,7 +52,7 @@ def adjusted(analysis: AdditiveAnalysis, smooth: int, query: Query, options: Ban
         found, numbers = _along(analysis, estimate, points, options)
         return found.expand(analysis.on_response(*numbers))
 
-    return _held(own, query, table)
+    return held_table(own, query, table)
 
 
 def derivative_unit(own: Analysis, term: Term, derivative: Any) -> float:
@@ -61,31 +61,21 @@ def derivative_unit(own: Analysis, term: Term, derivative: Any) -> float:
     return float(per_factor(own.design.predictors, term, derivative) / divisor)
 
 
-def _held(own: Analysis, query: Query, table: Callable[[Query], Floats]) -> Floats:
-    """The table at the query, with limits that are monotone over the data if the smooth is."""
-    found, space = table(query), own.sample.sites.space
-    if monotone := own.monotone:
-        knots = monotone.knots.values * space.divisor[:, None] + space.origin[:, None]
-        for limits, at_knots in zip(found[2:], table(Query(knots, query.frame))[2:]):
-            held = np.interp(query.x[0], knots[0], monotone.project(at_knots), np.nan, np.nan)
-            np.copyto(limits, held, where=~np.isnan(held))
-    return found
-
-
 def contrast(
     analysis: AdditiveAnalysis, smooth: int, query: Query, reference: Query, options: BandOptions
 ) -> Floats:
     """The same for a smooth less its value at the reference, or under a link for their ratio."""
-    base = evaluate(analysis.smooths[smooth], reference)
-    found, table = _along(
-        analysis,
-        Contrast(analysis.fit, smooth, reference=base.at, base=base.values[0, 0]),
-        query,
-        options,
-    )
-    fit, se, half = np.where((found.at.values == base.at.values).all(axis=0), 0.0, table)
-    table = np.array([fit, se, fit - half, fit + half])
-    return found.expand(as_ratios(table) if analysis.family.link.ratio else table)
+    own = analysis.smooths[smooth]
+    base = evaluate(own, reference)
+    estimate = Contrast(analysis.fit, smooth, reference=base.at, base=base.values[0, 0])
+
+    def table(points: Query) -> Floats:
+        found, numbers = _along(analysis, estimate, points, options)
+        fit, se, half = np.where((found.at.values == base.at.values).all(axis=0), 0.0, numbers)
+        return found.expand(np.array([fit, se, fit - half, fit + half]))
+
+    found = held_contrast(own, query, reference, table)
+    return as_ratios(found) if analysis.family.link.ratio else found
 
 
 def _along(
