@@ -107,3 +107,22 @@ def test_a_plot_names_the_option_that_was_meant(data):
 def test_an_option_for_one_predictor_belongs_in_its_smooth(data):
     with pytest.raises(lk.LoessError, match=r"lo\(z, ..., parametric='z'\)"):
         lk.loess("y ~ lo(x, z) + lo(id)", data, parametric="z")
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ lo(x) + z"])
+@pytest.mark.parametrize(("way", "sign"), [("increasing", 1), ("decreasing", -1)])
+@pytest.mark.parametrize("simultaneous", [False, True])
+def test_a_monotone_contrast_has_monotone_limits(data, formula, way, sign, simultaneous):
+    fit = lk.loess(formula, data.assign(y=sign * (data["y"] + data["x"] / 3)), monotone=way)
+    band = fit.contrast(reference=4, simultaneous=simultaneous)
+    lines = band[["lower", "fit", "upper"]].to_numpy()
+    assert (sign * np.diff(lines, axis=0) > -1e-9).all() and (np.diff(lines, axis=1) >= 0).all()
+    assert not lines[band["x"] == 4].any() and np.ptp(lines[-1]) > 0.3
+
+
+def test_methods_text_tells_of_each_smooth_and_of_many_responses(data):
+    fit = lk.loess("y ~ lo(x, kernel='gaussian') + lo(z, monotone='increasing')", data)
+    text = fit.summary().methods_text()
+    assert "(Gaussian kernel)" in text and "(tricube kernel; made increasing" in text
+    text = lk.smooth(data["x"], data[["y", "z"]], cluster=data["id"]).summary().methods_text()
+    assert text.startswith("Each of 2 responses") and "clustered" in text

@@ -112,7 +112,8 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
             how = f"chosen on its partial residuals by {phrases.criterion(own)[1]}"
         elif own.settings.measure == "edf":
             how = f"set for edf={own.settings.size:g}"
-        sentences.append(f"The window of {smooth.short_name} was {how}{giving}.")
+        details = "; ".join(phrases.smoother_details(own))
+        sentences.append(f"The window of {smooth.short_name} was {how}{giving} ({details}).")
     return " ".join([*sentences, *dict.fromkeys(map(_noise, analyses)), phrases.BANDS])
 
 

@@ -165,8 +165,9 @@ BANDS = (
 )
 
 
-def _details(analyses: Sequence[Analysis]) -> list[str]:
-    settings, design = analyses[0].settings, analyses[0].design
+def smoother_details(analysis: Analysis) -> list[str]:
+    """The options that each smooth of a formula can have for itself."""
+    settings, design = analysis.settings, analysis.design
     scaled = settings.normalize and settings.metric not in ("rank", "mahalanobis")
     scaled = scaled and not isinstance(settings.size, dict)
     distance = f"{_proper(settings.metric)} distance{' on scaled predictors' * scaled}"
@@ -178,6 +179,14 @@ def _details(analyses: Sequence[Analysis]) -> list[str]:
         f"{'learned' if settings.learns else 'given'} feature weights": settings.feature_weights,
         f"parametric in {joined(settings.parametric)}": settings.parametric,
         f"no square of {joined(settings.drop_square)}": settings.drop_square,
+    }
+    return [text for text, holds in details.items() if holds]
+
+
+def _details(analyses: Sequence[Analysis]) -> list[str]:
+    design = analyses[0].design
+    details = {
+        **dict.fromkeys(smoother_details(analyses[0]), True),
         f"weighted by {WEIGHTS.get(analyses[0].weight_type or '')}": design.weights is not None,
         "rates per unit of exposure": design.exposure is not None,
         "interpolated surface": any(analysis.surface != "direct" for analysis in analyses),

@@ -204,7 +204,11 @@ class ManyResults(Collection):
         ]
         section = Section(title, rows, ["", "edf", "F", "p (constant)", "p (linear)"])
         notes = ["The p-values are not adjusted for the number of responses.", *self._notes()]
-        return Summary([self._call], [section], notes, figures=table.copy)
+        example = self[next(iter(self))].summary().methods_text()
+        methods = (
+            f"Each of {count(len(self), 'response')} was fitted by itself. For example, {example}"
+        )
+        return Summary([self._call], [section], notes, methods, figures=table.copy)
 
     def _brief(self) -> Summary:
         edf = self.edf.dropna()
