@@ -38,14 +38,14 @@ def panels(ax: Any, rows: int, columns: int, sharey: bool = True) -> np.ndarray:
         height = size[1] * 0.7 if rows == 1 else max(size[1], 0.8 * PANEL_INCHES * rows)
         grid = new_figure(figsize=(size[0], height)).add_gridspec(rows, columns)
     elif ax.get_subplotspec() is None:
-        return _inset_panels(ax, rows, columns, sharey)
+        return inset_panels(ax, rows, columns, True, sharey)
     else:
         grid = ax.get_subplotspec().subgridspec(rows, columns)
         ax.remove()
     return grid.subplots(sharex=True, sharey=sharey, squeeze=False)
 
 
-def _inset_panels(host: Any, rows: int, columns: int, sharey: bool) -> np.ndarray:
+def inset_panels(host: Any, rows: int, columns: int, sharex: bool, sharey: bool) -> np.ndarray:
     """An inset has no cell to divide, so it stays, unseen, and holds the panels as its insets."""
     host.set_axis_off()
     gap_x, gap_y = 0.1 if sharey else 0.35, 0.4
@@ -53,7 +53,10 @@ def _inset_panels(host: Any, rows: int, columns: int, sharey: bool) -> np.ndarra
     grid = np.full((rows, columns), None)
     for row, column in product(range(rows), range(columns)):
         corner = column * width * (1 + gap_x), (rows - 1 - row) * height * (1 + gap_y)
-        shared = {"sharex": grid[0, 0], "sharey": grid[0, 0] if sharey else None}
+        shared = {
+            "sharex": grid[0, 0] if sharex else None,
+            "sharey": grid[0, 0] if sharey else None,
+        }
         grid[row, column] = host.inset_axes((*corner, width, height), **shared)
         grid[row, column].yaxis.set_tick_params(labelleft=not (sharey and column))
     return grid
@@ -110,6 +113,9 @@ def _emptiest_corner(ax: Any) -> str:
 
 
 def line_style(style: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
-    style = cbook.normalize_kwargs(dict(style), Line2D)
+    return defaults | cbook.normalize_kwargs(dict(style), Line2D)
+
+
+def draw_line(ax: Any, x: Any, y: Any, style: Mapping[str, Any], **defaults: Any) -> Line2D:
     check_keywords(style, _LINE_PROPERTIES)
-    return defaults | style
+    return ax.plot(x, y, **line_style(style, **defaults))[0]

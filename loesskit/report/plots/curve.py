@@ -50,7 +50,7 @@ class Drawing:
         self._y = scales.response_axis(view, self.ax, options.derivative)
         self.extent = Extent(self.ax, curve=self._y(fit))
         x = self._x(view.variables[0].at(query))
-        (self.line,) = self.ax.plot(x, self._y(fit), **canvas.line_style(look.style, zorder=3))
+        self.line = canvas.draw_line(self.ax, x, self._y(fit), look.style, zorder=3)
         if view.order(options.derivative):
             self.ax.axhline(0, color="0.5", lw=0.8, zorder=1)
             self.extent.add_marks(np.zeros(1))
@@ -67,7 +67,7 @@ class Drawing:
         x = scales.predictor_axis(self.view, self.ax)(self.view.variables[0].at(query))
         scales.comparison_axis(self.ax, name, is_ratio)
         self.extent = Extent(self.ax, curve=band[0])
-        (self.line,) = self.ax.plot(x, band[0], **canvas.line_style(self.look.style, zorder=3))
+        self.line = canvas.draw_line(self.ax, x, band[0], self.look.style, zorder=3)
         self.ax.axhline(float(is_ratio), color="0.5", lw=0.8, zorder=1)
         self.extent.add_marks(np.array([float(is_ratio)]))
         if self.look.band:

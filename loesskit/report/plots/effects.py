@@ -184,10 +184,15 @@ def _axes(ax: Any, size: int) -> np.ndarray:
         raise LoessError("terms is empty, which leaves nothing to draw.")
     if np.size(ax) == size and ax is not None:
         return np.ravel(ax)
-    if np.ndim(ax) or (ax is not None and ax.get_subplotspec() is None):
+    if np.ndim(ax):
         raise LoessError(f"ax must hold one axes for each of {size} terms, not {np.size(ax)}.")
     columns = size if size <= 3 else 2 if size == 4 else 3
     rows = ceil(size / columns)
+    if ax is not None and ax.get_subplotspec() is None:
+        insets = canvas.inset_panels(ax, rows, columns, False, False).ravel()
+        for spare in insets[size:]:
+            spare.remove()
+        return insets[:size]
     if ax is not None:
         figure, cells = ax.figure, ax.get_subplotspec().subgridspec(rows, columns)
         ax.remove()

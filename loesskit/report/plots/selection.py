@@ -23,7 +23,7 @@ def draw_selection(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any
     sizes, _, score = np.array(analysis.fit.selection.path).T
     chosen = int(np.argmin(np.abs(sizes - analysis.fit.size.value)))
     ax = canvas.own_axes(ax)
-    (line,) = ax.plot(sizes, score, **canvas.line_style(style, marker=".", markersize=3))
+    line = canvas.draw_line(ax, sizes, score, style, marker=".", markersize=3)
     ax.axvline(sizes[chosen], color="0.5", lw=0.8, ls="--")
     (mark,) = ax.plot(sizes[chosen], score[chosen], "o", color=line.get_color())
     scales.use_log_scale(ax, "x")
@@ -49,7 +49,7 @@ def _draw_window(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:
         x = scales.predictor_axis(view, ax)(x)
     else:
         canvas.label(ax, analysis.design.predictors.names[0])
-    (line,) = ax.plot(x, shares, **canvas.line_style(style))
+    line = canvas.draw_line(ax, x, shares, style)
     span, edf = analysis.fit.span or 0, analysis.curve.linear.edf
     single = ax.axhline(min(span, 1), color="0.5", lw=0.8, ls="--")
     ax.set_ylim(0, 1.05 * max(shares.max(), min(span, 1)))
