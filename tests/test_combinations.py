@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import loesskit as lk
@@ -126,3 +127,23 @@ def test_methods_text_tells_of_each_smooth_and_of_many_responses(data):
     assert "(Gaussian kernel)" in text and "(tricube kernel; made increasing" in text
     text = lk.smooth(data["x"], data[["y", "z"]], cluster=data["id"]).summary().methods_text()
     assert text.startswith("Each of 2 responses") and "clustered" in text
+
+
+def test_new_rows_may_be_one_point_or_none(data):
+    fits = lk.loess("y ~ lo(x) + z", data, by="g")
+    point = {"x": 2, "z": 3}
+    assert_allclose(fits.predict(point | {"g": "b"}), fits["b"].predict(point))
+    assert_allclose(fits["b"].effect("z", {"z": 3}), fits["b"].effect("z", [3]))
+    assert fits.confidence_band(data[:0]).empty and fits.contrast(data[:0], reference=2).empty
+    assert fits.contrast({"x": [2], "g": [None]}, reference=1)["fit"].isna().all()
+
+
+def test_grouped_contours_take_a_colour_map(data):
+    panels = lk.loess("y ~ x + z", data, by="g", span=0.9).plot(cmap="magma")
+    assert panels.flat[0].collections[0].get_cmap().name == "magma"
+
+
+def test_effects_fit_in_an_inset(additive_groups):
+    host = Figure().add_subplot().inset_axes((0.1, 0.1, 0.8, 0.8))
+    panels = additive_groups["a"].plot_effects(ax=host)
+    assert [ax.get_xlabel() for ax in panels] == ["x", "z"] and host.child_axes == list(panels)

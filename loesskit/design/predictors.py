@@ -78,8 +78,6 @@ class Predictors:
         """The caller's new data. Bare values will do if the formula reads only one column."""
         if not is_table(newdata):
             newdata = self._as_frame(newdata)
-        elif isinstance(newdata, dict) and not any(map(np.ndim, newdata.values())):
-            newdata = {name: [value] for name, value in newdata.items()}
         table = Table(newdata, "The new data")
         columns = {name: table[name] for name in self.inputs}
         refuse_replay(self._not_row_wise)

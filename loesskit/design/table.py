@@ -11,7 +11,10 @@ from loesskit.errors import LoessError, suggest
 
 
 class Table:
-    """Columns by name. A named level of the index counts as a column."""
+    """Columns by name. A named level of the index counts as a column.
+
+    A mapping of single values is one row.
+    """
 
     def __init__(self, data: Any, title: str = "The data") -> None:
         self.title = title
@@ -19,6 +22,8 @@ class Table:
             data = data.to_frame()
         elif isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
             try:
+                if isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values())):
+                    data = {name: [value] for name, value in data.items()}
                 if isinstance(data, Mapping):
                     data = {name: _exact(values) for name, values in data.items()}
                 data = pd.DataFrame(data, copy=False)

@@ -106,9 +106,9 @@ class GroupBands(GroupComparisons):
         rows = self._groups.locate(table)
 
         parts = self._each(rows, lambda key: band(key, table.take(rows[key])), "band")
-        design, first = self._design, next(iter(parts))
+        design = self._design
         if design.is_additive and (term or method == "contrast"):
-            own = self._curve(first)
+            own = self._curve(next(iter(self)))
             design = design.alone(own.smooth(term or own.named_by(options["reference"]), "A band"))
         points = design.inputs_in(newdata)
         numbers = assemble({k: part.iloc[:, -4:] for k, part in parts.items()}, rows, table.index)
@@ -118,7 +118,7 @@ class GroupBands(GroupComparisons):
     def _lacks_keys(self, newdata: Any) -> bool:
         if not is_table(newdata):
             return True
-        names = newdata if isinstance(newdata, Mapping) else Table(newdata, "The new data").names
+        names = Table(newdata, "The new data").names
         return not any(name in names for name in self._groups.names)
 
 
