@@ -14,7 +14,6 @@ from loesskit.design.predictors import Query
 from loesskit.engine.terms import Term
 from loesskit.errors import LoessError
 from loesskit.inference.bands import METHODS, Uncertainty, uncertainty
-from loesskit.inference.multipliers import multiplier
 from loesskit.progress import long_job
 from loesskit.settings import choice, flag, probability
 
@@ -78,10 +77,10 @@ class Interval:
 
     def _limits(self, level: float) -> Floats:
         known, monotone = self.uncertainty, self.analysis.monotone
-        length, peak = (known.tube_length(), known.peak) if self.is_path else (0.0, 1.0)
+        length = known.tube_length() if self.is_path else 0.0
         if monotone and not self.derivative:
             known = replace(known, at=monotone.knots, values=monotone.free)
-        limits = known.limits(peak * multiplier((1 - level) / self.points, known.df, length))
+        limits = known.limits((1 - level) / self.points, length)
         if monotone and not self.derivative:
             return np.array([monotone.carry(monotone.project(v), self.found.at) for v in limits])
         if monotone and len(self.derivative) == 1:

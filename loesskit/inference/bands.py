@@ -21,6 +21,8 @@ from loesskit.inference.propagation import Estimator
 
 # At the 95% level, the square of t's quantile is about 1 + T_EXCESS/df times the normal's.
 T_EXCESS = 2.7
+# The allowances take a curve's error up to this share of the range of y.
+MOST_ERROR = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +68,17 @@ class Uncertainty:
         """The values at which the link's slope turns `se` into the response's units."""
         return self._errors[0]
 
-    def limits(self, errors: Floats) -> Floats:
-        """The lower and the upper limit, at so many root mean squared errors."""
-        half, curve = errors * self.allowance * self.se, self.fit.curve
+    def limits(self, alpha: float, length: float = 0.0) -> Floats:
+        """The lower and the upper limit, at each point or along a path of this `length`."""
+        curve, peak = self.fit.curve, self.peak if length else 1.0
+        half = peak * multiplier(alpha, self.df, length) * self.allowance * self.se
         if self.derivative:
             return np.array([self.values - half, self.values + half])
+        if not curve.family.link.ratio:
+            # Doubt about the bias or the variance never amounts to more than the scatter of y.
+            most = np.maximum(MOST_ERROR * np.ptp(curve.sample.y), self.se)
+            df = max(len(curve.sample) - curve.linear.edf, 1)
+            half = np.minimum(half, peak * multiplier(alpha, df, length) * most)
         return curve.family.limits(curve.sample, self.values, self._errors[0], half)
 
     def propagate(self, kernels: Floats) -> tuple[Floats, Floats | float]:
@@ -135,8 +143,8 @@ class Classical(Sandwich):
     def anchor(self) -> Floats:
         return self.values
 
-    def limits(self, errors: Floats) -> Floats:
-        values, half = self.values, errors * self.se
+    def limits(self, alpha: float, length: float = 0.0) -> Floats:
+        values, half = self.values, multiplier(alpha, self.df, length) * self.se
         centre = values if self.derivative else self.fit.curve.resolvable(values)
         # Where the fit is all but certain, the band runs on to certainty.
         return np.array([np.minimum(centre - half, values), np.maximum(centre + half, values)])
