@@ -88,19 +88,20 @@ def call(analysis: Any) -> str:
 def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
     first = analyses[0]
     design, settings, family = first.design, first.settings, first.family
-    smooths = joined([" × ".join(smooth.predictors.names) for smooth in design.smooths])
-    linear = f" and linear terms in {joined(list(first.linear_terms))}" * bool(first.linear_terms)
+    smooths = joined(list(map(phrases.smooth_name, design.smooths)))
+    terms = list(map(phrases.bare, first.linear_terms))
+    linear = f", and {'linear terms' if terms[1:] else 'a linear term'} in {joined(terms)}"
     each = f", separately for each {joined(settings.by)}," * bool(settings.by)
     degrees = dict.fromkeys(phrases.DEGREES[own.settings.degree] for own in first.smooths)
     rows = count(sum(len(analysis.sample) for analysis in analyses), "observation")
     meaning = first.smooths[0].weight_type
     rows += f", weighted by {phrases.WEIGHTS[meaning]}" if meaning else ""
     rows += "; rates per unit of exposure" * (design.exposure is not None)
-    kind = "a generalised additive" if family.link.ratio else "an additive"
+    kind = "a generalized additive" if family.link.ratio else "an additive"
     sentences = [
-        f"{design.response} was fitted{each} by {kind} model with "
-        f"{'smooths' if design.smooths[1:] else 'a smooth'} of {smooths}{linear} ({rows}), using "
-        f"loesskit {__version__}.",
+        f"{phrases.bare(design.response)} was fitted{each} by {kind} model with "
+        f"{'smooths' if design.smooths[1:] else 'a smooth'} of {smooths}{linear * bool(terms)} "
+        f"({rows}), using loesskit {__version__}.",
         f"Smoothing was by {family.method(f'local {joined(list(degrees))}')}.",
     ]
     if design.linear is not None:
@@ -124,12 +125,14 @@ def _on_link(analysis: AdditiveAnalysis) -> str:
 
 def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
     table, tests = analysis.coefficients, analysis.tests
-    ratio = "z" if np.isinf(table["df"]).all() else "t"
+    # Each t has degrees of freedom of its own. Where they are few, a large t has a large p-value.
+    is_t = not np.isinf(table["df"]).all()
     rows = [
-        [name, number(estimate), number(se), number(t, 3), p_value(p)]
-        for name, estimate, se, t, _, p in table.itertuples()
+        [name, number(estimate), number(se), number(t, 3), *[number(df, 3)] * is_t, p_value(p)]
+        for name, estimate, se, t, df, p in table.itertuples()
     ]
-    headers = ["", "Estimate", "Std. Error", f"{ratio} value", f"Pr(>|{ratio}|)"]
+    headers = ["", "Estimate", "Std. Error"]
+    headers += ["t value", "Df", "Pr(>|t|)"] if is_t else ["z value", "Pr(>|z|)"]
     yield Section(f"Coefficients{whose}{_on_link(analysis)}", rows, headers)
 
     cells = [

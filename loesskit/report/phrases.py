@@ -1,12 +1,15 @@
 """The words for a fit: its call, its window, and the sentences for a paper."""
 
+import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.window import widths_along
+from loesskit.design.terms import Smooth
 from loesskit.errors import count
 from loesskit.fitting.sizes import Span
 from loesskit.version import __version__
@@ -52,6 +55,26 @@ def named_key(names: Sequence[str], group: object) -> str:
 
 def joined(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def is_balanced(text: str) -> bool:
+    """Whether no bracket closes early, as one does in the inside of log(a) - log(b)."""
+    return min(accumulate((sign == "(") - (sign == ")") for sign in text)) >= 0
+
+
+def bare(term: str) -> str:
+    """A term as a reader would write it, without the I() that only the formula needs."""
+    match = re.fullmatch(r"I\((.+)\)", term)
+    return match[1].strip() if match and is_balanced(match[1]) else term
+
+
+def smooth_name(smooth: Smooth) -> str:
+    """Such as 'age', or 'the cycle of date (period 1Y)'."""
+    name = " × ".join(map(bare, smooth.predictors.names))
+    period = smooth.options.get("period")
+    if period is None:
+        return name
+    return f"the cycle of {name} (period {key(period)})"
 
 
 def quantile_name(quantiles: Sequence[float]) -> str:
@@ -149,8 +172,9 @@ def methods(analyses: Sequence[Analysis]) -> str:
     method = first.family.method(f"local {DEGREES[settings.degree]}")
     method = "k nearest neighbours" if settings.preset == "knn" else method
     rows = count(sum(len(analysis.sample) for analysis in analyses), "observation")
+    predictors = joined(list(map(bare, design.predictors.names)))
     sentences = [
-        f"{design.response} was {verb} {joined(design.predictors.names)}{groups} by {method} "
+        f"{bare(design.response)} was {verb} {predictors}{groups} by {method} "
         f"({'; '.join([*_details(analyses), rows])}), using loesskit {__version__}.",
         _window(first),
     ]

@@ -19,11 +19,11 @@ from loesskit.analysis.comparisons import grid_through, reference_point
 from loesskit.analysis.evaluate import evaluate
 from loesskit.arrays import Floats
 from loesskit.design.covariates import Levels
-from loesskit.design.predictors import Query
+from loesskit.design.predictors import Query, Variable
 from loesskit.errors import LoessError
 from loesskit.families.likelihood import is_binary
 from loesskit.inference.bins import Bins
-from loesskit.report.phrases import joined, key
+from loesskit.report.phrases import bare, joined, key, smooth_name
 from loesskit.report.plots import canvas, points
 from loesskit.report.plots.curve import BAND_ALPHA, Drawing
 from loesskit.report.plots.fit import draw_panels, finish
@@ -51,6 +51,14 @@ class EffectView(FitView):
     @property
     def has_band(self) -> bool:
         return True
+
+    def axis_name(self, variable: Variable) -> str:
+        """A cycle says that it is one, if another smooth has the same variable."""
+        name, period = super().axis_name(variable), self.analysis.settings.period
+        uses = [v.name for own in self.whole.design.smooths for v in own.predictors.variables]
+        if period is None or uses.count(variable.name) < 2:
+            return name
+        return f"{name}, within a cycle of {key(period)}"
 
     def curve(self, query: Query, derivative: Any = 0) -> Floats:
         level = 0.0 if self.order(derivative) else self.whole.fit.levels[self.smooth]
@@ -126,7 +134,8 @@ def draw_adjusted(analysis: AdditiveAnalysis, smooth: int, ax: Any, look: PlotOp
         view.y = analysis.sample.response[view.inward]
     drawn = _draw(view, ax, look)
     is_mean = look.reference is None and not view.order(look.options.derivative)
-    others = analysis.others(smooth)
+    others = [smooth_name(own) for k, own in enumerate(analysis.design.smooths) if k != smooth]
+    others += map(bare, analysis.linear_terms)
     if len(others) > MOST_NAMED_TERMS:
         others = [*others[: MOST_NAMED_TERMS - 1], f"{len(others) - MOST_NAMED_TERMS + 1} more"]
     text = f"adjusted{': averaged over' if is_mean else ' for'} {joined(others)}"

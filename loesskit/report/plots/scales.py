@@ -60,8 +60,7 @@ def use_log_scale(ax: Any, which: str) -> None:
 def predictor_axis(view: FitView, ax: Any, number: int = 0, which: str = "x") -> Placement:
     """Name and scale an axis for one of the fit's variables."""
     variable, axis = view.variables[number], getattr(ax, f"{which}axis")
-    is_duration = variable.scale.is_time and not variable.scale.is_date
-    canvas.label(ax, **{which: variable.name + " (days)" * is_duration})
+    canvas.label(ax, **{which: view.axis_name(variable)})
     if view.is_logged(variable) and _is_unused(ax, which):
         use_log_scale(ax, which)
     if not variable.scale.is_date:

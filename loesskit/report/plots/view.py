@@ -2,7 +2,6 @@
 
 import re
 from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -29,9 +28,7 @@ def logarithm(term: str) -> tuple[float, str] | None:
     """The base and the argument of a term such as log10(y), or None for any other term."""
     if not (match := _LOGARITHM.fullmatch(term)):
         return None
-    depths = accumulate((sign == "(") - (sign == ")") for sign in match[2])
-    is_one_call = min(depths) >= 0  # In log(a) - log(b), the first bracket closes early.
-    return (float(match[1] or np.e), match[2].strip()) if is_one_call else None
+    return (float(match[1] or np.e), match[2].strip()) if phrases.is_balanced(match[2]) else None
 
 
 class FitView:
@@ -51,7 +48,7 @@ class FitView:
             bool(analysis.family.link.ratio),
         )
         per = f" / {design.exposure_column or 'exposure'}" if self.has_exposure else ""
-        self.response = design.response + per
+        self.response = design.response + per if per else phrases.bare(design.response)
         self.response_scale = design.response_scale
         self.labels, self.cycle = design.index, shown_cycle(analysis)
 
@@ -75,6 +72,10 @@ class FitView:
         """Whether the fit sees this variable through a logarithm."""
         found = map(logarithm, self.analysis.design.predictors.names)
         return any(term and term[1] == variable.name for term in found)
+
+    def axis_name(self, variable: Variable) -> str:
+        is_duration = variable.scale.is_time and not variable.scale.is_date
+        return variable.name + " (days)" * is_duration
 
     def grid(self) -> Query:
         return default_grid(self.analysis)
@@ -118,7 +119,8 @@ class FitView:
         )
         ratio = "rate ratio" if self.family == "poisson" else self.analysis.family.link.ratio
         kind = f"{ratio.capitalize()} of" if ratio else "Difference in"
-        return f"{kind} {self.analysis.design.response}{self._days_note}\n(against {place})"
+        response = phrases.bare(self.analysis.design.response)
+        return f"{kind} {response}{self._days_note}\n(against {place})"
 
     def prediction_limits(self, query: Query, options: BandOptions) -> Floats:
         """The limits for a new observation, of shape (2, points)."""
