@@ -75,6 +75,7 @@ def test_a_constant_response_gives_no_evidence(data):
     flat = data.assign(y=1.0)
     assert lk.loess("y ~ x", flat, by="g", cluster="id").test()["pvalue"].tolist() == [1]
     assert lk.loess("y ~ lo(x) + z", flat).pvalues["z"] == 1
+    assert lk.loess("y ~ x", flat, family="binomial").tests["pvalue"].min(skipna=False) > 0.8
 
 
 def test_polars_results_keep_each_columns_type(data):

@@ -33,6 +33,8 @@ class FTest(NamedTuple):
 
 
 NO_TEST = FTest(np.nan, np.nan, np.nan)
+# For a hypothesis that fits every row, which leaves no noise to divide by.
+NO_EVIDENCE = FTest(0.0, 1.0, 1.0)
 
 
 def f_test(first: Loss, second: Loss, scale: float, scale_df: float) -> FTest:
@@ -121,7 +123,7 @@ def lack_of_fit(fit: Fit, nulls: list[Floats], offset: Floats | float = 0.0) -> 
                 apart = rows - (rows @ basis_totals.T) @ (basis_totals / smoother.weights)
                 shares = binning.sites.row_counts[some] ** 0.5
                 tests.append(quadratic_test(rows @ totals, *propagate(apart), shares))
-        results.append(pooled(tests))
+        results.append(NO_EVIDENCE if perfect and not tests else pooled(tests))
     return results
 
 

@@ -13,7 +13,14 @@ from typing import Any
 import numpy as np
 
 from loesskit.arrays import Floats
-from loesskit.inference.comparison import NO_TEST, FTest, flexible_basis, orthonormal, pooled
+from loesskit.inference.comparison import (
+    NO_EVIDENCE,
+    NO_TEST,
+    FTest,
+    flexible_basis,
+    orthonormal,
+    pooled,
+)
 from loesskit.inference.contrasts import distinct_share, welch
 from loesskit.linear.binning import Binning
 from loesskit.noise import Noise
@@ -54,8 +61,8 @@ def same_curve(groups: Sequence[Group], edf: float) -> FTest:
     units /= units.max()
     weights = np.concatenate([unit * group.weights for unit, group in zip(units, groups)])
     resid = np.concatenate([group.mean(group.resid) for group in groups])
-    if not resid.any():  # One curve passes through every row, so there is no noise to divide by.
-        return FTest(0.0, 1.0, 1.0)
+    if not resid.any():
+        return NO_EVIDENCE
     # Rounded, so that the same x stays a tie in every group.
     x = np.hstack([group.mean(group.x) for group in groups])
     x = np.round((x - x.min(axis=1)[:, None]) / (np.ptp(x, axis=1)[:, None] + 1e-300), 10)

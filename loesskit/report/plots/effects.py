@@ -222,7 +222,7 @@ def _draw_linear(analysis: AdditiveAnalysis, name: str, ax: Any, look: PlotOptio
     if isinstance(covariate, Levels):
         x, partial = np.arange(len(fit)), fit[values] + resid
         values = values + np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
-        (line,) = ax.plot(x, fit, **{"marker": "o", "linestyle": "none", **style})
+        line = canvas.draw_line(ax, x, fit, style, marker="o", linestyle="none")
         if look.band:
             ax.vlines(x, *limits, color=line.get_color(), lw=2, zorder=3)
         some = x[:: ceil(len(x) / MOST_NAMED_LEVELS)]
@@ -232,7 +232,7 @@ def _draw_linear(analysis: AdditiveAnalysis, name: str, ax: Any, look: PlotOptio
     else:
         values, x = values[:, 0], table.iloc[:, 0].to_numpy()
         partial = np.interp(values, [values.min(), values.max()], fit[[0, -1]]) + resid
-        (line,) = ax.plot(x, fit, **style)
+        line = canvas.draw_line(ax, x, fit, style)
         if look.band:
             shade = {"color": line.get_color(), "alpha": BAND_ALPHA, "linewidth": 0}
             ax.fill_between(x, *limits, **shade | dict(look.band_style))
