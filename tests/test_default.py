@@ -247,3 +247,11 @@ def test_derivatives_are_those_of_the_curve_as_drawn(options):
     assert np.corrcoef(bend, -np.sin(4 * np.pi * at))[0, 1] > 0.9
     classical = fit.confidence_band(at, derivative=1, method="classical")
     assert_allclose(classical["se"], fit.confidence_band(at, derivative=1)["se"], rtol=0.35)
+
+
+@pytest.mark.parametrize("code", [-9999, -3.4e38, 3.4e38])
+def test_a_missing_value_code_in_x_leaves_the_rest_of_the_curve(code):
+    data = noisy(uniform(900), peak)
+    fit = lk.loess("y ~ x", data.assign(x=np.r_[code, data["x"][1:]]))
+    assert np.mean(np.square(fit.fittedvalues - peak(data["x"])).to_numpy()[1:]) < 0.01
+    assert np.isfinite(fit.edf)

@@ -65,7 +65,9 @@ def bias_allowance(fit: Fit, estimator: Estimator, at: Points, derivative: Term)
     x, z = choice.binning.fine.unrolled.points.values[0], at.values[0]
     after = np.clip(np.searchsorted(x, z), 1, len(x) - 1)
     away = np.minimum(np.abs(z - x[after - 1]), np.abs(z - x[after]))
-    growth = np.minimum(GAP_GROWTH * away / carry(sites, ladder.radius(positions), at), 1e10) ** 2
+    radius = ladder.radius(positions)
+    radius = np.maximum(carry(sites, radius, at), radius.min())
+    growth = np.minimum(GAP_GROWTH * away / radius, 1e10) ** 2
     if len(far := np.flatnonzero(growth > NEGLIGIBLE_GROWTH)):
         edge = carry(probes, se * np.sqrt(1 + squares), at[far])
         added = np.minimum((growth[far] - NEGLIGIBLE_GROWTH) * edge, np.std(own))

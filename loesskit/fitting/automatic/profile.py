@@ -9,7 +9,7 @@ from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
 from loesskit.linear.binning import Binning
 
-FEWEST_KNOTS = 150
+FEWEST_KNOTS, LOPSIDED = 150, 1e9
 # A gap is bridged if it is wider than this share of the radius beside it.
 WIDE_GAP = 0.4
 # A radius is averaged over these multiples of itself, with these shares.
@@ -30,6 +30,11 @@ class Profile:
         if z is self.knots:
             return self.values
         values = np.interp(z, self.knots, self.values)
+        if np.ptp(self.values) > LOPSIDED * self.values.min() > 0:
+            # Rounding at a far knot would swamp a small value, so start from the nearer knot.
+            mirrored = np.interp(-z, -self.knots[::-1], self.values[::-1])
+            after = np.minimum(self.knots.searchsorted(z), len(self.knots) - 1)
+            values = np.where(self.values[after] < self.values[after - 1], mirrored, values)
         if self.growth and len(z) and (z.min() < self.knots[0] or z.max() > self.knots[-1]):
             values += self.growth * np.abs(z - np.clip(z, self.knots[0], self.knots[-1]))
         return values
