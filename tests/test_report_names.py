@@ -37,3 +37,20 @@ def test_a_coefficients_p_value_follows_from_its_printed_row():
     row = next(line for line in text.splitlines() if line.startswith("C(Diet)[T.2]"))
     t, df, p = map(float, row.split()[-3:])
     assert p == pytest.approx(2 * scipy.stats.t.sf(abs(t), df), rel=0.02)
+
+
+def test_a_levels_interval_is_in_view():
+    # Noise of ±1, and a level with few rows, whose interval reaches well past them.
+    data = {"x": [*range(20), 5, 9, 14], "g": ["a"] * 20 + ["b"] * 3}
+    data["y"] = [(-1) ** k for k in range(20)] + [5, 7, 5]
+    fit = lk.loess("y ~ lo(x, span=1) + g", data, errors="independent")
+    (ax,) = fit.plot_effects(["g"], level=0.99)
+    effect, (low, high) = fit.effect("g", level=0.99), ax.get_ylim()
+    assert low <= effect["lower"].min()
+    assert effect["upper"].max() <= high
+
+
+def test_a_note_that_all_groups_share_is_given_once():
+    formula = "hwy ~ lo(displ) + cyl"
+    fits = lk.loess(formula, lk.datasets.load("mpg"), by="year", errors="independent")
+    assert fits.summary().as_text().count("Standard errors") == 1

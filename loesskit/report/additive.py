@@ -12,7 +12,7 @@ from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.errors import count
 from loesskit.inference.comparison import FTest
 from loesskit.report import notes, phrases
-from loesskit.report.describe import TEST_HEADERS, Row, row_of_test, rows_used
+from loesskit.report.describe import TEST_HEADERS, Row, group_notes, row_of_test, rows_used
 from loesskit.report.figures import QUANTILES
 from loesskit.report.phrases import joined, number, p_value
 from loesskit.report.summary import Section, Summary
@@ -72,9 +72,9 @@ def groups(
         row = row_of_test("one model serves all groups", test)
         sections.append(Section("Approximate test", [row], TEST_HEADERS))
     for key, analysis in analyses.items() if in_full else ():
-        name = phrases.named_key(by, key)
-        sections += _terms(analysis, f" for {name}")
-        said += [f"For {name}: {note}" for note in (*_cautions(analysis), _noise(analysis))]
+        sections += _terms(analysis, f" for {phrases.named_key(by, key)}")
+    if in_full:
+        said += group_notes(analyses, lambda analysis: [*_cautions(analysis), _noise(analysis)])
     said += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
     index = pd.Index(list(analyses), tupleize_cols=len(by) > 1).set_names(list(by))
     text = methods(every) if in_full else ""

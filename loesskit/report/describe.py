@@ -1,11 +1,13 @@
 """What each report says."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.fitted import Analysis
 from loesskit.errors import listing
 from loesskit.families.quantile_curves import QuantileCurve
@@ -15,6 +17,7 @@ from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary
 
 Row = tuple[str, str]
+Fitted = TypeVar("Fitted", Analysis, AdditiveAnalysis)
 TEST_HEADERS = ("", "F-value", "Df", "Pr(>F)")
 MOST_CLASSES = 30
 MOST_NAMED_GROUPS = 8
@@ -49,7 +52,7 @@ def some_groups(
     analyses: Mapping[Hashable, Analysis], total: int, failures: Mapping[Hashable, str]
 ) -> Summary:
     said = [f"summary() lists all {total:,} groups."] * (len(analyses) < total)
-    said += _group_notes(analyses, notes.cautions)
+    said += group_notes(analyses, notes.cautions)
     said += [f"Not fitted: {listing(failures)}."] * bool(failures)
     return Summary([phrases.call(next(iter(analyses.values())))], [_group_table(analyses)], said)
 
@@ -80,14 +83,14 @@ def groups(
         )
     controls["surface"] = _surface(max(every, key=lambda analysis: analysis.curve.error or 0))
     sections.append(Section("Control settings", list(controls.items())))
-    said = _group_notes(analyses, notes.cautions) + _group_notes(analyses, notes.remarks)
+    said = group_notes(analyses, notes.cautions) + group_notes(analyses, notes.remarks)
     said += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
     numbers = partial(figures.by_group, analyses, test)
     return Summary([phrases.call(first)], sections, said, phrases.methods(every), figures=numbers)
 
 
-def _group_notes(
-    analyses: Mapping[Hashable, Analysis], of: Callable[[Analysis], Iterator[str]]
+def group_notes(
+    analyses: Mapping[Hashable, Fitted], of: Callable[[Fitted], Iterable[str]]
 ) -> list[str]:
     """Each note once, with the groups that it is about unless that is all of them."""
     groups: dict[str, list[str]] = {}

@@ -225,6 +225,9 @@ def _draw_linear(analysis: AdditiveAnalysis, name: str, ax: Any, look: PlotOptio
         line = canvas.draw_line(ax, x, fit, style, marker="o", linestyle="none")
         if look.band:
             ax.vlines(x, *limits, color=line.get_color(), lw=2, zorder=3)
+            # An interval is the point of this panel, so only a wild one may run off it.
+            is_tame = limits[1] - limits[0] <= 2 * np.ptp(partial)
+            extent.add_marks(np.array(limits)[:, is_tame].ravel())
         some = x[:: ceil(len(x) / MOST_NAMED_LEVELS)]
         labels = [canvas.literal(key(covariate.levels[k])) for k in some]
         ax.set_xticks(some, labels, rotation=90 * (sum(map(len, labels)) > 28))
