@@ -107,7 +107,7 @@ class Bridged(Differenced):
         along = (at.values[0, inside] - edges[0]) / width
         if not self.model.terms.degree:
             return points, [((), columns, np.array([1 - along, along]))]
-        shares = _shares(along, reaches / width)
+        shares = _shares(along, np.maximum(reaches / width, 1e-100))
         return points, [((), columns, shares[0]), ((0,), columns, shares[1] * width)]
 
 
