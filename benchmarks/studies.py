@@ -1,4 +1,4 @@
-"""Simulations of what the scorecard leaves out: other searches, wild responses and anova.
+"""Simulations of the search and of the tests.
 
 python -m benchmarks.studies
 """
@@ -46,16 +46,16 @@ def wild_against_clean(rows: int, runs: int) -> float:
     return wild / clean
 
 
-def rare_against_best_span(rows: int, runs: int) -> float:
-    """The error of the default curve on a 5% outcome, over that of the best fixed span."""
-    rng, totals = np.random.default_rng(0), dict.fromkeys(["auto", 0.3, 0.5, 0.75, 1, 2], 0.0)
+def rare_against_best_span(rows: int, runs: int, search: str = "gcv") -> float:
+    """The error of a searched curve on a 5% outcome, over that of the best fixed span."""
+    rng, totals = np.random.default_rng(0), dict.fromkeys([search, 0.3, 0.5, 0.75, 1, 2], 0.0)
     for _ in range(runs):
         x = rng.uniform(0, 1, rows)
         truth = 1 / (1 + np.exp(3.15 - np.sin(2 * np.pi * x)))
         data = {"x": x, "y": rng.random(rows) < truth}
         for span in totals:
             totals[span] += error(lk.loess("y ~ x", data, family="binomial", span=span), truth)
-    return totals.pop("auto") / min(totals.values())
+    return totals.pop(search) / min(totals.values())
 
 
 def learned_against_oracle(rows: int, runs: int) -> float:
@@ -74,14 +74,19 @@ def learned_against_oracle(rows: int, runs: int) -> float:
     return learned / oracle
 
 
-def false_alarms(rows: int, span: float | str, runs: int) -> float:
-    """How often `anova` prefers the curve to a true straight line, at a nominal 0.05."""
-    rng, pvalues = np.random.default_rng(0), []
+def false_alarms(rows: int, span: float | str, runs: int, **options: object) -> dict[str, float]:
+    """How often each test rejects a true hypothesis at a nominal 0.05."""
+    rng, found = np.random.default_rng(0), []
     for _ in range(runs):
         data = pd.DataFrame({"x": rng.uniform(0, 1, rows), "y": rng.standard_normal(rows)})
-        table = lk.anova(smf.ols("y ~ x", data).fit(), lk.loess("y ~ x", data, span=span))
-        pvalues.append(table.loc[2, "Pr(>F)"])
-    return float(np.mean(np.less(pvalues, 0.05)))
+        if options.get("family") == "binomial":
+            data["y"] = data["y"] > 0.5
+        fit = lk.loess("y ~ x", data, span=span, **options)
+        tests = fit.tests["pvalue"].to_dict()
+        if "family" not in options:
+            tests["anova"] = lk.anova(smf.ols("y ~ x", data).fit(), fit).loc[2, "Pr(>F)"]
+        found.append(tests)
+    return (pd.DataFrame(found) < 0.05).mean().to_dict()
 
 
 def main() -> None:
@@ -89,10 +94,16 @@ def main() -> None:
         print(f"{rows} rows: block CV / GCV, AR(1) 0.6:", round(block_against_gcv(rows, 100), 2))
         print(f"{rows} rows: robust with 10% wild / clean:", round(wild_against_clean(rows, 60), 2))
         print(f"{rows} rows: learned / relevant alone:", round(learned_against_oracle(rows, 10), 2))
-    print("2000 rows: 5% outcome, default / best span:", round(rare_against_best_span(2000, 30), 2))
+    for search in ("auto", "gcv"):
+        ratio = rare_against_best_span(2000, 30, search)
+        print(f"2000 rows: 5% outcome, {search} / best span:", round(ratio, 2))
     for rows in (50, 200):
         for span in (0.5, "gcv", "auto"):
-            print(f"{rows} rows, span={span}: anova rejects", false_alarms(rows, span, 600))
+            for options in ({}, {"degree": 1}, {"family": "symmetric"}):
+                print(
+                    f"{rows} rows, span={span}", options, false_alarms(rows, span, 1000, **options)
+                )
+    print("200 rows, binomial", false_alarms(200, "gcv", 500, family="binomial"))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,12 @@ from loesskit.engine.parallel import chunks
 from loesskit.inference.propagation import Estimator
 from loesskit.noise import Noise
 from loesskit.noise.blocks import BlockedNoise
-from loesskit.noise.clustered import CORRECTION_NUMBERS, CORRECTION_TERMS, MOST_CLUSTERS
+from loesskit.noise.clustered import (
+    CORRECTION_NUMBERS,
+    CORRECTION_TERMS,
+    MOST_CLUSTERS,
+    least_freedom,
+)
 from loesskit.noise.independent import precision
 from loesskit.noise.serial import SerialNoise
 
@@ -55,6 +60,10 @@ class Covariance:
         """The degrees of freedom of each estimate's variance."""
         is_known = self.fit.family.has_own_scale and self.fit.scale == 1
         return np.full(len(kernels), np.inf if is_known else self.fit.df_resid)
+
+    @property
+    def least_curve_df(self) -> float:
+        return 1.0
 
     def words(self) -> str:
         """How a sentence that begins 'Standard errors' goes on."""
@@ -126,6 +135,10 @@ class Clustered(Sandwich):
     def totals(self) -> Floats:
         """Each cluster's totals of the residuals: (clusters, columns)."""
         return self.columns.grouped(self._clusters, self.weights * self._corrected()).toarray()
+
+    @property
+    def least_curve_df(self) -> float:
+        return least_freedom(self._codes)
 
     @cached_property
     def shocks(self) -> Ints:

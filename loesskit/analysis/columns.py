@@ -83,9 +83,9 @@ def warn_again(held: Held) -> None:
 def _numbers(responses: pd.DataFrame, plain: Mask) -> Floats:
     """(columns, rows). A column that is not `plain` is infinite, which leaves it to its own fit."""
     if plain.all():
-        return responses.to_numpy(float).T
+        return responses.to_numpy(float, na_value=np.nan).T
     values = np.full(responses.shape[::-1], np.inf)
-    values[plain] = responses.loc[:, plain].to_numpy(float).T
+    values[plain] = responses.loc[:, plain].to_numpy(float, na_value=np.nan).T
     return values
 
 

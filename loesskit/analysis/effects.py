@@ -87,7 +87,7 @@ def _along(
     if not len(at):
         return found, np.empty((3, 0))
     se, df = errors(covariance, lambda part: estimate.kernels(at[part]), len(at))
-    bias = np.zeros(len(at))
+    df, bias = np.maximum(df, covariance.least_curve_df), np.zeros(len(at))
     if options.method == "corrected":
         bias += np.maximum(estimate.bias(at), analysis.leaked_bias[estimate.smooth] * se)
     if isinstance(covariance, Sandwich):  # Its few degrees of freedom say nothing about the bias.

@@ -20,6 +20,7 @@ from loesskit.noise.independent import Noise, Propagation
 MOST_CLUSTERS = 4093
 # The same for the search, which needs only a total over the whole curve.
 PROBED_CLUSTERS = 48
+LEAST_FREEDOM = 3
 # The small-sample correction is summed to so many terms, on at most so many clusters × bins².
 CORRECTION_TERMS, CORRECTION_NUMBERS = 8, 2e8
 
@@ -82,12 +83,13 @@ class ClusteredNoise(Noise):
         weights = self.residuals.working.weights
         totals = _cells(self.clusters, binning, weights * self.corrected)
         shares = _cells(self.clusters, binning, weights)
+        least = least_freedom(self.clusters)
 
         def propagate(kernels: Floats) -> tuple[Floats, Floats]:
             # Satterthwaite: about as many degrees of freedom as the clusters that share the weight.
             parts = np.square(shares @ np.abs(kernels).T)
             df = np.square(parts.sum(axis=0)) / (np.square(parts).sum(axis=0) + 1e-300)
-            return (totals @ kernels.T).T, np.maximum(df - 1, 1)
+            return (totals @ kernels.T).T, np.maximum(df - 1, least)
 
         return Propagation(propagate)
 
@@ -112,6 +114,11 @@ class ClusteredNoise(Noise):
         # A narrower window never absorbs less, whatever the sampling error says.
         steps = np.maximum(np.diff(traces, prepend=0), 0.02 * np.diff(edf, prepend=0))
         return edf, np.cumsum(steps)
+
+
+def least_freedom(clusters: Ints) -> float:
+    """The fewest df of a curve's variance. Fewer would put spikes in its band."""
+    return float(np.clip(np.count_nonzero(np.bincount(clusters)) / 4, 1, LEAST_FREEDOM))
 
 
 def clustered_pilot(working: Sample, fits: BinnedFits, narrowest: int, inflation: float) -> int:

@@ -78,7 +78,9 @@ class ManyResults(Collection):
         """The responses less the fitted values."""
         responses, blocks = self._fits.responses, self._fits.blocks
         return self._columns(
-            lambda block: responses.iloc[:, blocks[block]].to_numpy(float).T - block.fitted,
+            lambda block: (
+                responses.iloc[:, blocks[block]].to_numpy(float, na_value=np.nan).T - block.fitted
+            ),
             lambda fit: fit.resid,
             "residual",
         )

@@ -19,7 +19,8 @@ from loesskit.noise.serial import SerialNoise
 # A degree of freedom costs this much, where Mallows' Cp and GCV charge 2, and rungs share the
 # choice by exp(−score / TEMPERATURE).
 PRICE, TEMPERATURE = 3.6, 1.6
-SURFACE_PRICE = 2.6
+# A surface has one score for the whole, and counts and amounts show a feature less clearly.
+SURFACE_PRICE, LINK_PRICE = 2.6, 2.9
 # Each place weighs the scores within about this many radii, and the whole by this share.
 REACH, WHOLE_SHARE = 0.8, 0.03
 # That share of the whole counts for at most this much, and a place reaches at least so many rows.
@@ -106,7 +107,9 @@ def choose_window(problem: Problem, working: Sample, binning: Binning) -> Choice
             problem.is_series,
             problem.turns,
         )
-        choice = weigh(ladder, fits, noise, pilot)
+        choice = weigh(
+            ladder, fits, noise, pilot, LINK_PRICE if problem.family.link.ratio else PRICE
+        )
         # Correlation along an x that is no series is more likely a curve too fine for these bins.
         suspect = isinstance(noise, SerialNoise) and not problem.is_series
         cramped = max(choice.positions.max(), pilot - 1) > ladder.rungs - 2.5
@@ -125,7 +128,9 @@ def _binning(sample: Sample, wanted: float) -> Binning:
     return Binning.of(sample, even_bins(sample.sites, wanted))
 
 
-def weigh(ladder: Ladder, fits: BinnedFits, noise: Noise, pilot: int) -> Choice:
+def weigh(
+    ladder: Ladder, fits: BinnedFits, noise: Noise, pilot: int, line_price: float = PRICE
+) -> Choice:
     """Average over the rungs by their estimated risk, near each place if the window may vary.
 
     The risk is Mallows' Cp under the noise model: standardised squared residuals, plus a price
@@ -135,7 +140,7 @@ def weigh(ladder: Ladder, fits: BinnedFits, noise: Noise, pilot: int) -> Choice:
     absorbed = noise.effective_edf(np.append(edf, edf[pilot] * np.array([0.7, 1.3])))
     # Dependent errors make the risk noisier, by as much as a further degree of freedom absorbs.
     marginal = max((absorbed[-1] - absorbed[-2]) / (0.6 * edf[pilot]), 0.02)
-    price = (PRICE if ladder.varies else SURFACE_PRICE) * absorbed[:-2] / edf
+    price = (line_price if ladder.varies else SURFACE_PRICE) * absorbed[:-2] / edf
     risks = fits.misfit * (fits.pooled.weights / noise.bin_masses) + price[:, None] * fits.leverage
     risks /= marginal
     scores, rungs = risks.sum(axis=1), np.arange(len(edf))
