@@ -176,6 +176,10 @@ class LineLadder(Ladder):
         knots, radius = blurred(self._knots, radius, self._profile(self.floor))
         if sites.space.period:
             knots, radius = repeated(knots, np.minimum(radius, self._half_cycle), sites)
+        else:  # The radius must not grow before the data end: that restarts the running sums.
+            ends = self.binning.fine.bounds[:, 0]
+            knots, first = np.unique(np.concatenate([ends[:1], knots, ends[1:]]), return_index=True)
+            radius = np.concatenate([radius[:1], radius, radius[-1:]])[first]
         edges, beside = gaps(self.binning, Profile(knots, radius))
         profile = Profile(knots, radius * self._kernel_scale, growth=2 * self._kernel_scale)
         model = replace(self.at_bins(positions), radius=profile)

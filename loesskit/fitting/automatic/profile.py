@@ -1,6 +1,7 @@
 """Profiles: a window's radius, or its bend, as a function along one predictor."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Profile:
         if z is self.knots:
             return self.values
         values = np.interp(z, self.knots, self.values)
-        if np.ptp(self.values) > LOPSIDED * self.values.min() > 0:
+        if self._is_lopsided:
             # Rounding at a far knot would swamp a small value, so start from the nearer knot.
             mirrored = np.interp(-z, -self.knots[::-1], self.values[::-1])
             after = np.minimum(self.knots.searchsorted(z), len(self.knots) - 1)
@@ -38,6 +39,10 @@ class Profile:
         if self.growth and len(z) and (z.min() < self.knots[0] or z.max() > self.knots[-1]):
             values += self.growth * np.abs(z - np.clip(z, self.knots[0], self.knots[-1]))
         return values
+
+    @cached_property
+    def _is_lopsided(self) -> bool:
+        return bool(self.values.max() > LOPSIDED * self.values.min() > 0)
 
 
 def steadied(x: Floats, radius: Floats) -> Floats:
