@@ -1,4 +1,4 @@
-"""Time loesskit beside its peers, and print the table in docs/performance.md.
+"""Time loesskit beside its peers, and print the tables behind docs/performance.md.
 
 python -m benchmarks.speed [words that a job's name must contain]
 
