@@ -83,7 +83,8 @@ def _comparisons(fit: Fit, derivative: Term) -> Sequence[Comparison]:
         return OF_A_DERIVATIVE
     if not fit.found:
         return GIVEN
-    return OF_COUNTS if fit.problem.family.link.ratio else AUTOMATIC
+    # The settings' family, since an additive smooth is a linear fit to its working residuals.
+    return OF_COUNTS if fit.problem.settings.make_family().link.ratio else AUTOMATIC
 
 
 def _squared_bias(
