@@ -5,15 +5,12 @@ its bias goes as the radius squared, and the curve's as the fourth power.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Self
 
 import numpy as np
 from numpy.polynomial import polynomial
 
 from loesskit.arrays import Floats
 from loesskit.engine.parallel import chunks
-from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Estimates, Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
@@ -27,12 +24,6 @@ MATRIX_NUMBERS = 4_000_000
 
 
 class Differenced(Smoother):
-    def on(self, sites: Sites, weights: Floats) -> Self:
-        other = replace(self, sites=sites, weights=weights)
-        if sites is self.sites:
-            other._memory.windows = self._memory.windows
-        return other
-
     def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
         if not derivative:
             return super().smooth(totals, at)

@@ -72,7 +72,7 @@ class Smoother:
 
     def on(self, sites: Sites, weights: Floats) -> "Smoother":
         """The same model on other data. On the same sites, it keeps the windows found so far."""
-        other = Smoother(sites, weights, self.model)
+        other = type(self)(sites, weights, self.model)
         if sites is self.sites:
             other._memory.windows = self._memory.windows
         return other

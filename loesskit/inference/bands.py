@@ -85,11 +85,6 @@ class Uncertainty:
         """The loadings and the degrees of freedom of estimates with these equivalent kernels."""
         return self.estimator.propagation(kernels)
 
-    def directions(self, part: slice) -> Floats:
-        """The loadings at some of the points, scaled to length one: (points, shocks)."""
-        kernels = unit_rows(self.estimator.kernels(self.at[part], self.derivative))
-        return unit_rows(self.propagate(kernels)[0])
-
     def tube_length(self) -> float:
         return self.estimator.tube_length(self.at, self.derivative)
 

@@ -109,14 +109,14 @@ def _squared_bias(
     richer = choice.edf_at(narrower) / choice.edf_at(positions)
     richer = np.broadcast_to(richer, (len(rungs), len(sites)))[:, some]
     # A fit's variance goes as its edf. A derivative's goes by no such rule, so it is worked out.
-    usual = chance = np.maximum(richer - 1, 0.2)
+    chance = np.maximum(richer - 1, 0.2)
     with np.errstate(all="ignore"):
         if derivative:
             others = (Estimator(choice.noise, choice.binning, ladder.model(p)) for p in narrower)
             found = np.array([other.errors(probes.points, derivative) for other in others])
             fits, chance = (
                 found[:, 0],
-                np.clip(np.fmax(np.square(found[:, 1] / se) - 1, usual), 0, 1e30),
+                np.clip(np.fmax(np.square(found[:, 1] / se) - 1, chance), 0, 1e30),
             )
         else:
             models = [ladder.at_bins(each) for each in narrower]
