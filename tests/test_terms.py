@@ -106,7 +106,8 @@ def test_absent_levels_make_no_columns():
     data = DATA.assign(h=DATA["h"].cat.add_categories("none"))
     rows = np.flatnonzero(data["g"] != "a")
     part = design("y ~ lo(x) + g + h", data).subset(rows).linear
-    agree(dense(part), patsy.dmatrix("g + h", DATA.iloc[rows], return_type="dataframe"))
+    expected = patsy.dmatrix("g + h", DATA.iloc[rows], return_type="dataframe")
+    agree(dense(part), expected.rename(columns={"g[T.c]": "g[T.c vs b]"}))
     with pytest.raises(lk.LoessError, match=r"g is 'a' in row \d+, a level that the fitted rows"):
         part.locate(Table(data))
     one = design("y ~ lo(x) + g", data).subset(np.flatnonzero(data["g"] == "a")).linear
@@ -196,6 +197,29 @@ def test_nearest_neighbours_take_one_surface(right):
 def test_a_factor_of_many_levels_stores_one_number_a_row():
     data = pd.DataFrame({"y": 0.0, "x": np.arange(5000.0), "g": np.arange(5000) % 50})
     assert design("y ~ x + C(g)", data).linear.matrix.nnz == 4900
+
+
+def test_wide_factors_are_read_and_wider_products_refused():
+    ids = np.arange(120_000) % 60_000
+    data = pd.DataFrame({"y": 0.0, "x": np.arange(len(ids)), "id": ids, "other": ids % 2000})
+    linear = design("y ~ x + C(id, Treatment(7))", data).linear
+    assert linear.matrix.shape == (120_000, 59_999) and linear.matrix.nnz == 119_998
+    assert linear.names[7] == "C(id, Treatment(7))[T.8]"
+    assert linear.locate(Table({"id": [8, 7, 0]}))[0].indices.tolist() == [7, 0]
+    assert len(linear.subset(np.arange(10)).names) == 9
+    for term in ("C(id, Sum)", "C(id):C(other)", "C(other % 999, Helmert):C(id % 50, Helmert)"):
+        with pytest.raises(lk.LoessError, match=r"at most|limits"):
+            design(f"y ~ x + {term}", data)
+
+
+def test_a_named_reference_never_moves():
+    without_1, without_a = np.flatnonzero(DATA["k"] > 1), np.flatnonzero(DATA["g"] != "a")
+    with pytest.raises(lk.LoessError, match="no row has its reference level 1"):
+        design("y ~ x + C(k, Treatment(1))").subset(without_1)
+    with pytest.raises(lk.LoessError, match="no row has its reference level 1"):
+        design("y ~ x + C(k, Treatment(1))", DATA.iloc[without_1])
+    part = design("y ~ x + C(g, Treatment(1))").subset(without_a)
+    assert part.linear.names == ["C(g, Treatment(1))[T.c]"]
 
 
 def test_a_plain_formula_does_not_load_sparse_matrices():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from patsy.builtins import C
+import patsy
 
 from loesskit.arrays import Ints
 from loesskit.design.columns import is_measured, look_measured, measure, refuse_labels, tidy
@@ -37,20 +37,21 @@ class Covariate:
     def subset(self, rows: Ints) -> "Covariate":
         return replace(self, values=self.values[rows])
 
-    def stand_in(self) -> Any:
-        """The least from which patsy can tell how to code this."""
-        return np.zeros((1, self.values.shape[1]))
-
     def is_row_wise(self, columns: Columns) -> bool:
         return self.factor.is_row_wise(columns, self.values, self.read)
 
 
 @dataclass(frozen=True)
 class Levels(Covariate):
-    """Codes of shape (rows,) into `levels`, every one of which occurs."""
+    """Codes of shape (rows,) into `levels`, every one of which occurs.
+
+    Without another `contrast`, each is compared with `reference`, which the formula may name.
+    """
 
     levels: tuple[Any, ...] = ()
     contrast: Portable = field(default_factory=lambda: Portable(None))
+    reference: Any = None
+    is_named: bool = False
 
     def read(self, columns: Columns) -> np.ndarray:
         held = self.factor.held(columns)
@@ -67,17 +68,46 @@ class Levels(Covariate):
         return np.array([places[level] for level in other.levels])[other.values]
 
     def subset(self, rows: Ints) -> "Levels":
-        return replace(self, values=self.values[rows])._without_unused()
+        used, codes = np.unique(self.values[rows], return_inverse=True)
+        return replace(self, values=codes, levels=tuple(self.levels[k] for k in used.tolist()))
 
-    def stand_in(self) -> Any:
-        # patsy takes a tuple for several columns, so the levels go in a Series.
-        first = pd.Series(list(self.levels[:1]), dtype=object)
-        return C(first, self.contrast.value, list(self.levels))
+    def reference_place(self) -> int:
+        """Where the reference is among the levels. In a subset without it, the first serves."""
+        if self.reference in self.levels:
+            return self.levels.index(self.reference)
+        if self.is_named:
+            raise LoessError(
+                f"{self.factor.name} cannot be coded: no row has its reference level "
+                f"{self.reference!r}. The levels are {listing(self.levels)}."
+            )
+        return 0
 
-    def _without_unused(self) -> "Levels":
-        used = np.bincount(self.values, minlength=len(self.levels)) > 0
-        levels = tuple(level for level, occurs in zip(self.levels, used) if occurs)
-        return replace(self, values=(np.cumsum(used) - 1)[self.values], levels=levels)
+
+def _levels(factor: Factor, marked: Categories) -> Levels:
+    """A factor whose reference is settled on all the rows, so that no subset can move it."""
+    if marked.levels is None:
+        codes, levels = _encode(marked.data, factor.name)
+    else:
+        listed = tuple(marked.levels)
+        codes = _recode(marked.data, factor.name, listed, "its levels= do not list")
+        used, codes = np.unique(codes, return_inverse=True)
+        levels = tuple(listed[k] for k in used)
+    contrast = marked.contrast() if callable(marked.contrast) else marked.contrast
+    if isinstance(contrast, patsy.Sum) and contrast.omit is not None:
+        contrast = patsy.Sum(_level(contrast.omit, levels))
+    if contrast is not None and not isinstance(contrast, patsy.Treatment):
+        return Levels(factor, codes, levels=levels, contrast=Portable(contrast))
+    named = getattr(contrast, "reference", None)
+    reference = levels[0] if named is None else _level(named, levels)
+    return Levels(factor, codes, levels=levels, reference=reference, is_named=named is not None)
+
+
+def _level(given: Any, levels: tuple[Any, ...]) -> Any:
+    """As in patsy, an integer that is no level is a position, unless it may be an absent level."""
+    if (found := Spellings(levels).find(given)) in levels or not isinstance(given, int):
+        return found
+    is_position = given <= 0 or not isinstance(levels[0], int | float)
+    return levels[given] if is_position and -len(levels) <= given < len(levels) else given
 
 
 def covariate(factor: Factor, columns: Columns) -> Covariate:
@@ -86,19 +116,12 @@ def covariate(factor: Factor, columns: Columns) -> Covariate:
     if isinstance(held, pd.DataFrame):
         return Covariate(factor, _numbers(held, name, Scale()))
     if isinstance(held, Categories):
-        if held.levels is None:
-            codes, levels = _encode(held.data, name)
-            return Levels(factor, codes, levels=levels, contrast=Portable(held.contrast))
-        levels = tuple(held.levels)
-        codes = _recode(held.data, name, levels, "its levels= do not list")
-        return Levels(
-            factor, codes, levels=levels, contrast=Portable(held.contrast)
-        )._without_unused()
+        return _levels(factor, held)
     if held.dtype.kind not in "iufmM":
         codes, levels = _encode(held, name)
         is_marked = isinstance(held.dtype, pd.CategoricalDtype) or holds_booleans(held)
         if is_marked or not look_measured(levels):
-            return Levels(factor, codes, levels=levels)
+            return Levels(factor, codes, levels=levels, reference=levels[0])
     if not is_measured(column := tidy(held)):
         advice = f"If these are categories, write C({name})."
         refuse_labels(column, name, advice, f" {advice}")

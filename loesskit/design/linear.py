@@ -1,24 +1,33 @@
 """A formula's linear terms, as a sparse matrix.
 
-patsy chooses the contrasts and names the columns, from the levels alone. The rows are then looked
-up in its small contrast matrices, so no dense matrix of rows by levels is ever made.
+patsy chooses which factors lose a level. The rows are then looked up in sparse contrast matrices,
+so no dense matrix of rows by levels, or of levels by levels, is ever made.
 """
 
 import copy
+from collections import Counter
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
+from itertools import compress
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 import patsy
+from patsy.contrasts import code_contrast_matrix
 from scipy import sparse
 
 from loesskit.arrays import Ints, Mask
 from loesskit.design.columns import complete_rows
-from loesskit.design.covariates import Covariate, covariate
+from loesskit.design.covariates import Covariate, Levels, covariate
 from loesskit.design.factor import Columns, Factor, refuse_replay
 from loesskit.design.table import Table
 from loesskit.errors import LoessError
+
+MOST_COLUMNS = 2_000_000
+MOST_ENTRIES = 100_000_000
+# patsy builds the other contrasts as dense matrices.
+MOST_CONTRASTED_LEVELS = 1000
 
 
 class _Coding(NamedTuple):
@@ -27,9 +36,7 @@ class _Coding(NamedTuple):
     # The factors of each product, by name, with their contrasts; None for numbers.
     products: list[dict[str, Any]]
     names: list[str]
-    terms: list[str]
     kept: Mask
-    matrix: Any
 
 
 class Linear:
@@ -38,6 +45,13 @@ class Linear:
     `terms` lists each term's factors by name. `absorbed` names those that a smooth already spans,
     so that x:C(g) beside lo(x) is coded as differences of slope.
     """
+
+    # A `scipy.sparse.csr_array` of shape (rows, columns).
+    matrix: Any
+    # The columns' names, as statsmodels gives them.
+    names: list[str]
+    # Each term's columns. A factor with one level has none, and is left out.
+    terms: dict[str, Ints]
 
     def __init__(
         self,
@@ -48,27 +62,11 @@ class Linear:
     ) -> None:
         self.inputs = list(dict.fromkeys(name for factor in factors for name in factor.columns))
         self.covariates: dict[str, Covariate] = {f.name: covariate(f, columns) for f in factors}
-        self._terms, self._absorbed = terms, absorbed
+        self._terms, self._absorbed = tuple(map(tuple, terms)), tuple(absorbed)
         self._not_row_wise = next(
             (name for name, c in self.covariates.items() if not c.is_row_wise(columns)), None
         )
         self._coding = self._code()
-
-    @property
-    def matrix(self) -> Any:
-        """A `scipy.sparse.csr_array` of shape (rows, columns)."""
-        return self._coding.matrix
-
-    @property
-    def names(self) -> list[str]:
-        """The columns' names, as statsmodels gives them."""
-        return [name for name, kept in zip(self._coding.names, self._coding.kept) if kept]
-
-    @property
-    def terms(self) -> dict[str, Ints]:
-        """Each term's columns. A factor with one level has none, and is left out."""
-        owners = np.array(self._coding.terms, dtype=object)[self._coding.kept]
-        return {term: np.flatnonzero(owners == term) for term in dict.fromkeys(owners)}
 
     def subset(self, rows: Ints) -> "Linear":
         """The same terms on some of the rows, coded afresh for the levels that those hold."""
@@ -108,39 +106,94 @@ class Linear:
         return matrix
 
     def _code(self) -> _Coding:
-        hidden = [patsy.INTERCEPT, *(_term([name]) for name in self._absorbed)]
-        stand_ins = {name: c.stand_in() for name, c in self.covariates.items()}
-        try:
-            (info,) = patsy.design_matrix_builders(
-                [hidden + [_term(names) for names in self._terms]], lambda: iter([stand_ins]), 0
-            )
-        except (patsy.PatsyError, ValueError, TypeError, IndexError, AttributeError) as error:
-            raise LoessError(
-                f"The factors in {' + '.join(self.covariates)} cannot be coded: "
-                f"{getattr(error, 'message', error)}. A contrast must fit the levels that occur."
-            ) from None
+        covariates = self.covariates
+        factors = frozenset(name for name, c in covariates.items() if isinstance(c, Levels))
         products, names, terms, has_levels = [], [], [], []
-        for term, parts in info.term_codings.items():
-            if term in hidden:
-                continue
-            names += info.column_names[info.term_slices[term]]
-            for part in parts:
-                contrasts = {
-                    factor.name(): sparse.csr_array(contrast.matrix)
-                    for factor, contrast in part.contrast_matrices.items()
-                }
-                products.append({f.name(): contrasts.get(f.name()) for f in part.factors})
-                terms += [term.name()] * part.num_columns
-                has_levels += [bool(contrasts)] * part.num_columns
-        matrix = _build(products, {name: c.values for name, c in self.covariates.items()})
+        for term, is_full in _plan(self._terms, self._absorbed, factors):
+            parts = {name: _columns(covariates[name], full) for name, full in is_full.items()}
+            _check_width(term, [(covariates[name], *part) for name, part in parts.items()])
+            products.append({name: contrast for name, (contrast, _) in parts.items()})
+            labels = [[name + end for end in ends] for name, (_, ends) in parts.items()]
+            names += reduce(lambda a, b: [f"{i}:{j}" for j in b for i in a], labels)
+            terms += [term] * (len(names) - len(terms))
+            has_levels += [not factors.isdisjoint(parts)] * (len(names) - len(has_levels))
+        matrix = _build(products, {name: c.values for name, c in covariates.items()})
         # Levels that never meet leave an interaction with an empty column.
         kept = _occupied(matrix) | ~np.array(has_levels, dtype=bool)
-        matrix = matrix if kept.all() else matrix[:, np.flatnonzero(kept)]
-        return _Coding(products, names, terms, kept, matrix)
+        self.matrix = matrix if kept.all() else matrix[:, np.flatnonzero(kept)]
+        self.names = list(compress(names, kept))
+        sizes = Counter(compress(terms, kept))
+        self.terms = dict(zip(sizes, np.split(np.arange(kept.sum()), np.cumsum([*sizes.values()]))))
+        return _Coding(products, names, kept)
+
+
+@lru_cache(maxsize=128)
+def _plan(
+    terms: tuple[tuple[str, ...], ...], absorbed: tuple[str, ...], factors: frozenset[str]
+) -> list[tuple[str, dict[str, bool]]]:
+    """Each product's term, and for each covariate in it whether every level gets a column.
+
+    That does not depend on the levels, so patsy is shown two of each factor.
+    """
+    hidden = [patsy.INTERCEPT, *(_term([name]) for name in absorbed)]
+    shown = {name: ["a", "b"] if name in factors else [0.0, 1.0] for t in terms for name in t}
+    (info,) = patsy.design_matrix_builders([[*hidden, *map(_term, terms)]], lambda: [shown], 0)
+    plan = []
+    for term, parts in info.term_codings.items():
+        for part in parts if term not in hidden else ():
+            full = [f for f, coded in part.contrast_matrices.items() if coded.matrix.shape[1] == 2]
+            plan.append((term.name(), {f.name(): f in full for f in part.factors}))
+    return plan
 
 
 def _term(names: Sequence[str]) -> Any:
     return patsy.Term([patsy.LookupFactor(name) for name in names])
+
+
+def _columns(covariate: Covariate, is_full: bool) -> tuple[Any, list[str]]:
+    """A factor's sparse contrast matrix, or None for numbers; and its columns' suffixes."""
+    if not isinstance(covariate, Levels):
+        width = covariate.values.shape[1]
+        return None, [f"[{k}]" for k in range(width)] if width > 1 else [""]
+    levels, name, contrast = covariate.levels, covariate.factor.name, covariate.contrast.value
+    if contrast is None:
+        labels = [level if isinstance(level, str) else repr(level) for level in levels]
+        identity = sparse.eye_array(len(levels), format="csr")
+        if is_full:
+            return identity, [f"[{label}]" for label in labels]
+        base = covariate.reference_place()
+        # A group without the others' reference must not share their columns' names.
+        against = "" if levels[base] == covariate.reference else f" vs {labels[base]}"
+        del labels[base]
+        others = np.delete(np.arange(len(levels)), base)
+        return identity[:, others], [f"[T.{label}{against}]" for label in labels]
+    if len(levels) > MOST_CONTRASTED_LEVELS:
+        raise LoessError(
+            f"{name} has {len(levels):,} levels, but contrasts other than Treatment take at most "
+            f"{MOST_CONTRASTED_LEVELS:,}. Leave out the contrast."
+        )
+    try:
+        coded = code_contrast_matrix(is_full, list(levels), contrast)
+        if len(coded.matrix) != len(levels):
+            raise ValueError(f"it has {len(levels)} levels")
+    except (patsy.PatsyError, ValueError, TypeError, IndexError, AttributeError) as error:
+        raise LoessError(
+            f"{name} cannot be coded: {getattr(error, 'message', error)}. A contrast must fit the "
+            "levels that occur."
+        ) from None
+    return sparse.csr_array(coded.matrix), coded.column_suffixes
+
+
+def _check_width(term: str, parts: list[tuple[Covariate, Any, list[str]]]) -> None:
+    """Refuse a product before it is built, if it would not fit in memory."""
+    rows, width = len(parts[0][0].values), prod(len(ends) for *_, ends in parts)
+    each = prod(len(ends) if m is None else m.nnz / max(m.shape[0], 1) for _, m, ends in parts)
+    if width > MOST_COLUMNS or rows * (each - 1) > MOST_ENTRIES:
+        raise LoessError(
+            f"{term} needs {width:,} columns with about {rows * each:,.0f} entries, but a term's "
+            f"limits are {MOST_COLUMNS:,} and {MOST_ENTRIES:,}. Use Treatment contrasts, and "
+            "for an interaction make one column of the combinations that occur."
+        )
 
 
 def _build(products: list[dict[str, Any]], values: dict[str, np.ndarray]) -> Any:
