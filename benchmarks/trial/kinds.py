@@ -1,0 +1,93 @@
+"""The kinds of model. Each entry of the three tables is crossed with those of the other two."""
+
+import math
+import re
+from itertools import product
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+import loesskit as lk
+
+MODELS = {
+    "curve": "a",
+    "surface": "a + b",
+    "partial": "lo(a) + z + C(f)",
+    "additive": "lo(a) + lo(b) + lo(c)",
+    "mixed": "lo(a) + lo(b) + z + C(f)",
+    "surface+linear": "lo(a, b) + z",
+}
+RESPONSES: dict[str, tuple[str, dict[str, Any]]] = {
+    "gaussian": ("y", {}),
+    "symmetric": ("y", {"family": "symmetric"}),
+    "binomial": ("binary", {"family": "binomial"}),
+    "poisson": ("count", {"family": "poisson"}),
+    "gamma": ("positive", {"family": "gamma"}),
+    "quantile": ("y", {"quantile": 0.9}),
+    "quantiles": ("y", {"quantile": [0.25, 0.5]}),
+}
+DESIGNS: dict[str, dict[str, Any]] = {
+    "plain": {},
+    "by": {"by": "g"},
+    "cluster": {"cluster": "id"},
+    "weights": {"weights": "w"},
+    "monotone": {"monotone": "increasing"},
+}
+# How often a part is drawn, against 1 for the rest: everyday ones more, and costly ones less.
+SHARES = {"curve": 1.5, "gaussian": 2, "quantiles": 0.25, "plain": 2, "monotone": 0.5}
+# Kinds whose names match are not offered by the package.
+UNSUPPORTED = r"surface.*/monotone"
+
+
+class Kind(NamedTuple):
+    model: str
+    response: str
+    design: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+    @property
+    def share(self) -> float:
+        return math.prod(SHARES.get(part, 1) for part in self)
+
+    @property
+    def outcome(self) -> str:
+        return RESPONSES[self.response][0]
+
+    @property
+    def terms(self) -> list[str]:
+        return MODELS[self.model].split(" + ")
+
+    @property
+    def formula(self) -> str:
+        return f"{self.outcome} ~ {MODELS[self.model]}"
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return RESPONSES[self.response][1] | DESIGNS[self.design]
+
+    @property
+    def columns(self) -> list[str]:
+        """The names in the formula that are neither functions nor keywords."""
+        return re.findall(r"\b[a-z]+\b(?![(=])", self.formula)
+
+    @property
+    def is_additive(self) -> bool:
+        return "lo(" in self.formula
+
+    @property
+    def curves(self) -> list[str]:
+        """The predictors that have a smooth to themselves."""
+        return self.terms if self.terms == ["a"] else re.findall(r"lo\((\w)\)", self.formula)
+
+    def fit(self, data: pd.DataFrame, terms: list[str] | None = None) -> Any:
+        formula = f"{self.outcome} ~ {' + '.join(terms or self.terms)}"
+        return lk.loess(formula, data, progress=False, **self.options)
+
+
+KINDS = {
+    str(kind): kind
+    for kind in map(Kind._make, product(MODELS, RESPONSES, DESIGNS))
+    if not re.fullmatch(UNSUPPORTED, str(kind))
+}
