@@ -16,6 +16,7 @@ from loesskit.results.additive import AdditiveResults
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.group_quantiles import GroupQuantileResults
 from loesskit.results.groups import GroupResults
+from loesskit.results.polars import results_class
 from loesskit.results.quantiles import QuantileResults
 from loesskit.results.regression import LoessResults
 from loesskit.settings import AUTO, SIZE_OPTIONS, Settings, choice, window_size
@@ -31,6 +32,7 @@ class _Model:
     def __init__(self, settings: Settings, formula: str, data: Any, **reading: Any) -> None:
         table = Table(data)
         self._settings = settings
+        self._in_polars = table.is_polars and settings.preset != "knn"
         self._groups = Groups(table, settings.by, settings.missing) if settings.by else None
         self._design = read(formula, table, by=settings.by, missing=settings.missing, **reading)
         if not self._design.is_additive:
@@ -51,18 +53,21 @@ class _Model:
         37
         """
         if self._groups is None:
-            return _results(self._design, self._settings)
+            return _results(self._design, self._settings, self._in_polars)
         kind = GroupQuantileResults if isinstance(self._settings.quantile, tuple) else GroupResults
-        return kind(self._design, self._settings, self._groups, _results)
+        # Each group's results stay in pandas, whose index tells which rows are the group's.
+        return results_class(kind, self._in_polars)(
+            self._design, self._settings, self._groups, _results
+        )
 
 
-def _results(design: Design, settings: Settings) -> Any:
+def _results(design: Design, settings: Settings, in_polars: bool = False) -> Any:
     if isinstance(settings.quantile, tuple):
-        return QuantileResults(design, settings)
+        return results_class(QuantileResults, in_polars)(design, settings)
     if design.is_additive:
-        return AdditiveResults(design, settings)
+        return results_class(AdditiveResults, in_polars)(design, settings)
     kind = LoessResults if design.classes is None else ClassifierResults
-    return kind(analyse(design, settings))
+    return results_class(kind, in_polars)(analyse(design, settings))
 
 
 class Loess(_Model):
@@ -160,7 +165,8 @@ def loess(*arguments: Any, **options: Any) -> Any:
         own, as in ``lo(a, span=0.5, degree=1)``. The formula is run as Python code, so it must not
         come from an untrusted source.
     data : DataFrame or mapping of columns
-        From pandas or Polars. It is never changed.
+        From pandas or Polars. It is never changed. For Polars, `fittedvalues`, `resid` and
+        `predict` are Polars' own, ready for ``with_columns``.
     span : float or str, default "auto"
         The share of the rows in each neighbourhood, as in R. It may exceed 1.
     bandwidth : float, str, Timedelta or mapping, optional

@@ -13,7 +13,7 @@ from loesskit.design.loose import Loose
 from loesskit.errors import LoessError, count, listing
 from loesskit.model import Loess
 from loesskit.results.many import ManyResults
-from loesskit.results.polars import for_polars
+from loesskit.results.polars import results_class
 
 
 def smooth(x: Any, y: Any = None, **options: Any) -> Any:
@@ -55,8 +55,7 @@ def smooth(x: Any, y: Any = None, **options: Any) -> Any:
     [True, True]
     """
     data = Loose(x, y, options)
-    results = _smooth_many(data) if data.is_many else _Column(data, 0).fit()
-    return for_polars(results) if data.is_polars else results
+    return _smooth_many(data) if data.is_many else _Column(data, 0).fit()
 
 
 class _Column(Loess):
@@ -68,6 +67,7 @@ class _Column(Loess):
         table[name] = data.responses.iloc[:, column].array
         super().__init__(formula, table, **data.options)
         self._settings = replace(self._settings, preset="smooth")
+        self._in_polars = data.is_polars
 
 
 class _Fitter:
@@ -101,7 +101,7 @@ class _Fitter:
         return model
 
 
-def _smooth_many(data: Loose) -> ManyResults:
+def _smooth_many(data: Loose) -> Any:
     responses = data.responses
     if len(twice := responses.columns[responses.columns.duplicated()]):
         raise LoessError(f"The columns of y need distinct names, but {listing(twice)} recur.")
@@ -116,4 +116,4 @@ def _smooth_many(data: Loose) -> ManyResults:
         *(f"{name}={text}" for name, text in settings.given.items()),
     ]
     fits = ColumnFits(responses, fitter, settings.progress)
-    return ManyResults(fits, f"smooth({', '.join(parts)})")
+    return results_class(ManyResults, data.is_polars)(fits, f"smooth({', '.join(parts)})")

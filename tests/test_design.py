@@ -62,6 +62,15 @@ def test_an_unknown_keyword_names_the_option(keyword, advice):
         ("36min", 0.025),
         ("864ms", 1e-5),
         ("2W", 14),
+        ("1 week", 7),
+        ("2 weeks 3 days", 17),
+        (pd.DateOffset(weeks=1), 7),
+        (2 * pd.DateOffset(hours=6), 0.5),
+        (pd.offsets.Week(2, weekday=0), 14),
+        (pd.offsets.MonthEnd(6), 182.62125),
+        (pd.offsets.YearBegin(), 365.2425),
+        (pd.offsets.Day(3), 3),
+        (pd.offsets.Minute(36), 0.025),
         (pd.Timedelta(hours=12), 0.5),
     ],
 )
@@ -69,7 +78,10 @@ def test_lengths_of_time(length, expected):
     assert days(length) == pytest.approx(expected, rel=1e-12)
 
 
-@pytest.mark.parametrize("length", ["5", 5, "", "soon", "1h30M", "P6M", None, pd.NaT])
+@pytest.mark.parametrize(
+    "length",
+    ["5", 5, "", "soon", "1h30M", "P6M", None, pd.NaT, pd.DateOffset(month=3), pd.offsets.BDay()],
+)
 def test_a_bad_length_of_time_names_its_option(length):
     with pytest.raises(lk.LoessError, match=r"period=.* is not a length of time"):
         days(length, "period")

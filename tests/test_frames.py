@@ -168,7 +168,16 @@ def test_weights_align_by_label():
     assert fits[0].fittedvalues.equals(fits[1].fittedvalues)
 
 
-@pytest.mark.parametrize("width", ["12D", pd.Timedelta(days=12), np.timedelta64(288, "h")])
+@pytest.mark.parametrize(
+    "width",
+    [
+        "12D",
+        pd.Timedelta(days=12),
+        np.timedelta64(288, "h"),
+        "1 week 5 days",
+        pd.DateOffset(weeks=1, days=5),
+    ],
+)
 def test_dates_throughout(width):
     fit = lk.loess("y ~ x", CLEAN.assign(x=DATES), bandwidth=width)
     plain = lk.loess("y ~ x", CLEAN, bandwidth=12)

@@ -1,5 +1,7 @@
 """The adapters, through the real scikit-learn, seaborn and plotnine."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import plotnine as gg
@@ -200,3 +202,51 @@ def test_plotnine_draws_the_full_range_of_integers_as_a_curve():
     x, y = (gg.ggplot(data, gg.aes("x", "y")) + layer).draw().axes[0].lines[0].get_data()
     assert len(x) == 80
     assert_allclose(y, np.square(x), atol=1e-8)
+
+
+@pytest.mark.parametrize("left", ["", "~ ", "hwy ~ "])
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas])
+def test_a_formula_puts_an_additive_model_in_a_pipeline(left, container):
+    from sklearn.base import clone
+    from sklearn.pipeline import make_pipeline
+
+    cars, right = lk.datasets.load("mpg"), "lo(displ, span=0.8) + drv + I(~(cyl > 4))"
+    features = container(cars.drop(columns="hwy"))
+    model = clone(make_pipeline(LoessRegressor(formula=left + right))).fit(features, cars["hwy"])
+    assert_allclose(model.predict(features), lk.loess(f"hwy ~ {right}", cars).predict(cars))
+
+
+def test_a_regressors_formula_names_an_arrays_columns_and_leaves_y_alone():
+    X = np.random.default_rng(0).random((60, 2))
+    model = LoessRegressor(formula="lo(x0, span=0.9) + x1").fit(X, X @ [1, 2])
+    assert model.results_.params["x1"] == pytest.approx(2)
+    with pytest.raises(lk.LoessError, match="TransformedTargetRegressor"):
+        LoessRegressor(formula="log(y) ~ x0").fit(X, X[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("right", "options"),
+    [
+        ("displ", {}),
+        ("lo(displ) + drv", {}),
+        ("displ", {"by": "drv"}),
+        ("displ", {"quantile": [0.3, 0.7]}),
+        ("displ", {"quantile": [0.3, 0.7], "by": "year"}),
+    ],
+)
+def test_polars_in_gives_polars_out(right, options):
+    cars = lk.datasets.load("mpg")
+    cars.loc[3, "displ"] = np.nan
+    table = pl.from_pandas(cars)
+    expected = lk.loess(f"hwy ~ {right}", cars, span=0.9, **options)
+    fit = pickle.loads(pickle.dumps(lk.loess(f"hwy ~ {right}", table, span=0.9, **options)))
+    assert isinstance(fit, type(expected)) and str(fit.summary()) == str(expected.summary())
+    for read in (
+        lambda f: f.fittedvalues,
+        lambda f: f.resid,
+        lambda f: f.predict(),
+        lambda f: f.predict(table),
+    ):
+        found = read(fit)
+        assert table.with_columns(found).null_count().row(0)[-1] == 1
+        assert_allclose(found.to_numpy(), read(expected))

@@ -81,3 +81,8 @@ def test_what_statsmodels_refuses(options, message):
         theirs(**arguments)
     with pytest.raises(lk.LoessError, match=message):
         lowess(**arguments)
+
+
+def test_xvals_may_be_one_number():
+    x = np.arange(20.0)
+    assert lowess(2 * x, x, xvals=3.5).tolist() == [pytest.approx(7)]

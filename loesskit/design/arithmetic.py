@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.design.columns import is_measured, tidy
+from loesskit.errors import count
 
 _ARITHMETIC = {
     ast.Add: "add",
@@ -61,6 +62,8 @@ class _Router(ast.NodeTransformer):
     def visit(self, node: Any) -> Any:
         if isinstance(node, ast.Lambda | ast.ListComp | ast.GeneratorExp | ast.DictComp):
             return node  # These run once a value, and are plain Python.
+        if isinstance(node, ast.Compare) and _has_bare_logic(node):
+            raise SyntaxError("& and | bind before a comparison, so write (a > 1) & (b > 2)")
         match self.generic_visit(node):
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 return _hook("_calculate_", _ARITHMETIC[type(op)], left, right)
@@ -74,6 +77,14 @@ class _Router(ast.NodeTransformer):
                 self.sites += 1
                 return _hook("_call_", self.sites, function, *arguments, keywords=keywords)
         return node
+
+
+def _has_bare_logic(node: ast.Compare) -> bool:
+    """Whether an & or | without brackets is an operand, where R would compare first."""
+    first, last = node.left, node.comparators[-1]
+    bare = [first] * (first.col_offset == node.col_offset) + node.comparators[:-1]
+    bare += [last] * (last.end_col_offset == node.end_col_offset)
+    return any(isinstance(getattr(part, "op", None), ast.BitAnd | ast.BitOr) for part in bare)
 
 
 def _hook(name: str, key: str | int, *arguments: ast.expr, keywords: Any = ()) -> ast.Call:
@@ -151,6 +162,9 @@ def _stripped(text: Any) -> Any:
 
 def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Call a function on the columns as held, or else, if it has no use for them, as floats."""
+    if isinstance(function, np.ufunc) and len(arguments) > function.nin:
+        # NumPy would write the result into the extra argument.
+        raise TypeError(f"{function.__name__} takes {count(function.nin, 'argument')}")
     # Those without a loop for floats, such as np.invert, work on bits.
     if isinstance(function, np.ufunc) and not keywords and any("d" in t for t in function.types):
         return _calculate(function, *arguments)

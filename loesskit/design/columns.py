@@ -6,6 +6,7 @@ Every dtype is brought to one of a few plain ones here, so that nothing later ca
 import datetime as dt
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,7 +14,7 @@ import pandas as pd
 
 from loesskit.arrays import Floats, Mask
 from loesskit.design.table import label
-from loesskit.design.times import Scale
+from loesskit.design.times import Scale, zone_with
 from loesskit.errors import LoessError, count
 
 # Beyond this, squares overflow.
@@ -24,8 +25,15 @@ GROUP_ADVICE = (
 )
 
 ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d.*?(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?)?")
-_WRITTEN_NUMBER = re.compile(r"\W{0,2}\d[\d.,'/:\s]*[%€$£]?|\d\d?-\d\d?-\d{4}")
+# Numbers and whole dates in any spelling, such as 1e-3, $1,200, 1,5 and 31/12/2024.
+_WRITTEN = re.compile(
+    r"[-+−$€£(]{0,2} ?(\d+([,.'\u2019\s]\d{3})*([.,]\d*)?|\.\d+)([eE][-+]?\d+)?\s?[%€$£)]?"
+    r"|\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\5\d{2,4}([T ].*)?"
+)
+_RANGE = re.compile(r"[<>≤≥].*\d|\d[\d.,]*\s?(\+|[-\u2013]\s?\d[\d.,]*)")
+_CODE = re.compile(r"0\d+")
 _MANY_LEVELS = 20
+_NOT_NUMBERS = (complex, np.datetime64, np.timedelta64)
 
 
 def tidy(column: pd.Series) -> pd.Series:
@@ -109,8 +117,10 @@ def _like(column: pd.Series, values: Any) -> pd.Series:
 
 
 def _as_numbers(values: np.ndarray) -> Floats:
-    if any(isinstance(v, complex | np.datetime64 | np.timedelta64) for v in values):
-        raise TypeError
+    for v in values:
+        # Python would read "1_1" as 11.
+        if "_" in v if isinstance(v, str) else isinstance(v, _NOT_NUMBERS):
+            raise TypeError
     return values.astype(float)
 
 
@@ -127,12 +137,21 @@ def _as_times(values: np.ndarray) -> Any:
     if None in zones and len(zones) > 1:
         raise ValueError
     try:
-        return pd.to_datetime(values, format="ISO8601", utc=len(zones) > 1)
+        times = pd.to_datetime(values, format="ISO8601", utc=len(zones) > 1)
     except pd.errors.OutOfBoundsDatetime:
         # Before version 3, pandas reads dates as nanoseconds, which span only 1678 to 2261.
         if zones != {None}:
             raise
         return pd.DatetimeIndex(values.astype("datetime64[us]"))
+    if len(zones) == 1:
+        return times
+    offsets = [_offset(_zone(v)) if isinstance(v, str) else v.utcoffset() for v in present]
+    return times.tz_convert(zone_with(times.dropna(), pd.TimedeltaIndex(offsets)))
+
+
+@cache
+def _offset(zone: str) -> Any:
+    return pd.Timestamp(f"2000-01-01T00:00{zone}").utcoffset()
 
 
 def _zone(value: Any) -> Any:
@@ -165,17 +184,17 @@ def measure(column: pd.Series, name: str, scale: Scale, advice: str = GROUP_ADVI
 
 
 def look_measured(labels: Sequence[Any]) -> bool:
-    """Whether distinct labels are likely numbers or dates, if only some or in a local spelling.
+    """Whether distinct labels are meant as numbers or dates: half or more are written as such.
 
-    "12" beside "n/a" is, and so are "1,5" and "$12". Age bands such as "18-24" are not, nor
-    is one number among several words, as in the drives "4", "f" and "r".
+    So "12" beside "n/a" is, and "1,5". Codes such as "007" are not, nor a few classes with a range
+    among them, such as "1", "2" and "3+". Among many labels, a unit may follow, as in "12 kg".
     """
-    texts = [str(value).strip() for value in labels]
-    numbers = sum(_kind(text) != "text" and bool(re.search(r"\d", text)) for text in texts)
-    if numbers > (len(texts) > 2):
-        return True
-    is_number = _WRITTEN_NUMBER.match if len(texts) > _MANY_LEVELS else _WRITTEN_NUMBER.fullmatch
-    return sum(bool(is_number(text)) for text in texts) > len(texts) / 2
+    texts = [label for label in labels if isinstance(label, str)]
+    is_few = len(labels) <= _MANY_LEVELS
+    if any(map(_CODE.fullmatch, texts)) or (is_few and any(map(_RANGE.fullmatch, texts))):
+        return False
+    words = sum(not _WRITTEN.fullmatch(t if is_few else t.split(" ")[0]) for t in texts)
+    return 2 * words <= len(labels)
 
 
 def refuse_labels(column: pd.Series, name: str, advice: str, otherwise: str = "") -> NoReturn:
@@ -208,7 +227,7 @@ def refuse_labels(column: pd.Series, name: str, advice: str, otherwise: str = ""
 
 def _kind(text: str) -> str:
     try:
-        float(text)
+        float(text.replace("_", "?"))
     except ValueError:
         return "a date" if ISO_DATE.fullmatch(text) else "text"
     return "a number"

@@ -10,9 +10,9 @@ import patsy
 from loesskit.arrays import Ints
 from loesskit.design.columns import is_measured, look_measured, measure, refuse_labels, tidy
 from loesskit.design.factor import Columns, Factor
+from loesskit.design.functions import Categories
 from loesskit.design.labels import Spellings, encode, holds_booleans
 from loesskit.design.portable import Portable
-from loesskit.design.scope import Categories
 from loesskit.design.table import label
 from loesskit.design.times import Scale
 from loesskit.errors import LoessError, listing

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from loesskit.arrays import Floats
-from loesskit.design.times import Scale, days
+from loesskit.design.times import MIXED, Scale, days
+from loesskit.errors import LoessError
 
 YEAR = days("1Y")
 MONTH = YEAR / 12
@@ -114,7 +115,14 @@ class DateCycle(Cycle):
 def make_cycle(length: float, scale: Scale, x: Floats) -> Cycle:
     """The cycle of the values `x`. Numbers are shown from 0, unless they keep another custom."""
     if isinstance(scale.origin, pd.Timestamp):
-        return DateCycle(length, scale=scale)
+        cycle = DateCycle(length, scale=scale)
+        if length < MONTH and cycle._is_local and scale.origin.tzname() == MIXED.tzname(None):
+            raise LoessError(
+                "period= follows the local clock, but the times have offsets from UTC that fit no "
+                "one time zone. For each row's own clock, cut the offsets off; for one clock, use "
+                "pandas.to_datetime(..., utc=True)."
+            )
+        return cycle
     low, high = x.min(), x.max()
     if low < 0 and max(-low, high) <= length / 2:  # Angles on both sides of zero.
         return Cycle(length, -length / 2)

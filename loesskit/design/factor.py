@@ -10,8 +10,9 @@ import pandas as pd
 from loesskit.design import arithmetic
 from loesskit.design.columns import GROUP_ADVICE, as_held, is_measured, refuse_labels, tidy
 from loesskit.design.formula import Expression
+from loesskit.design.functions import SUPPLIED, Categories
 from loesskit.design.portable import Portable
-from loesskit.design.scope import SUPPLIED, Categories, capture
+from loesskit.design.scope import capture
 from loesskit.errors import LoessError, count
 
 # Rows without a missing input, as the caller holds them.
@@ -97,6 +98,8 @@ class Factor:
             raise LoessError(
                 f"{self.name} must give one value for each of {count(len(index), 'row')}, but its "
                 f"shape is {shape}."
+                + " A basis of several columns can only be a linear term, beside a smooth in lo()."
+                * (len(shape) == 2)
             )
         if isinstance(values, pd.Series | pd.Index):
             values = values.array

@@ -16,14 +16,16 @@ from typing import Any
 
 import patsy
 
+from loesskit.design.functions import INSTEAD
 from loesskit.errors import LoessError, suggest
 
+# A name may hold any character beyond ASCII, since \w leaves out the vowel signs of many scripts.
 _TOKEN = re.compile(
     r"""`(?P<ticked>[^`]*)`
       | \bQ\(\s*(?P<quoted>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*\)
       | "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*'
       | (?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?
-      | (?P<name>\.?[^\W\d][\w.]*) (?P<called>\s*\(|\s*=(?!=))?
+      | (?P<name>\.?[^\W\d](?:[\w.]|[^\s\x00-\x7f])*) (?P<called>\s*\(|\s*=(?!=))?
       | \*\* | .""",
     re.VERBOSE | re.DOTALL,
 )
@@ -180,7 +182,8 @@ def _smooth(code: str, names: tuple[str, ...]) -> SmoothTerm:
 def _rewrite(tokens: list[re.Match[str]], names: tuple[str, ...], dot: list[str] | None) -> str:
     """The tokens with aliases for columns. Without `dot`, all of them are plain arithmetic."""
     pieces: list[str] = []
-    in_call = [dot is None]
+    # For each open bracket, the innermost call that holds it.
+    in_call = ["I(" if dot is None else ""]
     for token in tokens:
         text = token[0]
         if token["ticked"] is not None or token["quoted"]:
@@ -191,6 +194,12 @@ def _rewrite(tokens: list[re.Match[str]], names: tuple[str, ...], dot: list[str]
             text = text if follows_value and text[0] == "." else _alias_start(token, names)
         elif text == "." and dot is not None and not in_call[-1]:
             text = f"({' + '.join(_alias(name, names) for name in dot) or '1'})"
+        elif text == "|" and in_call[-1] in ("", "lo("):
+            raise LoessError(
+                "A formula has no random effects or conditioning with |. For rows that belong "
+                "together give cluster='id', for a level for each write C(id), and for a curve for "
+                "each give by='id'. A logical or goes inside I()."
+            )
         elif text in ("^", "**"):
             if not in_call[-1]:
                 raise LoessError(
@@ -200,7 +209,7 @@ def _rewrite(tokens: list[re.Match[str]], names: tuple[str, ...], dot: list[str]
                 )
             text = "**"
         if token[0][-1] in "([":
-            in_call.append(in_call[-1] or token[0] != "(")
+            in_call.append(in_call[-1] if token[0] == "(" else token[0].replace(" ", ""))
         elif token[0] in ")]" and len(in_call) > 1:
             in_call.pop()
         pieces.append(text)
@@ -232,9 +241,11 @@ def _expression(code: str, names: tuple[str, ...]) -> Expression:
     try:
         free = free_names(code)
     except (SyntaxError, ValueError):
+        advice = INSTEAD.get(re.sub(r"\s", "", code.partition("(")[0])) or (
+            "Put a column's name between backticks if it holds spaces or signs, as in `body mass`."
+        )
         raise LoessError(
-            f"{_display(code, names)!r} in the formula cannot be read. Put a column's name "
-            "between backticks if it holds spaces or signs, as in `body mass`."
+            f"{_display(code, names)!r} in the formula cannot be read. {advice}"
         ) from None
     if not (used := tuple(pair for pair in columns.items() if pair[0] in free)):
         raise LoessError(f"{_display(code, names)} in the formula uses no column.")

@@ -11,9 +11,9 @@ from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.columns import complete_rows, is_measured, measure, refuse_labels, tidy
 from loesskit.design.factor import Columns, Factor
 from loesskit.design.formula import parse
+from loesskit.design.functions import Categories
 from loesskit.design.labels import encode, holds_booleans
 from loesskit.design.predictors import Predictors
-from loesskit.design.scope import Categories
 from loesskit.design.table import Table, label
 from loesskit.design.terms import Smooth, Terms, position
 from loesskit.design.times import Scale

@@ -108,7 +108,7 @@ class Linear:
     def _code(self) -> _Coding:
         covariates = self.covariates
         factors = frozenset(name for name, c in covariates.items() if isinstance(c, Levels))
-        products, names, terms, has_levels = [], [], [], []
+        products, names, terms, has_levels = [], list[str](), list[str](), list[bool]()
         for term, is_full in _plan(self._terms, self._absorbed, factors):
             parts = {name: _columns(covariates[name], full) for name, full in is_full.items()}
             _check_width(term, [(covariates[name], *part) for name, part in parts.items()])

@@ -51,7 +51,7 @@ class Loose:
         """The name that one response can have in the table, and its formula."""
         name = self.responses.columns[column]
         name = self._unused(f"y{name}" if isinstance(name, int | np.integer) else str(name))
-        return name, f"{_quoted(name)} ~ {' + '.join(map(_quoted, self.predictors))}"
+        return name, f"{quoted(name)} ~ {' + '.join(map(quoted, self.predictors))}"
 
     def _aligned(self, x: Any, y: Any) -> pd.DataFrame:
         """The predictors on the responses' rows: by label if both have labels, else by position."""
@@ -144,7 +144,7 @@ def _frame(values: Any, role: str) -> tuple[pd.DataFrame, bool]:
     return column.to_frame().copy(), False
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     if name.isidentifier():
         return name
     return f"Q({name!r})" if "`" in name or "\n" in name else f"`{name}`"

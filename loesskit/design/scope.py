@@ -1,70 +1,36 @@
-"""The names that a formula may use besides columns: the caller's, and those that we supply."""
+"""The names that a formula may use besides columns: the caller's own."""
 
 import builtins
 import copy
+import re
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import patsy
-from patsy.state import Standardize
 
 from loesskit.design.formula import Expression, free_names
+from loesskit.design.functions import INSTEAD, SUPPLIED
 from loesskit.errors import LoessError, caller, suggest
-
-
-@dataclass(frozen=True)
-class Categories:
-    """What `C` gives: values marked as a factor, with the arguments of patsy's `C`."""
-
-    data: Any
-    contrast: Any = None
-    levels: Any = None
-
-
-class _SampleStandardize(Standardize):
-    """R's `scale`, which divides the squares by n − 1. patsy's divides them by n."""
-
-    def memorize_chunk(self, x: Any, *_: Any, **__: Any) -> None:
-        # patsy's own pass is a Python loop over the rows.
-        x = np.asarray(x, dtype=float)
-        self.current_n, self.current_mean = len(x), x.mean(axis=0)
-        self.current_M2 = np.square(x - self.current_mean).sum(axis=0)
-
-    def transform(self, x: Any, center: bool = True, rescale: bool = True, ddof: int = 1) -> Any:
-        return super().transform(x, center, rescale, ddof)
-
-
-def _logit(p: Any) -> Any:
-    return np.log(p) - np.log1p(-p)
-
-
-_FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "sin", "cos", "tan", "tanh")
-_CONTRASTS = ("Treatment", "Sum", "Diff", "Helmert", "Poly", "ContrastMatrix")
-SUPPLIED = {name: getattr(np, name) for name in (*_FUNCTIONS, "floor", "sign", "pi")}
-SUPPLIED |= {name: getattr(patsy, name) for name in (*_CONTRASTS, "center", "standardize", "bs")}
-SUPPLIED |= {"np": np, "pd": pd, "I": lambda x: x, "C": Categories, "factor": Categories}
-SUPPLIED |= {"scale": patsy.stateful_transform(_SampleStandardize), "logit": _logit}
 
 
 def capture(expression: Expression, known: tuple[str, ...]) -> dict[str, Any]:
     """Copies of the caller's variables that the expression uses. `known` lists the columns."""
     visible, found, code = _visible(caller()[0]), {}, expression.code
     for name in free_names(code) - dict(expression.columns).keys():
+        is_called = re.search(rf"\b{name}\s*\(", code)
         # A variable that happens to be called `log` or `scale` must not hide the function.
-        if name in visible and (f"{name}(" not in code or _is_function(visible[name], name)):
+        if name in visible and (not is_called or _is_function(visible[name], name)):
             found[name] = _copy(visible[name])
         elif name == "lo":
             raise LoessError(f"lo() must be a term by itself, but it is part of {expression.name}.")
         elif name not in SUPPLIED and not hasattr(builtins, name):
-            kind = "function" if f"{name}(" in code else "column or variable"
+            kind = "function" if is_called else "column or variable"
+            advice = INSTEAD.get(name) if is_called else None
             raise LoessError(
                 f"{expression.name} uses {name!r}, but there is no such {kind}. "
-                f"{suggest(name, SUPPLIED if kind == 'function' else known)}"
+                f"{advice or suggest(name, SUPPLIED if is_called else known)}"
             )
     return found
 
@@ -88,6 +54,8 @@ def _is_function(value: Any, name: str) -> bool:
     """Whether the caller's `name` should be called in place of ours. `math.log` takes no arrays."""
     module = getattr(value, "__module__", "")
     replaced = name in SUPPLIED and (module == "math" or name in ("C", "factor"))
+    # After a star import, NumPy's log would take no base, and its poly would mean something else.
+    replaced |= name in ("log", "poly") and value is getattr(np, name)
     return callable(value) and not replaced
 
 

@@ -29,14 +29,14 @@ class Table:
                 data = pd.DataFrame(data, copy=False)
             except (ValueError, TypeError) as error:
                 raise LoessError(f"{title} does not form a table: {error}.") from None
-        self._polars = not isinstance(data, pd.DataFrame)
+        self.is_polars = not isinstance(data, pd.DataFrame)
         if not is_frame(data):
             raise LoessError(
                 f"{title} must be a pandas or Polars DataFrame, or a mapping of names to columns, "
                 f"not {type(data).__name__}."
             )
         self._data = data
-        self.index: pd.Index = pd.RangeIndex(len(data)) if self._polars else data.index
+        self.index: pd.Index = pd.RangeIndex(len(data)) if self.is_polars else data.index
         self._keys = {str(key): key for key in list(data.columns)}
         self._levels = {str(name): name for name in self.index.names if name is not None}
         self.columns = tuple(self._keys)
@@ -50,14 +50,14 @@ class Table:
             column = self._data[self._keys[name]]
             if isinstance(column, pd.DataFrame):
                 raise LoessError(f"{self.title} has {column.shape[1]} columns named {name!r}.")
-            return _from_polars(column) if self._polars else column
+            return _from_polars(column) if self.is_polars else _decoded(column)
         if name in self._levels:
             return self.index.get_level_values(self._levels[name]).to_series(index=self.index)
         raise LoessError(f"{self.title} has no column {name!r}. {suggest(name, self.names)}")
 
     def take(self, rows: Ints) -> Any:
         """Some rows, by position, as data of the same kind."""
-        return self._data[rows] if self._polars else self._data.iloc[rows]
+        return self._data[rows] if self.is_polars else self._data.iloc[rows]
 
     def vector(self, given: Any, option: str) -> pd.Series:
         """An option given as a column's name, a Series to align, or one value for each row."""
@@ -75,7 +75,7 @@ class Table:
                 f"{option} must be a column's name or hold one value for each of the "
                 f"{len(self):,} rows, but its shape is {np.shape(given)}."
             )
-        return pd.Series(_exact(given)).set_axis(self.index).rename(option)
+        return _decoded(pd.Series(_exact(given))).set_axis(self.index).rename(option)
 
 
 def is_frame(data: Any) -> bool:
@@ -98,6 +98,16 @@ def _exact(values: Any) -> Any:
     if isinstance(values, list | tuple) and pd.api.types.infer_dtype(values) == "integer":
         return pd.array(values) if pd.isna(list(values)).any() else values
     return values
+
+
+def _decoded(column: pd.Series) -> pd.Series:
+    """An Arrow dictionary as the categorical that it is. Any other column comes back itself."""
+    if not hasattr(getattr(column.dtype, "pyarrow_dtype", None), "ordered"):
+        return column
+    values = column.array.__arrow_array__().to_pandas().array
+    if not values.ordered:  # Its levels may be in the order in which the rows came.
+        values = values.reorder_categories(values.categories.sort_values())
+    return pd.Series(values, column.index, name=column.name)
 
 
 def _from_polars(column: Any) -> pd.Series:

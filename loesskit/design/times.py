@@ -1,7 +1,10 @@
 """Dates and durations as days, and back."""
 
+import datetime as dt
 import re
+import zoneinfo
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,15 +15,18 @@ from loesskit.errors import LoessError
 
 _SECONDS_A_DAY = 86400.0
 _YEAR = 365.2425
-# pandas has no fixed length for these. A lower-case m stays what it is there, a minute.
+# pandas does not read these. A lower-case m stays what it is there, a minute.
 _CALENDAR = re.compile(
     r"""\s*(?P<number>[+-]?(?:\d+\.?\d*|\.\d+))?\s*
     (?: (?P<years>Y[SE]?|(?i:y|yrs?|years?))
       | (?P<quarters>Q[SE]?|(?i:quarters?))
-      | (?P<months>M[SE]?|(?i:mo|months?)) )(?![A-Za-z])""",
+      | (?P<months>M[SE]?|(?i:mo|months?))
+      | (?P<weeks>(?i:w|wks?|weeks?)) )(?![A-Za-z])""",
     re.VERBOSE,
 )
-_DAYS_IN = {"years": _YEAR, "quarters": _YEAR / 4, "months": _YEAR / 12}
+_DAYS_IN = {"years": _YEAR, "quarters": _YEAR / 4, "months": _YEAR / 12, "weeks": 7.0}
+# The zone of times whose offsets belong to no one place, so that they share no local clock.
+MIXED = dt.timezone(dt.timedelta(0), "mixed offsets")
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,30 @@ class Scale:
         return "dates with a time zone" if self.origin.tz else "dates without a time zone"
 
 
+def zone_with(times: pd.DatetimeIndex, offsets: pd.TimedeltaIndex) -> dt.tzinfo:
+    """A time zone that gives each of the UTC `times` its offset, and so its written clock time.
+
+    A CSV file keeps the offsets of summer and winter, but not the zone's name.
+    """
+    if not (offsets != offsets[0]).any():
+        return dt.timezone(offsets[0])
+    clock = times.tz_localize(None) + offsets
+    some = np.unique(offsets, return_index=True)[1]
+    known = list(zip(times[some].floor("s").to_pydatetime(), offsets[some]))
+    for zone in _zones():
+        is_likely = all(time.astimezone(zone).utcoffset() == offset for time, offset in known)
+        if is_likely and (times.tz_convert(zone).tz_localize(None) == clock).all():
+            return zone
+    return MIXED
+
+
+@cache
+def _zones() -> list[zoneinfo.ZoneInfo]:
+    """Short names come first, since they name a rule and not a city, as CET does."""
+    names = sorted(zoneinfo.available_timezones() - {"localtime"}, key=lambda n: (len(n), n))
+    return list(map(zoneinfo.ZoneInfo, names))
+
+
 def _split(times: Any) -> tuple[Any, Floats]:
     seconds = times.astype(f"{times.dtype.kind}8[s]")
     return seconds, (times - seconds) / np.timedelta64(1, "s")
@@ -108,8 +138,13 @@ def days(duration: Any, option: str = "bandwidth") -> float:
 def _days(duration: Any) -> float:
     if isinstance(duration, np.timedelta64) and np.datetime_data(duration.dtype)[0] in ("Y", "M"):
         duration = str(duration)
-    elif type(duration) is pd.DateOffset and duration.kwds:
-        return sum(_days(f"{duration.n * n} {unit}") for unit, n in duration.kwds.items())
+    elif type(duration) is pd.DateOffset:
+        parts = duration.kwds or {"days": 1}
+        if not all(unit.endswith("s") for unit in parts):
+            raise ValueError("it sets a part of a date; a length is plural, as in months=1")
+        return sum(_days(f"{duration.n * n} {unit}") for unit, n in parts.items())
+    elif isinstance(duration, pd.offsets.BaseOffset):
+        duration = f"{duration.n}{duration.rule_code.partition('-')[0]}"
     total = 0.0
     if isinstance(duration, str):
         while piece := _CALENDAR.match(duration):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import BandOptions
-from loesskit.design.times import days
+from loesskit.design.times import Scale, days
 from loesskit.errors import (
     ExtrapolationWarning,
     GroupWarning,
@@ -19,6 +19,7 @@ from loesskit.errors import (
     warn,
 )
 from loesskit.model import Loess
+from loesskit.settings import is_number
 
 SMALL_GROUP = 20
 POINTS_PER_CYCLE, MOST_POINTS = 50, 20_000
@@ -43,10 +44,28 @@ def check_options(options: Mapping[str, Any], *own: str) -> None:
         )
 
 
+def locals_of(function: str) -> Mapping[str, Any]:
+    """The variables of the plotting library's function that is calling us, if it is.
+
+    Neither library hands a layer the time zone of its dates, so that has to be looked up.
+    """
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != function:
+        frame = frame.f_back
+    return frame.f_locals if frame else {}
+
+
 def smooth_layer(
-    data: pd.DataFrame, grid: Any, options: Mapping[str, Any], band: Mapping[str, Any] | None
+    data: pd.DataFrame,
+    grid: Any,
+    options: Mapping[str, Any],
+    band: Mapping[str, Any] | None,
+    origin: pd.Timestamp | None = None,
 ) -> pd.DataFrame:
-    """A group too small to fit is left out with a warning, so that the others are still drawn."""
+    """A group too small to fit is left out with a warning, so that the others are still drawn.
+
+    On an axis of dates, x counts the days from `origin`, which is in the data's time zone.
+    """
     BandOptions(**(band or {}))
     nothing = pd.DataFrame(columns=["x", "y", "se", "ymin", "ymax"], dtype=float)
     if data.empty:  # An unused category.
@@ -58,11 +77,15 @@ def smooth_layer(
                 f"A layer sees only the plot's own variables, and {name}={column!r} is not one. In "
                 f"seaborn give the Series itself; in plotnine add aes({column}={column!r})."
             )
-    # Both libraries have turned dates into days. Other values are for loess to judge.
-    for name in options.keys() & {"bandwidth", "period"}:
-        with suppress(LoessError):
+    # A cycle needs the dates back, for their calendar and clock. Otherwise days will do.
+    is_dated = origin is not None and not is_number(options.get("period") or 0)
+    scale = Scale(origin if is_dated else None)
+    if is_dated and is_number(width := options.get("bandwidth")):
+        options["bandwidth"] = pd.Timedelta(days=width)
+    for name in () if is_dated else options.keys() & {"bandwidth", "period"}:
+        with suppress(LoessError):  # Other values are for loess to judge.
             options[name] = days(options[name], name)
-    model = Loess("y ~ x", data, **options)
+    model = Loess("y ~ x", data.assign(x=scale.restore(data["x"].to_numpy(float))), **options)
     try:
         fit = model.fit()
     except LoessError as error:
@@ -74,9 +97,9 @@ def smooth_layer(
         warn(f"A group was not drawn. {error}", GroupWarning)
         return nothing
     with held_warnings() as held:
-        layer = _curve(fit, grid, band)
+        layer = _curve(fit, np.asarray(grid, float), scale, band)
     # An even grid crosses any gaps in the data, and that is no fault of the caller's.
-    x, y = fit._analysis.design.x[0], fit._analysis.design.y
+    x, y = data["x"].dropna().to_numpy(float), fit._analysis.design.y
     if np.all(np.abs(grid - np.clip(grid, x.min(), x.max())) <= 1e-9 * np.ptp(x)):
         held.pop(ExtrapolationWarning, None)
     for category, message in held.items():
@@ -87,12 +110,12 @@ def smooth_layer(
     return layer
 
 
-def _curve(fit: Any, grid: Any, band: Mapping[str, Any] | None) -> pd.DataFrame:
+def _curve(fit: Any, grid: Any, scale: Scale, band: Mapping[str, Any] | None) -> pd.DataFrame:
     if period := fit._analysis.fit.problem.period:  # The curve repeats along the plot's axis.
         wanted = min(int(POINTS_PER_CYCLE * np.ptp(grid) / period), MOST_POINTS)
         grid = np.linspace(np.min(grid), np.max(grid), wanted) if wanted > len(grid) else grid
     if band is None or not fit._analysis.curve.has_freedom:
-        curve = pd.DataFrame({"x": grid, "y": fit.predict(grid).to_numpy()})
+        curve = pd.DataFrame({"x": grid, "y": fit.predict(scale.restore(grid)).to_numpy()})
         return curve if band is None else curve.assign(se=np.nan, ymin=np.nan, ymax=np.nan)
     names = {"fit": "y", "lower": "ymin", "upper": "ymax"}
-    return fit.confidence_band(grid, **band).rename(columns=names)
+    return fit.confidence_band(scale.restore(grid), **band).rename(columns=names).assign(x=grid)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.errors import LoessError
-from loesskit.integrations.layer import check_options, smooth_layer
+from loesskit.integrations.layer import check_options, locals_of, smooth_layer
 from loesskit.settings import SIZE_OPTIONS
 
 _BAND = ("method", "simultaneous")
@@ -52,6 +52,12 @@ def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataF
         xseq = np.linspace(xseq[0], xseq[-1], params["n"])
     if not options.keys() & SIZE_OPTIONS:
         options["span"] = params["span"]
-    return smooth_layer(
-        data, xseq, options, band | {"level": params["level"]} if params["se"] else None
-    )
+    limits = band | {"level": params["level"]} if params["se"] else None
+    return smooth_layer(data, xseq, options, limits, _origin())
+
+
+def _origin() -> pd.Timestamp | None:
+    """Position zero on an axis of dates, in their time zone."""
+    scale = getattr(locals_of("compute_group").get("scales"), "x", None)
+    transform: Any = getattr(scale, "_trans", None)
+    return pd.Timestamp(transform.inverse([0.0])[0]) if hasattr(transform, "tz") else None

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from seaborn.objects import Stat
+from matplotlib.dates import get_epoch
+from seaborn.objects import Stat, Temporal
 
-from loesskit.integrations.layer import check_options, smooth_layer
+from loesskit.design.columns import tidy
+from loesskit.integrations.layer import check_options, locals_of, smooth_layer
 
 
 @dataclass(init=False)
@@ -51,12 +53,23 @@ class Loess(Stat):
 
     def __call__(self, data: pd.DataFrame, groupby: Any, orient: str, scales: Any) -> pd.DataFrame:
         swap = {"x": "y", "y": "x", "ymin": "xmin", "ymax": "xmax"} if orient == "y" else {}
+        origin = _origin(orient) if "period" in self.options else None
 
         def smooth(group: pd.DataFrame) -> pd.DataFrame:
             group = group.rename(columns=swap)
             grid = np.linspace(group["x"].min(), group["x"].max(), self.gridsize)
-            return smooth_layer(group, grid, self.options, self.band).rename(columns=swap)
+            return smooth_layer(group, grid, self.options, self.band, origin).rename(columns=swap)
 
         # A zero on a log axis has an infinite position, and seaborn does not draw it either.
         drawn = np.isfinite(data[["x", "y"]].to_numpy(dtype=float, na_value=np.nan)).all(axis=1)
         return groupby.apply(data[drawn], smooth) if drawn.any() else data[drawn]
+
+
+def _origin(orient: str) -> pd.Timestamp | None:
+    """Position zero on an axis of dates, in their time zone."""
+    known = locals_of("_compute_stats")
+    if not known or not isinstance(known["scales"][orient], Temporal):
+        return None
+    given = known["spec"]._data.join(known["layer"]["source"], known["layer"]["vars"]).frame
+    dates = tidy(given[known["coord_vars"]["xy".index(orient)]])
+    return pd.Timestamp(get_epoch(), tz="UTC").tz_convert(getattr(dates.dtype, "tz", None))

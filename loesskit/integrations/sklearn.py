@@ -1,6 +1,7 @@
 """loesskit as a scikit-learn regressor."""
 
 import inspect
+import re
 from functools import wraps
 from math import comb
 from typing import Any
@@ -8,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from loesskit.arrays import Floats
 from loesskit.design.columns import tidy
+from loesskit.design.loose import quoted
 from loesskit.design.table import Table, is_frame
 from loesskit.design.times import Scale
 from loesskit.errors import ExtrapolationWarning, LoessError, check_keywords, held_warnings, warn
@@ -38,9 +41,13 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
     A feature that is constant in the training rows is left out, and `predict`
     extrapolates without a warning, since a held-out fold nearly always needs that.
 
+    Without `formula`, all the features make one surface. With it, as in
+    ``formula="lo(age) + lo(bmi) + sex"``, a DataFrame may hold factors and unused columns too. The
+    response is `y`, so the formula needs no left side, and at most gives it a name.
+
     Attributes
     ----------
-    results_ : LoessResults
+    results_ : LoessResults or AdditiveResults
         The fit, with its bands, summary and plots.
 
     Examples
@@ -58,6 +65,7 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
         self,
         span: float | str | None = None,
         *,
+        formula: str | None = None,
         bandwidth: Any = None,
         neighbors: int | str | None = None,
         edf: float | None = None,
@@ -89,48 +97,62 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
                 f"A regressor predicts one number a row, but quantile={quantile!r} is a list. Fit "
                 "one regressor for each quantile, or use loess(..., quantile=[...])."
             )
-        X, times = _set_times_apart(X)
-        zone = getattr(getattr(y, "dtype", None), "tz", None)
-        if zone:  # scikit-learn takes dates, but not their time zone.
-            y = pd.DatetimeIndex(y).tz_convert(None)
-        X, y = validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=2)
-        if zone:
-            y = pd.DatetimeIndex(y, tz="UTC").tz_convert(zone).array
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        columns = self._columns(X, times)
-        varied = [name for name, spread in zip(columns, np.ptp(X, axis=0)) if spread] or list(
-            columns
-        )
-        response = "y" + "_" * max(len(name) for name in columns) * ("y" in columns)
-        formula = (
-            f"{response} ~ {' + '.join(n if n.isidentifier() else f'Q({n!r})' for n in varied)}"
-        )
         # A subclass may have more parameters than these, or fewer.
         names = inspect.signature(LoessRegressor).parameters
         options = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        formula, y = options.pop("formula", None), _response(y)
+        columns = self._columns(X, reset=True)
+        check_consistent_length(y, *columns.values())
+        response = "y" + "_" * max(map(len, columns)) * ("y" in columns)
+        degree = 2
+        if formula is None:
+            varied = [k for k, c in columns.items() if len(pd.unique(c)) > 1] or list(columns)
+            formula = " + ".join(map(quoted, varied))
+            degree = sum(2 * comb(len(varied) + d, d) <= len(y) for d in (1, 2))
+        elif left := re.match(r"\s*((?:[^~()]|\([^~]*\))*?)\s*~", formula):
+            response, formula = left[1].strip("`") or response, formula[left.end() :]
+            if "(" in response and "`" not in left[1]:
+                raise LoessError(
+                    f"A regressor predicts y itself, so the formula cannot have {response} on its "
+                    "left. Use scikit-learn's TransformedTargetRegressor."
+                )
         if options.get("degree") is None:
-            options["degree"] = sum(2 * comb(len(varied) + d, d) <= len(y) for d in (1, 2))
-        self.results_ = loess(
-            formula, columns | {response: y}, weights=weights, progress=False, **options
-        )
+            options["degree"] = degree
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        formula, data = f"{quoted(response)} ~ {formula.strip()}", columns | {response: y}
+        self.results_ = loess(formula, data, weights=weights, progress=False, **options)
         return self
 
     def predict(self, X: Any) -> Floats:
         """The curve at `X` of shape (samples, features)."""
         check_is_fitted(self)
-        X, times = _set_times_apart(X)
-        X = validate_data(self, X, reset=False, dtype=float)
+        columns = self._columns(X, reset=False)
         with held_warnings() as held:
-            predicted = self.results_.predict(self._columns(X, times))
+            predicted = self.results_.predict(columns)
         held.pop(ExtrapolationWarning, None)
         for category, message in held.items():
             warn(message, category)
         return predicted.to_numpy(copy=True)
 
-    def _columns(self, X: Floats, times: dict[int, pd.Series]) -> dict[str, Any]:
-        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
-        columns = [times[j].array if j in times else x for j, x in enumerate(X.T)]
+    def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
+        """The features by name. Only a formula can say what to do with labels and gaps."""
+        if getattr(self, "formula", None) is not None and is_frame(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            table = Table(X, "X")
+            columns = [table[name].array for name in table.columns]
+        else:
+            X, times = _set_times_apart(X)
+            X = validate_data(self, X, reset=reset, dtype=float, ensure_min_samples=1 + reset)
+            columns = [times[j].array if j in times else x for j, x in enumerate(X.T)]
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
         return dict(zip(map(str, names), columns))
+
+
+def _response(y: Any) -> Any:
+    if getattr(getattr(y, "dtype", None), "tz", None):  # scikit-learn takes no time zones.
+        return pd.DatetimeIndex(y).array
+    assert_all_finite(y := column_or_1d(y, warn=True), input_name="y")
+    return y
 
 
 def _set_times_apart(X: Any) -> tuple[Any, dict[int, pd.Series]]:

@@ -44,7 +44,7 @@ def lowess(
         How many times to refit with less weight on rows that have large residuals.
     delta : float, default 0
         Fit only at rows about this far apart, and join those fits by straight lines.
-    xvals : array_like, optional
+    xvals : float or array_like, optional
         Where to evaluate the curve, in place of `exog`. It cannot be combined with `delta`.
     is_sorted : bool, default False
         Accepted for old code. The rows are always sorted, which costs little.
@@ -63,9 +63,10 @@ def lowess(
 
     Notes
     -----
-    The numbers are statsmodels' to rounding, with two exceptions. Where a window holds only rows
-    with one x, the fit is their mean, while statsmodels returns one of them. And the fit does not
-    depend on the unit of x, however small.
+    The numbers are statsmodels' to rounding, with three exceptions. Where a window holds only rows
+    with one x, the fit is their mean, while statsmodels returns one of them. The fit does not
+    depend on the unit of x, however small. And where over half of the rows are fitted exactly, they
+    keep their full weight, while statsmodels' weights then depend on rounding error.
 
     Examples
     --------
@@ -78,7 +79,7 @@ def lowess(
     [21.28, 56.49]
     """
     y, x = _vector("endog", endog), _vector("exog", exog)
-    at = None if xvals is None else _vector("xvals", xvals)
+    at = None if xvals is None else _vector("xvals", [xvals] if np.ndim(xvals) == 0 else xvals)
     if len(x) != len(y):
         raise LoessError(f"exog and endog must have same length, but have {len(x)} and {len(y)}.")
     if not 0 <= frac <= 1:

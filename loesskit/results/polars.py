@@ -1,54 +1,75 @@
 """Results whose columns are Polars' own, since `with_columns` takes no pandas Series."""
 
-from functools import cache
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import pandas as pd
 
+from loesskit.results.additive import AdditiveResults
+from loesskit.results.group_quantiles import GroupQuantileResults
+from loesskit.results.groups import GroupResults
 from loesskit.results.many import ManyResults
+from loesskit.results.quantiles import QuantileResults
+from loesskit.results.regression import LoessResults
 
-
-def for_polars(results: Any) -> Any:
-    """The same results, with `fittedvalues`, `resid` and `predict` in Polars."""
-    kind: Any = type(results)
-    twin: Any = object.__new__(_twin_class(kind))
-    vars(twin).update(vars(results), _in_pandas=results)
-    return twin
+# These columns are computed from one another in pandas, so only the outermost call converts.
+_is_nested = ContextVar("is_nested", default=False)
 
 
 class _InPolars:
-    _in_pandas: Any
-
     @property
     def fittedvalues(self) -> Any:
         """The curve at each row, with null on dropped rows."""
-        return _to_polars(self._in_pandas.fittedvalues)
+        return _converted(getattr, super(), "fittedvalues")
 
     @property
     def resid(self) -> Any:
         """The response less the fitted value."""
-        return _to_polars(self._in_pandas.resid)
+        return _converted(getattr, super(), "resid")
 
     def predict(self, newdata: Any = None, **options: Any) -> Any:
         """Evaluate the curve or a derivative, as `LoessResults.predict` does."""
-        values = self._in_pandas.predict(newdata, **options)
-        # Every group at every point has keys in its index, which Polars would lose.
-        return values if values.index.nlevels > 1 and newdata is not None else _to_polars(values)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return for_polars, (self._in_pandas,)
+        return _converted(super().predict, newdata, **options)  # type: ignore[misc]
 
 
-class _MappingInPolars(_InPolars):
-    def __getitem__(self, key: Any) -> Any:
-        return for_polars(self._in_pandas[key])
+class PolarsLoessResults(_InPolars, LoessResults):
+    """`LoessResults` for data from Polars."""
 
 
-@cache
-def _twin_class(kind: type) -> type:
-    # A group's rows are known only by the index of its pandas Series.
-    base = _MappingInPolars if issubclass(kind, ManyResults) else _InPolars
-    return type(kind.__name__, (base, kind), {"__doc__": kind.__doc__})
+class PolarsAdditiveResults(_InPolars, AdditiveResults):
+    """`AdditiveResults` for data from Polars."""
+
+
+class PolarsQuantileResults(_InPolars, QuantileResults):
+    """`QuantileResults` for data from Polars."""
+
+
+class PolarsGroupResults(_InPolars, GroupResults):
+    """`GroupResults` for data from Polars."""
+
+
+class PolarsGroupQuantileResults(_InPolars, GroupQuantileResults):
+    """`GroupQuantileResults` for data from Polars."""
+
+
+class PolarsManyResults(_InPolars, ManyResults):
+    """`ManyResults` for data from Polars."""
+
+
+def results_class(kind: type, in_polars: bool) -> Any:
+    """A class of results, or its subclass for data from Polars."""
+    return {k.__bases__[1]: k for k in _InPolars.__subclasses__()}[kind] if in_polars else kind
+
+
+def _converted(compute: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    token = _is_nested.set(True)
+    try:
+        values = compute(*arguments, **options)
+    finally:
+        _is_nested.reset(token)
+    # Every group at every point has keys in its index, which Polars would lose.
+    return values if _is_nested.get() or values.index.nlevels > 1 else _to_polars(values)
 
 
 def _to_polars(values: pd.Series | pd.DataFrame) -> Any:
