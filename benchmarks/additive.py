@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import loesskit as lk
-from benchmarks.scorecard.mgcv import CACHE
+from benchmarks.cache import CACHE
 
 SCRIPT = Path(__file__).with_suffix(".R")
 SLOPES = np.array([0.5, -0.7])
