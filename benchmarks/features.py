@@ -4,11 +4,7 @@ python -m benchmarks.features
 """
 
 import io
-import os
-import subprocess
-import sys
 import tempfile
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -17,7 +13,7 @@ from matplotlib import pyplot
 
 import loesskit as lk
 from benchmarks.jobs import SPAN, fit
-from benchmarks.timing import clock, make_data, milliseconds
+from benchmarks.timing import clock, make_data, milliseconds, python
 from loesskit.integrations.sklearn import LoessRegressor
 
 
@@ -78,12 +74,6 @@ CALLS = {
     "fit": "lk.loess('y ~ x', d, span=0.3).fittedvalues",
     "default call and band": "lk.loess('y ~ x', d, progress=False).confidence_band()",
 }
-
-
-def python(code: str, **variables: str) -> tuple[float, str]:
-    start = perf_counter()
-    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)
-    return perf_counter() - start, printed.decode()
 
 
 def main() -> None:

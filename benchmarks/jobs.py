@@ -10,7 +10,7 @@ import pandas as pd
 
 import loesskit as lk
 from benchmarks import peers
-from benchmarks.timing import SHAPES, Run, clock, formula, make_data
+from benchmarks.timing import FITTERS, SHAPES, Run, clock, formula, make_data
 from loesskit.integrations.statsmodels import lowess
 from tests.definition import normalised, smoother_rows
 
@@ -60,18 +60,6 @@ def with_errors(data: pd.DataFrame, model: str = "y ~ x", **options: Any) -> Run
     return clock(band)
 
 
-def default_call(data: pd.DataFrame, response: str = "y", family: str = "gaussian") -> Run:
-    """The fitted values, after the default band at 200 of the rows."""
-    model, new = response + formula(data).removeprefix("y"), data.iloc[np.arange(200) % len(data)]
-
-    def call() -> np.ndarray:
-        found = lk.loess(model, data, family=family, progress=False)
-        assert found.confidence_band(new)["se"].gt(0).all()
-        return found.fittedvalues.to_numpy()
-
-    return clock(call)
-
-
 def new_points(data: pd.DataFrame) -> np.ndarray:
     return np.random.default_rng(0).uniform(data["x"].min(), data["x"].max(), 10**6)
 
@@ -115,26 +103,6 @@ def single_fits() -> Iterator[Job]:
         yield Job(f"fit, span {span}, 10⁵", rows(5), ours, given(INTERPOLATING, span=span), 3)
     weighted = given({"scikit-misc": peers.scikit_misc}, span=SPAN, weights="w")
     yield Job("fit with weights, 10⁵", rows(5), partial(checked, weights="w"), weighted, 3)
-
-
-def default_calls() -> Iterator[Job]:
-    binomial = {"response": "b", "family": "binomial"}
-    kinds = [
-        ("", 1, {}, {100: 1, 550: 1, 10**4: 1.5, 10**5: 2, 10**6: 3}),
-        ("binomial, ", 1, binomial, {100: 0.5, 10**5: 1, 10**6: 2}),
-        ("two predictors, ", 2, {}, {500: 0.5, 5000: 1}),
-    ]
-    for kind, predictors, options, targets in kinds:
-        for number, target in targets.items():
-            # On many rows gam takes minutes, and bam is by far the quicker.
-            fitters = ("gam", "bam") if number <= 10**4 else ("bam",)
-            yield Job(
-                f"default call and band, {kind}{number:,} rows",
-                partial(make_data, number, predictors=predictors),
-                partial(default_call, **options),
-                {f"mgcv {name}": partial(peers.mgcv, fitter=name, **options) for name in fitters},
-                target,
-            )
 
 
 def other_jobs() -> Iterator[Job]:
@@ -215,33 +183,20 @@ def columns(data: pd.DataFrame, tested: bool = False, **options: Any) -> Run:
     return clock(call)
 
 
-def groups_with_bands(data: pd.DataFrame) -> Run:
-    def call() -> np.ndarray:
-        fits = fit(data, by="g")
-        assert fits.confidence_band()["se"].gt(0).all()
-        return fits.fittedvalues.to_numpy()
-
-    return clock(call)
-
-
 def drop_in_lowess(data: pd.DataFrame) -> Run:
     x, y = peers.arrays(data)
     return clock(lambda: lowess(y, x, SPAN, return_sorted=False))
 
 
 def loops() -> Iterator[Job]:
-    def mgcv(loop: Callable[..., Run]) -> dict[str, Any]:
-        return {f"mgcv {name} loop": partial(loop, fitter=name) for name in ("gam", "bam")}
-
     name, theirs = "2,000 columns of 2,000 rows", {"scikit-misc loop": peers.scikit_misc_columns}
     yield Job(name, wide_data, partial(columns, span=SPAN), given(theirs, span=SPAN), 10)
     tested = partial(columns, tested=True)
-    yield Job(f"default call and test, {name}", wide_data, tested, mgcv(peers.mgcv_columns), 10)
-    name, data = "default call and band, 200 groups of 100 rows", partial(make_data, 20_000)
-    yield Job(name, data, groups_with_bands, mgcv(peers.mgcv_groups), 5)
+    theirs = {f"mgcv {k} loop": partial(peers.mgcv_columns, fitter=k) for k in FITTERS}
+    yield Job(f"default call and test, {name}", wide_data, tested, theirs, 10)
     for power in (2, 4):
         theirs = given({"statsmodels lowess": peers.statsmodels_lowess}, span=SPAN)
         yield Job(f"`lowess`, {size(power)}", rows(power), drop_in_lowess, theirs)
 
 
-JOBS = [*default_calls(), *single_fits(), *other_jobs(), *loops()]
+JOBS = [*single_fits(), *other_jobs(), *loops()]

@@ -10,7 +10,7 @@ from skmisc.loess import loess as skmisc_loess
 from statsmodels.nonparametric.kernel_regression import KernelReg
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
-from benchmarks.timing import Run, clock, clock_r, formula
+from benchmarks.timing import FITTERS, Run, clock, clock_r, formula
 
 
 def arrays(data: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -127,34 +127,12 @@ def loess_as(data: pd.DataFrame) -> Run:
     return clock_r(data, "fitted(loess.as(x, d$y, degree = 2, criterion = 'gcv'))", setup)
 
 
-def _mgcv_fit(
-    data: pd.DataFrame, fitter: str, response: str = "y", family: str = "gaussian"
-) -> str:
-    smooth = "te(x, x1, k = 7)" if "x1" in data else "s(x, bs = 'cr', k = 20)"
-    method = {"gam": "method = 'REML'", "bam": "discrete = TRUE"}[fitter]
-    return f"{fitter}({response} ~ {smooth}, family = {family}(), data = d, {method})"
-
-
-def mgcv(data: pd.DataFrame, fitter: str, response: str = "y", family: str = "gaussian") -> Run:
-    """The fitted values, after standard errors at 200 of the rows."""
-    fit = _mgcv_fit(data, fitter, response, family)
-    setup = "library(mgcv); new <- d[rep_len(seq_len(nrow(d)), 200), ]"
-    return clock_r(data, f"m <- {fit}; predict(m, new, se.fit = TRUE); fitted(m)", setup)
-
-
 def mgcv_columns(data: pd.DataFrame, fitter: str) -> Run:
     """Each column's fitted values, after its test."""
-    one = f"d <- data.frame(x = d$x, y = y); m <- {_mgcv_fit(data, fitter)}; summary(m); fitted(m)"
+    fit = f"{fitter}(y ~ s(x, bs = 'cr', k = 20), data = d, {FITTERS[fitter]})"
+    one = f"d <- data.frame(x = d$x, y = y); m <- {fit}; summary(m); fitted(m)"
     run = clock_r(data, f"t(sapply(d[-1], function(y) {{ {one} }}))", "library(mgcv)")
     return run._replace(values=run.values.reshape(len(data), -1))
-
-
-def mgcv_groups(data: pd.DataFrame, fitter: str) -> Run:
-    """The fitted values, after standard errors at 200 points in each group."""
-    new = "data.frame(x = seq(min(d$x), max(d$x), length.out = 200))"
-    one = f"m <- {_mgcv_fit(data, fitter)}; predict(m, {new}, se.fit = TRUE); fitted(m)"
-    loop = f"unsplit(lapply(split(d, d$g), function(d) {{ {one} }}), d$g)"
-    return clock_r(data, loop, "library(mgcv)")
 
 
 def kernel_reg(data: pd.DataFrame, bandwidth: float | str) -> Run:

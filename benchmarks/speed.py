@@ -2,7 +2,7 @@
 
 python -m benchmarks.speed [words that a job's name must contain]
 
-Without words it also times the other features, and redraws docs/images/speed.png.
+Without words it also runs `everyday` and `features`, and redraws docs/images/speed.png.
 """
 
 import sys
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib import pyplot
 
-from benchmarks import features
+from benchmarks import everyday, features
 from benchmarks.jobs import JOBS, Job
 from benchmarks.timing import milliseconds
 
@@ -55,6 +55,8 @@ def draw(times: dict[str, tuple[int, dict[str, float]]]) -> None:
 
 
 def main(words: list[str]) -> None:
+    if not words:
+        everyday.main([])
     print("| Job | loesskit, ms | Fastest peer | Peer, ms | Peer's error | Ratio | Target |")
     print("|---|--:|---|--:|--:|--:|--:|")
     times = {job.name: run(job) for job in JOBS if any(w in job.name for w in words or [""])}

@@ -1,6 +1,8 @@
 """The data that is timed, and the clocks for Python and for R."""
 
+import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +14,8 @@ import pandas as pd
 
 # A call is repeated for about this long, and its best time counts.
 BUDGET_SECONDS = 1.5
+# mgcv's two functions, and the option that each is timed with.
+FITTERS = {"bam": "discrete = TRUE", "gam": "method = 'REML'"}
 
 SHAPES = {
     "uniform": lambda rng, n: rng.uniform(0, 10, n),
@@ -75,3 +79,10 @@ def clock_r(data: pd.DataFrame, expression: str, setup: str = "") -> Run:
         subprocess.run(["Rscript", "-"], input=script, text=True, check=True, capture_output=True)
         numbers = np.fromfile(target)
     return Run(float(numbers[0]), numbers[1:])
+
+
+def python(code: str, **variables: str) -> tuple[float, str]:
+    """The time that a new process takes over this code, and what it prints."""
+    start = perf_counter()
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)
+    return perf_counter() - start, printed.decode()
