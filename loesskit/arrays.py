@@ -24,3 +24,8 @@ def soft_minimum(scores: Floats, temperature: float) -> Floats:
     """Shares along the first axis that fall as exp(−score / temperature), and add up to one."""
     shares = np.exp((scores.min(axis=0) - scores) / temperature)
     return shares / shares.sum(axis=0)
+
+
+def ramp(values: Floats) -> Floats:
+    """A switch that is a matter of degree: the values, held between 0 and 1."""
+    return np.minimum(np.maximum(values, 0), 1)

@@ -9,8 +9,27 @@ memory, and guards against rounding, stay beside the code that they protect.
 
 # ---- Choosing among the windows ----
 
+PRICE, TEMPERATURE = 3.6, 1.6
+SURFACE_PRICE, LINK_PRICE = 2.6, 2.9
+REACH, WHOLE_SHARE = 0.8, 0.03
+MOST_HINT, PLACE_ROWS = 3.0, 20
+
 
 # ---- The noise model ----
+
+NEAR_TIE = 1e-3
+HEAP = 10
+VARIANCE_PRICE, VARIANCE_TEMPERATURE = 3.5, 3.0
+SPENT, TAIL_A, TAIL_B = 1.1, 1.6, 1.8
+DEPENDENCE_PRICE = 4.0
+DOUBTFUL_EVIDENCE = 4.0
+MIXED_PRICE, UNEVEN_PRICE, FEW_SITES_PRICE = 6.0, 8.0, 250.0
+MOST_SHARING_EDF, PLAUSIBLE_EDF = 0.65, 24
+FEWEST_SITES, FEWEST_SERIAL = 8, 20
+LINE_HEIGHT = 9.0
+CYCLE_EDF = 1.3
+NEGLIGIBLE = 0.05
+LONGEST_MEMORY, LONGEST_MIXED_MEMORY = 1 / 30, 1 / 200
 
 
 # ---- Bands and tests ----

@@ -4,6 +4,7 @@ Each gets the very fit that it would get alone. One that cannot get it here is l
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,15 +12,19 @@ import numpy as np
 from loesskit.analysis.evaluate import evaluate
 from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats, Index
-from loesskit.batch.search import Found, SharedSearch
 from loesskit.batch.structure import NULLS, SharedTests
 from loesskit.design.predictors import Query
 from loesskit.engine.parallel import chunks, run_chunks
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
+from loesskit.engine.windows import LocalModel
 from loesskit.fitting import for_pilot
+from loesskit.fitting.automatic.search import Choice, choose_windows, first_binning
+from loesskit.fitting.automatic.ties import site_discount, with_ties
 from loesskit.fitting.selection.edf import equivalent_span
 from loesskit.linear.fit import LinearFit
+from loesskit.noise import Noise
+from loesskit.noise.variance import Variance
 from loesskit.progress import counting
 from loesskit.settings import SIZE_OPTIONS
 
@@ -87,25 +92,33 @@ class Block:
         """F, df and p, of shape (nulls, 3), for those responses whose noise is independent."""
         if len(self.y) < FEWEST_SEARCHED or not self.leader.sample.sites.space.is_line:
             return {}
-        known = {k: found.variance for k, found in self._found.items() if found.variance}
-        tests, tested = SharedTests(self.leader.fit, self._search), list(known)
+        first, known = self._searched
+        if first is None:
+            return {}
+        tests, tested = SharedTests(self.leader.fit, first), list(known)
         table = np.empty((len(tested), len(NULLS), 3))
         for part in _steps(len(tested), self.y.shape[1]):
             table[part] = tests.run(self.y[tested[part]], [known[k] for k in tested[part]])
         return dict(zip(tested, table))
 
     @cached_property
-    def _search(self) -> SharedSearch:
-        fit = self.leader.fit
-        return SharedSearch(fit.problem if fit.found else for_pilot(fit.problem))
-
-    @cached_property
-    def _found(self) -> dict[int, Found]:
-        found = {}
+    def _searched(self) -> tuple[Choice | None, dict[int, Variance]]:
+        """One choice on the first bins, and the variances of those with independent noise there."""
+        fit, first, known = self.leader.fit, None, {}
+        problem = with_ties(fit.problem if fit.found else for_pilot(fit.problem))
+        binning = first_binning(problem)
         for part in _steps(len(self.y), self.y.shape[1]):
-            y = np.ascontiguousarray(self.y[part])
-            found.update({part.start + k: own for k, own in self._search.search(y)})
-        return dict(sorted(found.items()))
+            working = replace(problem.sample, y=np.ascontiguousarray(self.y[part]))
+            for k, choice in choose_windows(problem, working, binning):
+                noise = choice.noise
+                is_plain = type(noise) is Noise and not (noise.is_dependent or noise.is_sandwich)
+                if is_plain and choice.binning is binning:
+                    first, known[part.start + k] = first or choice, noise.residuals.variance
+                self._note(part.start + k, choice)
+        return first, known
+
+    def _note(self, k: int, choice: Choice) -> None:
+        """Keep what is needed of a choice. Thousands of whole ones would be too large."""
 
     def _totals(self, which: Index = slice(None)) -> Floats:
         sample, y = self.leader.sample, self.y[which]
@@ -136,9 +149,13 @@ class SearchedBlock(Block):
         # Where a curve is supported depends on its own window.
         return super().predict(query, derivative, True) if extrapolate else None
 
+    def _note(self, k: int, choice: Choice) -> None:
+        if site_discount(choice.noise) is None:  # Weights of its own take a fit of its own.
+            self._models[k] = choice.model
+
     def _fit(self) -> Floats:
-        ladder = self._search.ladder
-        self._models = {k: ladder.model(found.positions) for k, found in self._found.items()}
+        self._models: dict[int, LocalModel] = {}
+        self._searched  # noqa: B018
         self.settled[:] = False
         return self._smooth(None, ())
 

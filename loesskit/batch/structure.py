@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from loesskit.arrays import Floats
-from loesskit.batch.search import SharedSearch
 from loesskit.engine.parallel import chunks
 from loesskit.fitting import Fit
+from loesskit.fitting.automatic.search import Choice
 from loesskit.inference.comparison import (
     combined,
     orthonormal,
@@ -36,13 +36,12 @@ class _Probes(NamedTuple):
 class SharedTests:
     """The windows in which `fit` is tested, for any other responses that share its `search`."""
 
-    def __init__(self, fit: Fit, search: SharedSearch) -> None:
+    def __init__(self, fit: Fit, search: Choice) -> None:
         if fit.selection:  # Its own search may have gone on to finer bins.
-            choice = replace(fit.pilot.choice, ladder=search.ladder, fits=search.fits)
-            windows = tested_windows(replace(fit, found=replace(fit.pilot, choice=choice)))
+            windows = tested_windows(replace(fit, found=replace(fit.pilot, choice=search)))
         else:
             windows = [(Estimator.of(fit), fit.curve.linear.edf)]
-        self.sample = sample = fit.problem.sample
+        self.sample = sample = search.noise.residuals.working
         self.binning = binning = windows[0][0].binning
         weights = windows[0][0].smoother.weights
         nulls = polynomial_nulls(sample.sites.row_values)
@@ -52,7 +51,7 @@ class SharedTests:
         self._to_masses = np.array(
             [binning.bins.total(own.spread(u) * sample.site_weights) for u in units]
         )
-        self._to_doubt = np.array([own.carry(unit, binning.sites.points) for unit in units])
+        self._to_inverse_df = np.array([own.carry(unit, binning.sites.points) for unit in units])
         self.probes: list[list[_Probes]] = [[] for _ in NULLS]
         for estimator, edf in windows:
             some = probed_bins(len(binning), edf)
@@ -68,19 +67,21 @@ class SharedTests:
         """F, df and p, (responses, nulls, 3), for `y`, (responses, sorted rows)."""
         weights, found = self.sample.weights, np.full((len(y), len(NULLS), 3), np.nan)
         values, df = np.swapaxes(variances, 0, 1)
-        masses, doubt = values @ self._to_masses, (1 / df) @ self._to_doubt
+        masses, inverse_df = values @ self._to_masses, (1 / df) @ self._to_inverse_df
         unit = masses.max(axis=1, keepdims=True)
         for null, (basis, windows) in enumerate(zip(self.bases, self.probes)):
             resid = y - (y @ (weights[:, None] * basis)) @ basis.T
             perfect = np.abs(resid).max(axis=1) <= ROUNDING * np.abs(y).max(axis=1)
             totals = self.binning.total(weights * resid) * ~perfect[:, None] / np.sqrt(unit)
             if windows:
-                tests = [_quadratic(probes, totals, masses / unit, doubt) for probes in windows]
+                tests = [
+                    _quadratic(probes, totals, masses / unit, inverse_df) for probes in windows
+                ]
                 found[:, null] = combined(np.array(tests)).T
         return found
 
 
-def _quadratic(probes: _Probes, totals: Floats, masses: Floats, doubt: Floats) -> Floats:
+def _quadratic(probes: _Probes, totals: Floats, masses: Floats, inverse_df: Floats) -> Floats:
     """`quadratic_test` as (3, responses), from arrays of shape (responses, bins)."""
     from scipy.special import fdtrc
 
@@ -100,7 +101,7 @@ def _quadratic(probes: _Probes, totals: Floats, masses: Floats, doubt: Floats) -
         covariances = (apart * rough[part, None]).reshape(-1, apart.shape[1]) @ apart.T
         overlaps = np.square(covariances, out=covariances).reshape(-1, len(apart), len(apart))
         df[part] = 1 / (weights[part, None] @ overlaps @ weights[part, :, None]).ravel()
-    each = 1 / (np.sum(scales * ((masses * doubt) @ squares), axis=1) + 1e-12)
+    each = 1 / (np.sum(scales * ((masses * inverse_df) @ squares), axis=1) + 1e-12)
     with np.errstate(over="ignore"):
         f = np.sum(scales * np.square(totals @ probes.kernels.T), axis=1)
     return np.array([f, df, fdtrc(df, each, f)])

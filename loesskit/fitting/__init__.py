@@ -10,6 +10,7 @@ from loesskit.engine.terms import polynomial
 from loesskit.families import Curve
 from loesskit.fitting.automatic import Pilot, find_pilot
 from loesskit.fitting.automatic.search import Choice
+from loesskit.fitting.automatic.ties import site_discount
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.selection import Selection, select
 from loesskit.fitting.selection.edf import equivalent_span, span_for_edf
@@ -65,20 +66,24 @@ def fit(problem: Problem, size: Size | None = None, opening: Choice | None = Non
     if settings.is_automatic or settings.criterion:
         check_search(problem)
     if settings.is_automatic:
-        return _automatic(problem, find_pilot(problem, opening))
+        return _automatic(problem, opening)
     selection = select(problem) if settings.criterion else None
     size = selection.size if selection else size or span_for_edf(problem, settings.size)
     return Fit(problem, size, make_curve(problem, size), selection)
 
 
-def _automatic(problem: Problem, pilot: Pilot) -> Fit:
+def _automatic(problem: Problem, opening: Choice | None) -> Fit:
+    weighed, pilot = problem, find_pilot(problem, opening)
+    if (discount := site_discount(pilot.choice.noise)) is not None:
+        weighed = replace(problem, sample=problem.sample.discounted(discount))
+        pilot = find_pilot(weighed, pilot.opening)
     choice = pilot.choice
     model, typical = pilot.model, choice.ladder.share(float(np.median(choice.positions)))
     span = (model.neighbors or 0) / len(problem.sample) * model.stretch**2
     size = Automatic(span or typical, model)
     rungs = zip(choice.ladder.shares.tolist(), choice.fits.edf.tolist(), choice.scores.tolist())
     selection = Selection(size, list(rungs)[::-1])
-    return Fit(problem, size, make_curve(problem, size, pilot.link), selection, pilot)
+    return Fit(problem, size, make_curve(weighed, size, pilot.link), selection, pilot)
 
 
 def for_pilot(problem: Problem) -> Problem:

@@ -111,7 +111,8 @@ class Binning:
 class BinnedFits:
     """A sample's fits at its bins, under each of several windows, from wide to narrow.
 
-    `tangents` has the shape (tangent terms, windows, bins), and g(z, z) (windows, bins).
+    `tangents` has the shape (tangent terms, windows, bins), and g(z, z) (windows, bins). Several
+    responses add an axis before the windows, except to g, which they share.
     """
 
     binning: Binning
@@ -122,14 +123,19 @@ class BinnedFits:
 
     @classmethod
     def of(cls, binning: Binning, pooled: Sample, models: Sequence[LocalModel]) -> "BinnedFits":
-        totals = (pooled.weights * pooled.y)[None]
+        totals = np.atleast_2d(pooled.weights * pooled.y)
         tangents, influence = smooth_ladder(
             binning.sites, pooled.weights, models, totals, tangent_terms(models[0].terms)
         )
-        return cls(binning, pooled, models, np.nan_to_num(tangents[:, 0]), np.nan_to_num(influence))
+        tangents = tangents if pooled.y.ndim > 1 else tangents[:, 0]
+        return cls(binning, pooled, models, np.nan_to_num(tangents), np.nan_to_num(influence))
+
+    def __getitem__(self, responses: Index | int) -> "BinnedFits":
+        kept = self.pooled[responses], self.models, self.tangents[:, responses]
+        return BinnedFits(self.binning, *kept, self.influence)
 
     def first(self, windows: int) -> "BinnedFits":
-        kept = self.models[:windows], self.tangents[:, :windows], self.influence[:windows]
+        kept = self.models[:windows], self.tangents[..., :windows, :], self.influence[:windows]
         return BinnedFits(self.binning, self.pooled, *kept)
 
     @cached_property
@@ -143,11 +149,15 @@ class BinnedFits:
     @cached_property
     def misfit(self) -> Floats:
         """The part of each bin's sum of squares that depends on the window."""
-        return self.pooled.weights * np.square(self.pooled.y - self.tangents[0])
+        return self.pooled.weights * np.square(self.pooled.y[..., None, :] - self.tangents[0])
 
     def at_sites(self, windows: Index | int) -> Floats:
         """Some of the fits at the fine sites."""
         return self.binning.along(self.tangents[:, windows], self.models[0].terms)
+
+    def blended(self, shares: Floats) -> Floats:
+        """Averages of the fits at the fine sites, by `shares` of shape (..., blends, windows)."""
+        return self.binning.along(shares @ self.tangents, self.models[0].terms)
 
 
 def carry(sites: Sites, by_site: Floats, at: Points) -> Floats:

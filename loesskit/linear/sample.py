@@ -1,11 +1,11 @@
 """The rows that count, sorted by site and scaled so that the engine's sums are safe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Index, Ints
 from loesskit.engine.sites import Sites
 
 
@@ -15,7 +15,10 @@ class Sample:
 
     Its response is `centre` + `level` × `y[i]`, and its weight is `unit` × `weights[i]`. The
     factor `survey` of that weight, if any, need not be a precision: it may count the people that
-    a row stands for. Rows with the same number in `clusters` may depend on each other.
+    a row stands for. Rows with the same number in `clusters` may depend on each other. The
+    factor `discount`, if any, is no precision either. It is small where tied rows are alike.
+
+    For the automatic search, `y` may have a row for each of several responses.
     """
 
     sites: Sites
@@ -27,9 +30,21 @@ class Sample:
     unit: float = 1.0
     survey: Floats | None = None
     clusters: Ints | None = None
+    discount: Floats | None = None
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.weights)
+
+    def __getitem__(self, responses: Index | int | None) -> "Sample":
+        """Some of several responses. None gives a single one that axis."""
+        return replace(self, y=self.y[responses])
+
+    def discounted(self, discount: Floats | None) -> "Sample":
+        """The sample with this discount in place of its own."""
+        if discount is self.discount:
+            return self
+        new, old = (1 if factor is None else factor for factor in (discount, self.discount))
+        return replace(self, weights=self.weights * new / old, discount=discount)
 
     @property
     def response(self) -> Floats:

@@ -1,168 +1,163 @@
-"""Telling dependent noise from a wiggly curve.
+"""Telling dependent noise from a wiggly curve, for each of several responses.
 
 A narrow window can always explain dependence away. So each noise model is paired with each
-window, and the pairs are compared by −2 log likelihood plus a price for the window's edf that is
-about what a marginal likelihood would charge, and well above cross-validation's.
+window, and the pairs are compared by −2 log likelihood plus a price for the window's edf. A finding
+has a *strength* from 0 to 1 that rises with its evidence, so that no small change in the data can
+switch the model.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit import tuning
+from loesskit.arrays import Floats, ramp, soft_minimum
 from loesskit.linear.binning import BinnedFits
 from loesskit.noise.independent import Residuals
-from loesskit.noise.serial import Autoregression, Periodogram
+from loesskit.noise.serial import Periodogram
 
-# The price of an edf in choosing a noise model, and then in choosing where to measure it.
-EDF_PRICE, MEASURING_PRICE = 5.0, 3.0
-# The evidence that each finding needs, beyond the log of the sites for each of its parameters.
-SHARED_PRICE, MIXED_PRICE, UNEVEN_PRICE, FEW_SITES_PRICE = 2.0, 6.0, 8.0, 250.0
-# A shared effect must stand out by so many standard errors above this share of the frequencies.
-# It is at most so many times the noise in a site's mean.
-SHARED_EVIDENCE, FAST_FREQUENCIES, LARGEST_SHARED = 1.5, 0.55, 1e3
-# Where rows may share an effect, a window's edf is at most this share of the sites, or this number.
-MOST_SHARING_EDF, PLAUSIBLE_EDF = 0.65, 24
-# With fewer sites, or fewer rows to spare within them, the data cannot tell.
-FEWEST_SHARING, FEWEST_SERIAL = 8, 20
 # Up to this many sites every window is examined. Beyond, the pilot must first give cause, unless it
 # has so few sites to a degree of freedom that it could hide it.
-ALL_WINDOWS_SITES, SITES_PER_DEGREE, MOST_NUMBERS = 1500, 40, 8_000_000
-# A band of frequencies this many standard errors above the noise model holds more than noise.
-EXCESS_SCORE = 4.5
+ALL_WINDOWS_SITES, SITES_PER_DEGREE = 1500, 40
+# The most windows × sites that are examined for one response.
+MOST_NUMBERS = 8_000_000
+# The variances that are tried for a shared effect, over that of a typical site's mean.
+SHARED_RATIOS = np.geomspace(0.1, 1e3, 32)
 
 
 class Dependence(NamedTuple):
-    """What was found, at which `window`. `detail` is the edf that leftover structure calls for."""
+    """What was found. Every array has the responses on its first axis.
 
-    window: int
-    shared: float = 0.0
-    serial: Autoregression | None = None
-    detail: float = 0.0
+    The noise should be measured at the blend `windows` of the ladder's fits. `shared` is the
+    variance of an effect that tied rows share, and the `share` of the sites' variance has the
+    `correlation` between neighbours. Both are already weighed by their strengths. `detail` is the
+    edf that structure finer than any of the windows calls for.
+    """
+
+    windows: Floats
+    shared: Floats
+    shared_strength: Floats
+    correlation: Floats
+    share: Floats
+    serial_strength: Floats
+    detail: Floats
 
 
 def find_dependence(
-    residuals: Residuals, fits: BinnedFits, pilot: int, errors: str, is_series: bool
+    residuals: Residuals, fits: BinnedFits, pilot: Floats, errors: str, is_series: bool
 ) -> Dependence:
-    """`residuals` are those of the window `pilot`, taken as independent."""
-    every = np.arange(len(fits.models))
-    if pilot_screens(fits, pilot):
-        found = _examine(residuals, fits, np.array([pilot]), errors, is_series)
-        if not found.shared and not found.serial:
-            return found
-    step = -(-len(fits.binning.fine) * len(every) // MOST_NUMBERS)
-    return _examine(residuals, fits, every[::step], errors, is_series)
-
-
-def pilot_screens(fits: BinnedFits, pilot: int) -> bool:
-    """Whether the other windows are examined only if the `pilot` gives cause."""
-    return len(fits.binning.fine) > max(ALL_WINDOWS_SITES, SITES_PER_DEGREE * fits.edf[pilot])
-
-
-def line_height(periodogram: Periodogram) -> float:
-    """The χ² that noise reaches at any of the frequencies in under one series of a thousand."""
-    return 2 * float(np.log(periodogram.size)) + 14
+    """`residuals` are those of the blend `pilot`, (responses, windows), taken as independent."""
+    sites, responses = len(fits.binning.fine), len(pilot)
+    step = -(-sites * len(fits.edf) // MOST_NUMBERS)
+    every = np.tile(np.eye(len(fits.edf))[::step], (responses, 1, 1))
+    screened = sites > np.maximum(ALL_WINDOWS_SITES, SITES_PER_DEGREE * (pilot @ fits.edf))
+    if not screened.any():
+        return _examine(residuals, fits, every, pilot, errors, is_series)
+    found = _examine(residuals, fits, pilot[:, None], pilot, errors, is_series)
+    if len(k := np.flatnonzero(~screened | (found.shared + found.share > 0))):
+        again = _examine(residuals[k], fits[k], every[k], pilot[k], errors, is_series)
+        for whole, part in zip(found, again):
+            whole[k] = part
+    return found
 
 
 def _examine(
-    residuals: Residuals, fits: BinnedFits, windows: Ints, errors: str, is_series: bool
+    residuals: Residuals,
+    fits: BinnedFits,
+    windows: Floats,
+    pilot: Floats,
+    errors: str,
+    is_series: bool,
 ) -> Dependence:
-    working, binning = residuals.working, residuals.binning
-    series = working.site_totals / working.site_weights - fits.at_sites(windows)
-    series /= np.sqrt(binning.spread(residuals.variance.values))
-    spread = residuals.own_masses / np.square(working.site_weights)
-    edf = fits.edf[windows]
-    shared, scores = _shared_effect(residuals, series, spread, edf, errors != "independent")
-    scores += EDF_PRICE * edf
-    if len(spread) < (4 if errors == "serial" else FEWEST_SERIAL):
-        best = int(np.argmin(scores))
-        return Dependence(int(windows[best]), float(shared[best]))
-
-    series /= np.sqrt(spread + shared[:, None] if shared.any() else spread)
+    """`windows` are blends of the fits, (responses, blends, fits)."""
+    working, binning, edf = residuals.working, residuals.binning, windows @ fits.edf
+    series = (working.site_totals / working.site_weights)[:, None] - fits.blended(windows)
+    series *= binning.spread(residuals.variance.values**-0.5)[:, None]
+    spread = np.atleast_2d(residuals.own_masses / np.square(working.site_weights))
     # In several dimensions this order keeps neighbours together, which shows leftover structure.
+    series, spread = series[..., binning.bins.order], spread[:, None, binning.bins.order]
+    scores, shared, shared_gain = _shared_effect(residuals, series, spread, edf, errors)
+    scores += tuning.DEPENDENCE_PRICE * edf
+
+    is_sharing = shared_gain > 0
+    series /= np.sqrt(spread + (shared * is_sharing)[..., None] if is_sharing.any() else spread)
     # Runs of zeros leave residuals that are alike, but far smaller than the family's own noise.
-    least = float(np.isinf(residuals.variance.df[0]))
-    periodogram = Periodogram(series[:, binning.bins.order], least)
-    prices = serial_prices(periodogram, errors, is_series, len(working.sites.points.values) == 1)
-    deviances = periodogram.deviances() + prices
-    models = deviances.argmin(axis=1)
-    scores += deviances.min(axis=1)
-    peaks, excess = periodogram.excess(models)
-    # Noise has no sharp line in its spectrum, so a window that leaves one has missed a cycle.
-    lines = peaks > line_height(periodogram)
-    best = int(np.argmin(scores))
-    if len(clean := best + np.flatnonzero(~lines[best:].any(axis=1))):
-        best = int(clean[scores[clean].argmin()])
-    if models[best]:  # A curve that is too smooth would make the correlation look stronger.
-        cheaper = np.where(models > 0, scores - (EDF_PRICE - MEASURING_PRICE) * edf, np.inf)
-        best += int(np.argmin(cheaper[best:]))
-    window, serial = int(windows[best]), None
-    leftover = lines[best] | ((excess[best] > EXCESS_SCORE) & (models[best] == 0))
-    if models[best]:
-        # The fit has emptied the lowest frequencies, which would bias the estimate.
-        kept = periodogram.starts >= min(fits.edf[window], periodogram.size / 2)
-        model = 1 + np.argmin((periodogram.deviances(kept)[best] + prices)[1:])
-        serial = Autoregression(*periodogram.candidates[:, model].tolist())
-    detail = 1.0 + periodogram.starts[leftover].max() if leftover.any() else 0.0
-    return Dependence(window, float(shared[best]), serial, detail)
+    periodogram = Periodogram(series, np.isinf(residuals.variance.df[:, :1, None]))
+    models, serial_gain = periodogram.likeliest(edf, is_series)
+    is_ordered = len(working.sites.points.values) == 1
+    is_allowed = errors != "independent" and is_ordered
+    serial_bonus = np.maximum(serial_gain, 0) * is_allowed
+    # Noise has no sharp line in its spectrum. It is a cycle, which a window must be able to follow.
+    best = soft_minimum(
+        (scores - np.maximum(shared_gain, 0) - serial_bonus).T, tuning.DOUBTFUL_EVIDENCE
+    )
+    lines = best.T[:, None] @ periodogram.lines(models * (serial_bonus > 0))
+    missed = lines * (edf[..., None] < tuning.CYCLE_EDF * periodogram.starts)
+    scores += (missed @ periodogram.starts) * tuning.DEPENDENCE_PRICE * 2
+    detail = np.max((lines[:, 0] > 0.5) * (periodogram.starts + 1.0), axis=1)
+
+    shared_strength, at_shared = _verdict(scores - serial_bonus, shared_gain)
+    scores -= np.maximum(shared_gain, 0)
+    serial_strength, at_serial = _verdict(scores, serial_gain)
+    if not (is_allowed and is_series):  # Here correlation is more likely a curve too fine to see.
+        detail = np.maximum(detail, serial_strength > 0.5)
+    if errors != "auto" or not is_ordered:
+        serial_strength[:] = errors == "serial"
+
+    correlation, share = periodogram.blend(models, at_serial)
+    shared = np.sum(at_shared * shared, axis=1)
+    # A finding that would barely change a variance is not worth a word.
+    shared_size = shared * np.mean(1 / spread, axis=(1, 2))
+    shared_strength *= shared_strength * shared_size > tuning.NEGLIGIBLE
+    serial_size = 2 * share * correlation / (1 - correlation)
+    serial_strength *= (serial_strength * serial_size > tuning.NEGLIGIBLE) | (errors == "serial")
+    for strength, at in ((shared_strength, at_shared), (serial_strength, at_serial)):
+        pilot = pilot + strength[:, None] * ((at[:, None] @ windows)[:, 0] - pilot)
+    shared, share = shared * shared_strength, share * serial_strength
+    return Dependence(pilot, shared, shared_strength, correlation, share, serial_strength, detail)
+
+
+def _verdict(scores: Floats, gains: Floats) -> tuple[Floats, Floats]:
+    """A finding's strength, and the windows' shares if it holds, given what it gains in each."""
+    evidence = scores.min(axis=1) - (scores - gains).min(axis=1)
+    shares = soft_minimum((scores - gains).T, tuning.DOUBTFUL_EVIDENCE).T
+    return ramp(0.5 + 0.5 * evidence / tuning.DOUBTFUL_EVIDENCE), shares
 
 
 def _shared_effect(
-    residuals: Residuals, series: Floats, spread: Floats, edf: Floats, allowed: bool
-) -> tuple[Floats, Floats]:
-    """For each window, the likeliest variance of an effect that tied rows share, and its score.
+    residuals: Residuals, series: Floats, spread: Floats, edf: Floats, errors: str
+) -> tuple[Floats, Floats, Floats]:
+    """Each window's score without a shared effect; its likeliest variance; and what that gains.
 
-    `series` holds the sites' mean residuals, (windows, sites), whose variance is `spread` without.
-    """
-    working, sites = residuals.working, residuals.working.sites
-    within, spare = 0.0, sites.rows - len(sites)
-    tried: Floats = np.zeros(1)
-    if spare:
-        apart = working.resid(working.site_totals / working.site_weights)
-        squares = sites.total(residuals.precision * np.square(apart))
-        within = float(residuals.binning.bins.total(squares) @ (1 / residuals.variance.values))
-        if allowed and min(len(sites), spare) >= FEWEST_SHARING:
-            within, tried = shared_candidates(
-                series[:, residuals.binning.bins.order],
-                spread[residuals.binning.bins.order],
-                edf,
-                within,
-                spare,
-            )
-    inflated = spread + tried[:, None]
-    scores = sites.rows * np.log(within + np.square(series) @ (1 / inflated).T + 1e-300)
-    scores[:, 1:] += np.log(inflated[1:] / spread).sum(axis=1) + np.log(len(sites)) + SHARED_PRICE
-    if len(tried) > 1:  # Passing through every site's mean would explain nothing.
-        scores[1:][edf[1:] > max(MOST_SHARING_EDF * len(sites), PLAUSIBLE_EDF)] = np.inf
-    return tried[scores.argmin(axis=1)], scores.min(axis=1)
-
-
-def shared_candidates(
-    series: Floats, spread: Floats, edf: Floats, within: float, spare: int
-) -> tuple[float, Floats]:
-    """The variances of a shared effect that are worth trying, and `within` kept above zero.
-
-    A curve's own wiggles are slow beside the sites, and a shared effect is as strong at every
-    frequency. So it must show at the highest.
+    `series` holds the sites' mean residuals, whose variance is `spread` without such an effect.
     """
     from scipy.fft import dct
 
-    window = max(0, int(np.sum(edf <= 0.4 * len(spread))) - 1)
-    power = np.square(dct(series[window] / np.sqrt(spread), norm="ortho"))
-    fast = power[int(FAST_FREQUENCIES * len(power)) :]
-    within = max(within, float(power.mean()) * spare / LARGEST_SHARED)
-    if not fast.mean() * spare > within * (1 + SHARED_EVIDENCE * np.sqrt(2 / len(fast))):
-        return within, np.zeros(1)
-    most = 10 * power.mean() * spare / within / np.mean(1 / spread)
-    return within, np.append(0, np.geomspace(min(0.2 * spread.min(), most / 10), most, 24))
+    working, sites = residuals.working, residuals.working.sites
+    squares, spare = np.square(series), sites.rows - len(sites)
+    between, within = (squares @ (1 / spread).swapaxes(1, 2))[..., 0], np.zeros((len(series), 1))
+    if spare:
+        apart = np.square(working.resid(working.site_totals / working.site_weights))
+        totals = residuals.binning.total(residuals.precision * apart)
+        within = np.sum(totals / residuals.variance.values, axis=1, keepdims=True)
+    if errors == "independent" or min(len(sites), spare) < tuning.FEWEST_SITES:
+        return sites.rows * np.log(within + between + 1e-300), 0 * edf, 0 * edf - 1e9
 
+    # A curve's own wiggles are slow beside the sites, and a shared effect is as strong at every
+    # frequency. So it must show in the faster half, around a fit that leaves those alone.
+    window = max(0, int(np.sum(edf[0] <= 0.4 * len(sites))) - 1)
+    fast = dct(series[:, window] / np.sqrt(spread[:, 0]), norm="ortho")[:, len(sites) // 2 :]
+    level = np.square(fast).mean(axis=1, keepdims=True) * spare
+    within = np.maximum(within, level / SHARED_RATIOS[-1]) + 1e-300
+    shows = ramp((level / within - 1) / np.sqrt(2 / fast.shape[1]) - 1)
 
-def serial_prices(periodogram: Periodogram, errors: str, is_series: bool, ordered: bool) -> Floats:
-    """The evidence that each of the periodogram's models needs."""
-    shares, parameter = periodogram.candidates[1], np.log(periodogram.size)
-    prices = parameter + (shares < 1) * (parameter + MIXED_PRICE)
-    prices += FEW_SITES_PRICE / periodogram.size + (0 if is_series else UNEVEN_PRICE)
-    if errors == "independent" or not ordered:
-        prices[:] = np.inf
-    prices[0] = 1e9 if errors == "serial" else 0.0
-    return prices
+    tried = SHARED_RATIOS / np.mean(1 / spread, axis=2)  # (responses, ratios)
+    inflated = spread + tried[..., None]
+    scores = sites.rows * np.log(within[..., None] + squares @ (1 / inflated).swapaxes(1, 2))
+    scores += np.log(inflated / spread).sum(axis=2)[:, None]
+    plain = sites.rows * np.log(within + between)
+    gain = (plain - scores.min(axis=2)) * shows - np.log(len(sites)) - tuning.DOUBTFUL_EVIDENCE
+    # Passing through every site's mean would explain nothing.
+    most = max(tuning.MOST_SHARING_EDF * len(sites), tuning.PLAUSIBLE_EDF)
+    plain += 1e6 * shows * (edf > most)
+    return plain, np.take_along_axis(tried, scores.argmin(axis=2), axis=1), gain

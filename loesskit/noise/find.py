@@ -1,11 +1,16 @@
-"""From a ladder of fits to the noise model: a pilot curve, its residuals, and what they show."""
+"""From a ladder of fits to the noise model: a pilot curve, its residuals, and what they show.
 
+The samples and fits here have an axis of responses, all on the same rows.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit import tuning
+from loesskit.arrays import Floats, soft_minimum
 from loesskit.families import Family
 from loesskit.linear.binning import BinnedFits
 from loesskit.linear.criteria import ROUNDING
@@ -14,21 +19,24 @@ from loesskit.noise.blocks import BlockedNoise, serial_blocks
 from loesskit.noise.clustered import ClusteredNoise, clustered_pilot
 from loesskit.noise.dependence import Dependence, find_dependence
 from loesskit.noise.independent import Noise, Residuals, precision
-from loesskit.noise.serial import SerialNoise, absorbed
+from loesskit.noise.serial import Autoregression, SerialNoise, absorbed
 from loesskit.noise.variance import Variance, residual_variance
 
-# The pilot is chosen by GCV with each degree of freedom counted this many times.
-INFLATION = 1.55
 # How nearly the variance may fall with a survey weight: not at all, halfway, or in proportion.
-POWERS = (0.0, 0.5, 1.0)
+POWERS = np.array([0.0, 0.5, 1.0])
 
 
 class Finding(NamedTuple):
-    """The noise, measured at the window `pilot`; and the edf that leftover structure calls for."""
+    """One response's noise, measured at the ladder's position `pilot`.
+
+    `detail` is the edf that leftover structure calls for, and `serial` how plausible it is, from 0
+    to 1, that the errors are serially correlated.
+    """
 
     noise: Noise
-    pilot: int
-    detail: float
+    pilot: float
+    detail: float = 0.0
+    serial: float = 0.0
 
 
 def find_noise(
@@ -39,51 +47,71 @@ def find_noise(
     errors: str,
     is_series: bool,
     turns: Floats | None = None,
-) -> Finding:
+) -> Iterator[Finding]:
     """`working` is the family's linearised `sample`, to which the `fits` were made.
 
     On a cycle, `turns` holds each row's time before it was folded.
     """
-    total = float(working.weights @ np.square(working.y))
-    best, least = first_pilot(fits, total, len(working))
-    pilot, floor = int(best), float(least)
-    found = Dependence(pilot)
+    pilot, floor = _first_pilot(working, fits)
+    rungs, inflation = np.arange(len(fits.edf)), tuning.PRICE / 2
 
-    def clustered(kind: type[ClusteredNoise], working: Sample) -> Finding:
-        window = clustered_pilot(working, fits, found.window, INFLATION)
-        residuals = _measure(family, sample, working, fits, Dependence(window), floor)
-        return Finding(kind(residuals, fits, window), window, 0.0)
+    def clustered(kind: type[ClusteredNoise], k: int, own: Sample) -> Finding:
+        window = clustered_pilot(own[k], fits[k], int(pilot[k].argmax()), inflation)
+        one = slice(k, k + 1)
+        measured = _measure(
+            family, sample, own[one], fits[one], 1.0 * (rungs == [[window]]), floor[one]
+        )
+        return Finding(kind(measured[0], fits[k], window), window)
 
     if sample.clusters is not None:
-        return clustered(ClusteredNoise, working)
-    residuals = _measure(family, sample, working, fits, found, floor)
-    if residuals.variance.values.max() > 2 * floor:
-        if turns is not None and (blocks := serial_blocks(residuals, turns, errors)) is not None:
-            return clustered(BlockedNoise, replace(working, clusters=blocks))
-        found = find_dependence(residuals, fits, pilot, errors, is_series)
-        if found.shared or found.serial:
-            residuals = _measure(family, sample, working, fits, found, floor)
-            if found.shared:
-                residuals = _calibrated(residuals, _absorbed(fits, found))
+        yield from (clustered(ClusteredNoise, k, working) for k in range(len(pilot)))
+        return
+    first = _measure(family, sample, working, fits, pilot, floor)
+    found = find_dependence(first, fits, pilot, errors, is_series)
+    for k, is_noisy in enumerate(first.variance.values.max(axis=1) > 2 * floor[:, 0]):
+        residuals, one = first[k], slice(k, k + 1)
+        if not is_noisy:
+            yield Finding(Noise(residuals), pilot[k] @ rungs)
+        elif turns is not None and (blocks := serial_blocks(residuals, turns, errors)) is not None:
+            yield clustered(BlockedNoise, k, replace(working, clusters=blocks))
+        elif not found.shared[k] and not found.share[k]:
+            yield Finding(Noise(residuals), pilot[k] @ rungs, found.detail[k])
         else:
-            found = found._replace(window=pilot)
-    noise = SerialNoise(residuals, found.serial) if found.serial else Noise(residuals)
-    return Finding(noise, found.window, found.detail)
+            own = Dependence(*(values[one] for values in found))
+            noise = _dependent(family, sample, working[one], fits[one], own, floor[one])
+            yield Finding(noise, own.windows[0] @ rungs, own.detail[0], own.serial_strength[0])
 
 
-def first_pilot(fits: BinnedFits, total: Floats | float, rows: int) -> tuple[Ints, Floats]:
-    """The window that suits independent noise, and the variance below which all is rounding.
-
-    `total` is the response's weighted sum of squares. With one for each of several responses,
-    `fits` has an axis of responses before that of windows, and both results are (responses,).
-    """
-    pooled = fits.pooled
+def _first_pilot(working: Sample, fits: BinnedFits) -> tuple[Floats, Floats]:
+    """The blend of windows that GCV likes, and the variance below which all is rounding."""
+    pooled, rows = fits.pooled, len(working)
+    total = np.square(working.y) @ working.weights
     floor = np.maximum(ROUNDING**2 * total / rows, 1e-290)
-    between = (np.square(pooled.y) @ pooled.weights).reshape(floor.shape)
-    within = np.maximum(total - between, 0) * (rows > len(pooled.weights))
-    room = np.maximum(1 - INFLATION * fits.edf / rows, 1e-6)
-    losses = fits.misfit.sum(axis=-1) + (within + rows * floor)[..., None]
-    return np.argmin(losses / room**2, axis=-1), floor
+    within = np.maximum(total - np.square(pooled.y) @ pooled.weights, 0) * (rows > len(pooled))
+    room = np.maximum(1 - tuning.PRICE / 2 * fits.edf / rows, 1e-6)
+    losses = fits.misfit.sum(axis=-1) + (within + rows * floor)[:, None]
+    scores = rows * (np.log(losses) - 2 * np.log(room))
+    return soft_minimum(scores.T, tuning.TEMPERATURE).T, floor[:, None]
+
+
+def _dependent(
+    family: Family,
+    sample: Sample,
+    working: Sample,
+    fits: BinnedFits,
+    found: Dependence,
+    floor: Floats,
+) -> Noise:
+    """One response's noise, measured again in the light of the dependence that was `found`."""
+    serial = Autoregression(float(found.correlation[0]), float(found.share[0]))
+    edf, sites = found.windows[0] @ fits.edf, len(fits.binning.fine)
+    taken, shared = float(absorbed(serial, edf, sites)), float(found.shared[0])
+    residuals = _measure(family, sample, working, fits, found.windows, floor, shared, taken / edf)[
+        0
+    ]
+    if shared:
+        residuals = _calibrated(residuals, taken, float(found.shared_strength[0]))
+    return SerialNoise(residuals, serial) if serial.share else Noise(residuals)
 
 
 def _measure(
@@ -91,62 +119,56 @@ def _measure(
     sample: Sample,
     working: Sample,
     fits: BinnedFits,
-    found: Dependence,
-    floor: float,
+    windows: Floats,
+    floor: Floats,
+    shared: float = 0.0,
+    absorbs: float = 1.0,
 ) -> Residuals:
-    """The residuals at the window that was `found`, with a variance of at least `floor`."""
-    binning, edf = fits.binning, float(fits.edf[found.window])
-    resid = working.resid(fits.at_sites(found.window))
-    known = Variance(np.full(len(binning), 1 / working.unit), np.full(len(binning), np.inf))
-    power = 1.0 if working.survey is None else _power(working, resid)
-    residuals = Residuals(
-        working, binning, resid, fits.influence[found.window], known, power, found.shared
-    )
-    if working.survey is None and family.known_variance(sample, working, resid, edf):
+    """The residuals from the blends `windows`, with a variance of at least `floor`.
+
+    Each degree of freedom of the fit `absorbs` so many independent errors' worth of noise.
+    """
+    binning, plain = fits.binning, working.discounted(None)
+    resid = working.resid(fits.blended(windows[:, None])[:, 0])
+    influence = windows @ fits.influence
+    known = Variance(np.full(influence.shape, 1 / working.unit), np.full(influence.shape, np.inf))
+    power = np.ones((len(resid), 1)) if working.survey is None else _power(working, resid)
+    residuals = Residuals(working, binning, resid, influence, known, power, shared)
+    # A family with a variance of its own is not linear, so it has one response at a time.
+    edf = windows[0] @ fits.edf
+    if working.survey is None and family.known_variance(sample, plain[0], resid[0], edf):
         return residuals
 
-    if found.shared:  # Shrink each site's mean residual to what its rows alone would give.
+    if shared:  # Shrink each site's mean residual to what its rows alone would give.
         kept = np.sqrt(residuals.own_masses / residuals.relative_masses)
         means = working.sites.total(working.weights * resid) / working.site_weights
         resid = resid - working.sites.spread(means * (1 - kept))
     squares = np.square(resid)
     squares *= residuals.precision
-    spent = fits.leverage[found.window] * (_absorbed(fits, found) / edf)
-    credence = family.credence(working)
+    credence = family.credence(plain)
+    spent = absorbs * windows @ fits.leverage
     values, df = residual_variance(binning, squares, spent, floor, credence)
-    if credence is not None and working.survey is None:
-        values, residuals = (
-            np.maximum(values, known.values),
-            replace(residuals, exceeded=1 / working.unit),
-        )
-    return replace(residuals, variance=Variance(values, df))
+    exceeded = 1 / working.unit if credence is not None and working.survey is None else None
+    values = np.maximum(values, exceeded or 0)
+    return replace(residuals, variance=Variance(values, df), exceeded=exceeded)
 
 
-def _absorbed(fits: BinnedFits, found: Dependence) -> float:
-    """How many sites' worth of noise the pilot has taken out of its residuals."""
-    edf = fits.edf[found.window]
-    return float(absorbed(found.serial, edf, len(fits.binning.fine)) if found.serial else edf)
+def _calibrated(residuals: Residuals, taken: float, strength: float) -> Residuals:
+    """The shared effect set so that the sites' mean residuals are as large as it predicts.
 
-
-def _calibrated(residuals: Residuals, absorbed: float) -> Residuals:
-    """The shared effect set so that the sites' mean residuals are as large as it predicts."""
-    working, shared = residuals.working, residuals.shared
+    The fit has `taken` so many sites' worth of noise out of them.
+    """
+    working, shared = residuals.working, residuals.shared / strength
     weights, variance = working.site_weights, residuals.binning.spread(residuals.variance.values)
-    squares = (
-        np.square(working.sites.total(working.weights * residuals.values) / weights) / variance
-    )
-    spread, left = residuals.own_masses / np.square(weights), len(weights) - absorbed
+    squares = np.square(working.sites.total(working.weights * residuals.values) / weights)
+    spread, left = residuals.own_masses / np.square(weights), max(len(weights) - taken, 2)
     for _ in range(5):
-        shared *= np.sum(squares / (spread + shared)) / max(left, 0.2 * len(weights))
-    return replace(residuals, shared=float(shared))
+        shared *= np.sum(squares / variance / (spread + shared)) / left
+    return replace(residuals, shared=strength * float(shared))
 
 
-def _power(working: Sample, resid: Floats) -> float:
-    """The likeliest of the `POWERS`."""
-    squares = np.square(resid)
-
-    def deviance(power: float) -> float:
-        precisions = precision(working, power)
-        return float(len(resid) * np.log(precisions @ squares + 1e-300) - np.log(precisions).sum())
-
-    return min(POWERS, key=deviance)
+def _power(working: Sample, resid: Floats) -> Floats:
+    """The likeliest of the `POWERS` for each response."""
+    precisions = precision(working, POWERS[:, None])
+    deviances = len(working) * np.log(np.square(resid) @ precisions.T + 1e-300)
+    return POWERS[np.argmin(deviances - np.log(precisions).sum(axis=1), axis=1), None]

@@ -1,12 +1,14 @@
 """Noise that is independent between sites. It sets out what every noise model provides."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from loesskit.arrays import Floats
+from loesskit import tuning
+from loesskit.arrays import Floats, Index, ramp
 from loesskit.engine.space import Points
 from loesskit.linear.binning import Binning
 from loesskit.linear.sample import Sample
@@ -41,6 +43,8 @@ class Residuals:
     Row i's error has the variance `variance` × (1/precision + `shared`), of which the second part
     is common to the rows of its site. Its precision is its weight, but with the survey factor
     raised to `power`. `influence` is that curve's g(z, z) at each bin.
+
+    While the noise is being found, the arrays and `power` have a row for each response.
     """
 
     working: Sample
@@ -48,10 +52,21 @@ class Residuals:
     values: Floats
     influence: Floats
     variance: Variance
-    power: float = 1.0
+    power: Any = 1.0
     shared: float = 0.0
     # The variance, if the family implies one that these residuals exceed.
     exceeded: float | None = None
+
+    def __getitem__(self, k: Index | int) -> "Residuals":
+        """Those of some of the responses."""
+        return replace(
+            self,
+            working=self.working[k],
+            values=self.values[k],
+            influence=self.influence[k],
+            variance=Variance(self.variance.values[k], self.variance.df[k]),
+            power=float(self.power[k, 0]) if isinstance(k, int) else self.power[k],
+        )
 
     @cached_property
     def precision(self) -> Floats:
@@ -66,7 +81,7 @@ class Residuals:
     def own_masses(self) -> Floats:
         """Σ w²/precision at each site: the variance of its total, per unit of `variance`."""
         working = self.working
-        if working.survey is None:
+        if working.survey is None and working.discount is None:
             return working.site_weights
         return working.sites.total(np.square(working.weights) / self.precision)
 
@@ -75,13 +90,26 @@ class Residuals:
         """The same, with the shared effect."""
         if not self.shared:
             return self.own_masses
-        return self.own_masses + self.shared * np.square(self.working.site_weights)
+        return self.own_masses + self.site_shared * np.square(self.working.site_weights)
+
+    @cached_property
+    def site_shared(self) -> Floats:
+        """`shared` at each site. A heap of rows, such as the zeros, may be many subjects.
+
+        Then the effect varies inside it, which shows as more scatter than other ties have.
+        """
+        working, spare = self.working, self.working.sites.row_counts - 1
+        heap = ramp(1 - tuning.HEAP * np.median(spare[spare > 0]) / np.maximum(spare, 1))
+        apart = working.resid(working.site_totals / working.site_weights)
+        squares = working.sites.total(self.precision * np.square(apart)).ravel()
+        usual = (squares @ (heap == 0)) / (spare @ (heap == 0)) + 1e-300
+        excess = np.clip(squares / np.maximum(spare, 1) - usual, 0, self.shared * usual) / usual
+        return self.shared - heap * excess
 
 
-def precision(sample: Sample, power: float) -> Floats:
-    return (
-        sample.weights if sample.survey is None else sample.weights * sample.survey ** (power - 1)
-    )
+def precision(sample: Sample, power: Floats | float) -> Floats:
+    weights = sample.discounted(None).weights
+    return weights if sample.survey is None else weights * sample.survey ** (power - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +136,7 @@ class Noise:
     @property
     def is_sandwich(self) -> bool:
         """Whether variances come from the residuals themselves, not from a model of them."""
-        return self.residuals.working.survey is not None and not self.residuals.shared
+        return self.residuals.working.survey is not None
 
     @property
     def is_dependent(self) -> bool:
@@ -126,7 +154,7 @@ class Noise:
     def propagation(self, binning: Binning) -> Propagation:
         """How the noise reaches estimates that are linear in the totals of these bins."""
         if self.is_sandwich:
-            return self._sandwich(binning)
+            return self._with_shared(binning, self._sandwich(binning))
         own = binning is self.residuals.binning
         deviation = np.sqrt(self.bin_masses if own else binning.bins.total(self.masses))
 
@@ -149,7 +177,7 @@ class Noise:
 
     def findings(self) -> Iterator[str]:
         """What sets this noise apart from independent errors of one variance, in plain words."""
-        residuals, working = self.residuals, self.residuals.working
+        residuals = self.residuals
         variance, rows = residuals.variance.values, residuals.binning.sites.row_counts
         if residuals.exceeded:
             times = np.average(variance, weights=rows) / residuals.exceeded
@@ -157,21 +185,47 @@ class Noise:
         elif (ratio := np.sqrt(variance.max() / variance.min())) > NOTABLE_RATIO:
             yield f"unequal variance (the spread varies {ratio:.{1 if ratio < 10 else 0}f}-fold)"
         if residuals.shared:
-            share = residuals.shared / (residuals.shared + np.mean(1 / working.weights))
+            share = residuals.shared / (residuals.shared + np.mean(1 / residuals.precision))
             size = f"{share:.0%}" if share >= 0.01 else "under 1%"
             yield f"an effect shared by rows with the same x ({size} of the variance)"
 
     def _df(self, binning: Binning, loadings: Floats) -> Floats:
         """The harmonic mean of the variance function's freedom, where each estimate draws on it."""
         residuals = self.residuals
-        doubt: Floats = 1 / residuals.variance.df
+        inverse_df: Floats = 1 / residuals.variance.df
+        if residuals.shared:
+            part = 1 - residuals.binning.bins.mean(
+                residuals.own_masses / residuals.relative_masses, residuals.relative_masses
+            )
+            inverse_df = inverse_df + np.square(part) / self._shared_df
         if binning is not residuals.binning:
-            doubt = residuals.binning.carry(doubt, binning.sites.points)
-        if residuals.shared:  # Only the differences between sites measure what they share.
-            edf = residuals.influence @ residuals.binning.bins.total(residuals.working.site_weights)
-            doubt = doubt + 1 / max(len(binning.fine) - float(edf), 2)
+            inverse_df = residuals.binning.carry(inverse_df, binning.sites.points)
         parts = np.square(loadings)
-        return 1 / (parts @ doubt / (parts.sum(axis=1) + 1e-300) + 1e-12)
+        return 1 / (parts @ inverse_df / (parts.sum(axis=1) + 1e-300) + 1e-12)
+
+    @cached_property
+    def _shared_df(self) -> float:
+        """Only the differences between sites measure what their rows share."""
+        residuals = self.residuals
+        edf = residuals.influence @ residuals.binning.bins.total(residuals.working.site_weights)
+        return max(len(residuals.binning.fine) - float(edf), 2)
+
+    def _with_shared(self, binning: Binning, by_rows: Propagation) -> Propagation:
+        """A sandwich of single rows lacks the covariances of tied rows, which this adds."""
+        residuals, working = self.residuals, self.residuals.working
+        if not residuals.shared:
+            return by_rows
+        pairs = np.square(working.site_weights) - working.sites.total(np.square(working.weights))
+        variance = residuals.site_shared * residuals.binning.spread(residuals.variance.values)
+        masses = binning.bins.total(variance * np.maximum(pairs, 0))
+
+        def propagate(kernels: Floats) -> tuple[Floats, Floats]:
+            (own, df), added = by_rows(kernels), kernels * np.sqrt(masses)
+            first, second = np.square(own).sum(axis=1), np.square(added).sum(axis=1)
+            part = second / (first + second + 1e-300)
+            return np.hstack([own, added]), 1 / ((1 - part) ** 2 / df + part**2 / self._shared_df)
+
+        return Propagation(propagate, None if by_rows.masses is None else by_rows.masses + masses)
 
     def _sandwich(self, binning: Binning) -> Propagation:
         """HC2, with Satterthwaite's degrees of freedom."""

@@ -12,17 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints, Mask
+from loesskit import tuning
+from loesskit.arrays import Floats, Ints, Mask, ramp
 from loesskit.linear.binning import Binning
 from loesskit.noise.independent import Noise, Propagation
 
 # The periodogram is summed in at most so many bands, which widen with the frequency.
 FREQUENCY_BANDS = 40
-# Errors that stay correlated over more than this share of the sites are the curve itself.
-LONGEST_MEMORY = 1 / 16
-# With an independent part as well, the model can mimic any wiggly curve, so it gets less memory.
-LONGEST_MIXED_MEMORY = 1 / 70
-MIXED_SHARES = (0.9, 0.75, 0.55, 0.35, 0.2, 0.1, 0.04)
+# The shares of the variance that are tried for the autoregression, beside the whole.
+MIXED_SHARES = np.linspace(0.2, 0.95, 7) ** 2
 
 
 class Autoregression(NamedTuple):
@@ -47,8 +45,8 @@ def _models(size: int) -> tuple[Ints, Ints, Floats, Floats]:
         (np.geomspace(3, size + 3, FREQUENCY_BANDS + 1)[:-1] - 2.999).astype(np.intp)
     )
     counts = np.diff(starts, append=size)
-    pure = np.geomspace(0.35, max(size * LONGEST_MEMORY, 1), 30)
-    longest = size * LONGEST_MIXED_MEMORY
+    pure = np.geomspace(0.35, max(size * tuning.LONGEST_MEMORY, 1), 30)
+    longest = size * tuning.LONGEST_MIXED_MEMORY
     mixed = np.geomspace(1.5, longest, 12) if longest > 1.5 else np.empty(0)
     memory = np.concatenate([[1], pure, np.tile(mixed, len(MIXED_SHARES))])
     shares = np.concatenate([[0], np.ones(len(pure)), np.repeat(MIXED_SHARES, len(mixed))])
@@ -63,39 +61,61 @@ def _models(size: int) -> tuple[Ints, Ints, Floats, Floats]:
 
 
 class Periodogram:
-    """The squared cosine transforms of several series, (series, sites), summed within bands.
+    """The squared cosine transforms of series along their last axis, summed within bands.
 
-    A series whose mean square is below `least` is made up to that with white noise.
+    Where a series `is_known` to have variance one, any shortfall is made up with white noise.
     """
 
-    def __init__(self, series: Floats, least: float = 0.0) -> None:
+    def __init__(self, series: Floats, is_known: Mask) -> None:
         from scipy.fft import dct, next_fast_len
 
-        self.size = size = series.shape[1]
+        self.size = size = series.shape[-1]
         if size > 4096:  # An awkward length is slow, and a few sites less are no loss.
             self.size = size = next_fast_len(int(0.97 * size), real=True)
-        power = np.square(dct(series[:, :size], norm="ortho"))
-        if least:
-            power += np.maximum(least - power.mean(axis=1, keepdims=True), 0)
+        power = dct(series[..., :size], norm="ortho")
+        power *= power
+        if is_known.any():
+            power += np.maximum(is_known - power.mean(axis=-1, keepdims=True), 0)
         self.starts, self.counts, self.candidates, self.spectra = _models(size)
-        self.sums = np.add.reduceat(power, self.starts, axis=1) + 1e-300
-        self.peaks = np.maximum.reduceat(power, self.starts, axis=1)
+        self.sums = np.add.reduceat(power, self.starts, axis=-1) + 1e-200
+        # A cycle's power is spread over a few neighbouring frequencies, so peaks are sums of four.
+        power[..., :-1] += power[..., 1:]
+        power[..., :-2] += power[..., 2:]
+        self.peaks = np.maximum.reduceat(power, self.starts, axis=-1)
 
-    def deviances(self, bands: Mask | slice = slice(None)) -> Floats:
-        """−2 log likelihood of each model, less that of independence: (series, models)."""
-        spectra, counts = self.spectra[:, bands], self.counts[bands]
-        found = counts.sum() * np.log(self.sums[:, bands] @ (1 / spectra).T)
-        found += np.log(spectra) @ counts
-        return found - found[:, :1]
+    def likeliest(self, edf: Floats, is_series: bool) -> tuple[Ints, Floats]:
+        """Each series' best serial model, and its gain in −2 log likelihood, less its price.
 
-    def excess(self, models: np.ndarray) -> tuple[Floats, Floats]:
-        """How far each series' bands stand above its model: peaks as χ², and sums as z-scores."""
+        The series are residuals of fits with these `edf`, which have emptied the lowest
+        frequencies. As in REML, those do not count.
+        """
+        kept = ramp((self.starts + self.counts - edf[..., None]) / self.counts) * self.counts
+        deviances = self.size * np.log(self.sums @ (1 / self.spectra).T)
+        deviances += kept @ np.log(self.spectra).T
+        parameter = np.log(self.size)
+        prices = parameter + (self.candidates[1, 1:] < 1) * (parameter + tuning.MIXED_PRICE)
+        prices += tuning.FEW_SITES_PRICE / self.size + (0 if is_series else tuning.UNEVEN_PRICE)
+        gains = deviances[..., :1] - deviances[..., 1:] - prices
+        return 1 + gains.argmax(axis=-1), gains.max(axis=-1) - 1e9 * (
+            self.size < tuning.FEWEST_SERIAL
+        )
+
+    def lines(self, models: Ints) -> Floats:
+        """How surely, from 0 to 1, each band holds a line that stands above its series' model."""
         spectra = self.spectra[models]
-        expected = spectra * (self.sums / spectra).sum(axis=1, keepdims=True) / self.size
-        # The cube root of a mean of χ² is nearly normal (Wilson and Hilferty).
-        spread = 2 / (9 * self.counts)
-        scores = (np.cbrt(self.sums / self.counts / expected) - 1 + spread) / np.sqrt(spread)
-        return self.peaks / expected, scores
+        expected = spectra * (self.sums / spectra).sum(axis=-1, keepdims=True) / self.size
+        # The highest of so many χ² is about twice their number's logarithm.
+        return ramp((self.peaks / expected - 2 * np.log(self.size)) / tuning.LINE_HEIGHT - 2)
+
+    def blend(self, models: Ints, shares: Floats) -> tuple[Floats, Floats]:
+        """The correlation and share of one model that stands for a mixture along the last axis.
+
+        It has their mean correlation between neighbours, and their mean sum of all correlations.
+        """
+        correlation, share = self.candidates[:, models]
+        first = shares * share * correlation
+        blended = 1 - first.sum(axis=-1) / np.sum(first / (1 - correlation), axis=-1)
+        return blended, np.minimum(first.sum(axis=-1) / blended, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,35 +126,37 @@ class SerialNoise(Noise):
     def is_dependent(self) -> bool:
         return True
 
-    @property
-    def is_sandwich(self) -> bool:
-        return False
-
     def effective_edf(self, edf: Floats) -> Floats:
         return absorbed(self.model, edf, len(self.residuals.binning.fine))
 
     def propagation(self, binning: Binning) -> Propagation:
         """A shock at one site lives on in the next, so its loading gathers theirs, backwards."""
+        from scipy.linalg.lapack import dtbtrs
+
         correlation, share = self.model
         sites = np.diff(binning.bins.starts, append=len(binning.fine))
         masses = binning.bins.total(self.masses)
         deviation = binning.bins.total(np.sqrt(share * self.masses)) / sites
-        own = np.sqrt(np.maximum(masses - sites * np.square(deviation), 0))
+        # The rest of each bin's variance is its own. A trace is kept, which carries the freedom.
+        own = np.sqrt(np.maximum(1 - sites * np.square(deviation) / masses, 1e-12))
+        independent = super().propagation(binning)
         fading = correlation**sites
         mean_fading = correlation * (1 - fading) / (1 - correlation) / sites
+        bidiagonal = np.array([-np.roll(fading, 1), np.ones(len(fading))])
         # The level of the spectrum at zero is uncertain too, and its estimate skewed low.
-        doubt = 4 * spectrum(correlation, share, np.zeros(1)) / len(binning.fine)
+        inverse_df = 4 * spectrum(correlation, share, np.zeros(1)) / len(binning.fine)
 
         def propagate(kernels: Floats) -> tuple[Floats, Floats]:
-            steady = np.ascontiguousarray((kernels * (deviation / (1 - correlation))).T)
-            beyond = np.zeros((len(steady) + 1, len(kernels)))  # gathered at each bin's first site
-            for k in reversed(range(len(steady))):
-                beyond[k] = steady[k] + (beyond[k + 1] - steady[k]) * fading[k]
-            shocks = (steady + (beyond[1:] - steady) * mean_fading[:, None]).T
+            steady = kernels * (deviation / (1 - correlation))
+            # What is gathered at each bin's first site: g[k] = steady[k] + (g[k + 1] − steady[k]) ×
+            # fading[k]. That recursion is a bidiagonal system.
+            gathered = dtbtrs(bidiagonal, (steady * (1 - fading)).T, diag="U")[0].T
+            shocks = steady * (1 - mean_fading)
+            shocks[:, :-1] += gathered[:, 1:] * mean_fading[:-1]
             shocks *= np.sqrt(sites * (1 - correlation**2))
-            loadings = np.hstack([shocks, correlation * beyond[:1].T, kernels * own])
-            df = 1 / (1 / self._df(binning, kernels * np.sqrt(masses)) + doubt)
-            return loadings, np.maximum(df, 3)
+            rest, df = independent(kernels * own)
+            loadings = np.hstack([shocks, correlation * gathered[:, :1], rest])
+            return loadings, np.maximum(1 / (1 / df + inverse_df), 3)
 
         return Propagation(propagate)
 

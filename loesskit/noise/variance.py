@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loesskit import tuning
 from loesskit.arrays import Floats, soft_minimum
 from loesskit.linear.binning import Binning
 
 # The kernel's widths, as multiples of the binning's `zone_width`. The last makes it constant.
-WIDTHS = np.array([0.1, 0.25, 0.6, 1.4, 1e3])
-# The price of a degree of freedom in −2 log likelihood, and how softly the best width wins.
-PRICE, TEMPERATURE = 3.5, 3.0
+WIDTHS = np.append(np.geomspace(0.1, 1.4, 4), 1e3)
 
 
 class Variance(NamedTuple):
@@ -27,7 +26,7 @@ def residual_variance(
     floor: Floats | float,
     credence: Floats | None = None,
 ) -> Variance:
-    """From the squared residuals, (rows,) or (responses, rows), which are overwritten.
+    """From the squared residuals, (responses, rows), which are overwritten.
 
     The fit has `spent` so many degrees of freedom in each bin. The variance is at least `floor`,
     and each row counts by its `credence`.
@@ -38,37 +37,39 @@ def residual_variance(
     counted = squares if credence is None else squares * credence
     df = rows if credence is None else binning.total(credence)
     sums = binning.total(counted) + 1e-30 * df, binning.total(counted * squares)
-    values, df = measure_variance(binning, *sums, df * np.maximum(1 - 1.1 * spent / rows, 0.2))
+    values, df = measure_variance(
+        binning, *sums, df * np.maximum(1 - tuning.SPENT * spent / rows, 0.2)
+    )
     return Variance(values * scale + floor, df)
 
 
 def measure_variance(binning: Binning, squares: Floats, fourths: Floats, df: Floats) -> Variance:
     """From each bin's sums of squared residuals and of their squares, and its degrees of freedom.
 
-    The estimate blends kernel means of several widths by their penalised likelihood. The sums
-    are (bins,), or (responses, bins) for several responses with the same `df`.
+    The estimate blends kernel means of several widths by their penalised likelihood. All three
+    arrays are (bins,), or (responses, bins).
     """
-    zones = binning.zones
-    squares, fourths, df = map(zones.total, (squares, fourths, df))
-    squares = squares + 1e-9 * df * squares.sum(axis=-1, keepdims=True) / df.sum()
+    zones, shape = binning.zones, squares.shape
+    squares, fourths, df = (np.atleast_2d(zones.total(v)) for v in (squares, fourths, df))
+    total_df = df.sum(axis=1, keepdims=True)
+    squares = squares + 1e-9 * df * squares.sum(axis=1, keepdims=True) / total_df
     widths = (WIDTHS * binning.zone_width)[:, None, None]
-    kernels = np.exp(np.maximum(binning.zone_gaps * (-0.5 / widths**2), -200))
-    kernels /= (kernels @ df)[:, :, None]  # (widths, bins, zones)
-    at_zones = kernels[:, (zones.starts + np.append(zones.starts[1:], len(binning)) - 1) // 2]
+    kernels = np.exp(np.maximum(binning.zone_gaps.T * (-0.5 / widths**2), -200))
+    middles = (zones.starts + np.append(zones.starts[1:], len(binning)) - 1) // 2
+    held = df @ kernels  # (widths, responses, bins), from kernels of (widths, zones, bins)
+    means = squares @ kernels / held
 
-    means = squares @ at_zones.swapaxes(1, 2)  # (widths, ..., zones)
+    at_zones = means[..., middles]
     # Heavy tails make a squared residual less telling than a normal one.
-    tails = np.maximum(1.0, ((fourths / means[-2] ** 2).sum(axis=-1) / df.sum() - 1.6) / 1.8)
-    fit = (df * np.log(means) + squares / means).sum(axis=-1) / tails
-    scores = (fit.T + PRICE * np.einsum("wzz->wz", at_zones) @ df).T
-    shares = soft_minimum(scores, TEMPERATURE)
-
-    def blend(by_width: Floats) -> Floats:
-        return np.einsum("w...,w...b->...b", shares, by_width)
+    kurtosis = (fourths / at_zones[-2] ** 2).sum(axis=1, keepdims=True) / total_df
+    tails = np.maximum(1.0, (kurtosis - tuning.TAIL_A) / tuning.TAIL_B)
+    own = kernels[:, np.arange(len(middles)), middles][:, None] / held[..., middles]
+    scores = (df * np.log(at_zones) + squares / at_zones) / tails + tuning.VARIANCE_PRICE * own * df
+    shares = soft_minimum(scores.sum(axis=2, keepdims=True), tuning.VARIANCE_TEMPERATURE)
 
     # A kernel mean spills a loud stretch into a quiet one. Smoothing the ratios takes that back.
-    across = kernels.swapaxes(1, 2)
-    values = blend(squares @ across) * blend((squares / blend(means)) @ across)
-    overlaps = (kernels * df).swapaxes(0, 1) @ kernels.transpose(1, 2, 0)  # (bins, widths, widths)
-    pairs = (shares[:, None] * shares * tails).reshape(-1, *shares.shape[1:])
-    return Variance(values, 1 / (pairs.T @ overlaps.reshape(len(binning), -1).T))
+    values, scales = np.sum(shares * means, axis=0), shares / held
+    values *= np.sum(scales * (squares / values[:, middles] @ kernels), axis=0)
+    blended = scales.T @ kernels.T.swapaxes(1, 2)  # (bins, responses, zones)
+    freedom = 1 / (tails * np.einsum("brz,brz,rz->rb", blended, blended, df))
+    return Variance(values.reshape(shape), freedom.reshape(shape))

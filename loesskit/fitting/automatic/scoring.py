@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from loesskit.fitting.automatic.search import (
     first_binning,
     make_ladder,
 )
+from loesskit.fitting.automatic.ties import with_ties
 from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits, Binning
 from loesskit.linear.criteria import ROUNDING
@@ -33,6 +35,15 @@ LONGEST_STEP = 2.5
 WIDER_RUNGS = 1.2
 
 
+class Rival(NamedTuple):
+    """The window `model` that the option `errors` would give, and how plausible that reading is."""
+
+    model: LocalModel
+    plausibility: float
+    errors: str
+    edf: float
+
+
 @dataclass(frozen=True, eq=False)
 class Pilot:
     """A well-chosen curve: the `choice` behind it, and the `model` that gives it.
@@ -41,6 +52,7 @@ class Pilot:
     starts from the `opening` choice for the mean, which serves any other quantile too.
     """
 
+    problem: Problem
     choice: Choice
     model: LocalModel
     link: Floats | None = None
@@ -51,8 +63,21 @@ class Pilot:
         """The linear problem whose noise was measured."""
         return self.choice.noise.residuals.working
 
+    @cached_property
+    def rivals(self) -> list[Rival]:
+        """Both readings of the noise, if this curve is a compromise between them. Usually none."""
+        serial, found = self.choice.serial, []
+        if 0 < serial < 1:
+            for errors, plausibility in (("independent", 1 - serial), ("serial", serial)):
+                told = replace(self.problem, settings=replace(self.problem.settings, errors=errors))
+                choice = choose_window(told, self.working, self.choice.binning)
+                edf = BinnedFits.of(choice.binning, choice.fits.pooled, [choice.model]).edf[0]
+                found.append(Rival(choice.model, plausibility, errors, float(edf)))
+        return found
+
 
 def find_pilot(problem: Problem, opening: Choice | None = None) -> Pilot:
+    problem = with_ties(problem)
     with counting("rounds", None, "Choosing the window") as step:
         if problem.family.is_kinked:
             return _find_quantile(problem, opening, step)
@@ -63,7 +88,7 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
     sample, family, binning = problem.sample, problem.family, first_binning(problem)
     if family.is_linear:
         choice = choose_window(problem, sample, binning)
-        return Pilot(choice, choice.model)
+        return Pilot(problem, choice, choice.model)
 
     link = family.start(sample, binning.local_mean)
     working = sample if link is None else family.linearise(sample, link, binning.local_mean)
@@ -81,7 +106,7 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
         step()
         if moved < SAME_CURVE:
             break
-    return Pilot(choice, model, link)
+    return Pilot(problem, choice, model, link)
 
 
 def _find_quantile(problem: Problem, opening: Choice | None, step: Callable[[], None]) -> Pilot:
@@ -101,7 +126,7 @@ def _find_quantile(problem: Problem, opening: Choice | None, step: Callable[[], 
         step()
         if moved < SAME_CURVE:
             break
-    return Pilot(choice, choice.model, link, opening)
+    return Pilot(problem, choice, choice.model, link, opening)
 
 
 def settle_on_bins(problem: Problem, binning: Binning, model: LocalModel) -> Floats:

@@ -1,31 +1,27 @@
 """Choosing a window for a linear problem: find the noise, then weigh the ladder under it."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from loesskit import tuning
 from loesskit.arrays import Floats, soft_minimum
 from loesskit.engine import cost
 from loesskit.engine.bins import Bins, even_bins
+from loesskit.engine.parallel import chunks
 from loesskit.engine.windows import LocalModel
 from loesskit.fitting.automatic.ladder import Ladder, LineLadder
 from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits, Binning
 from loesskit.linear.sample import Sample
-from loesskit.noise import Noise, find_noise
-from loesskit.noise.serial import SerialNoise
+from loesskit.noise import Finding, Noise, find_noise
 
-# A degree of freedom costs this much, where Mallows' Cp and GCV charge 2, and rungs share the
-# choice by exp(−score / TEMPERATURE).
-PRICE, TEMPERATURE = 3.6, 1.6
-# A surface has one score for the whole, and counts and amounts show a feature less clearly.
-SURFACE_PRICE, LINK_PRICE = 2.6, 2.9
-# Each place weighs the scores within about this many radii, and the whole by this share.
-REACH, WHOLE_SHARE = 0.8, 0.03
-# That share of the whole counts for at most this much, and a place reaches at least so many rows.
-MOST_HINT, PLACE_ROWS = 3.0, 20
+# The window is chosen at up to so many places.
 MOST_PLACES = 128
+# The responses' numbers that one step holds, which should fit in the processor's cache.
+CHUNK_NUMBERS = 2**19
 # A degree gives way once it adds this share of one row's variance to the fit, or for counts this
 # much variance on the link scale.
 TOLERANCE, LINK_TOLERANCE = 0.25, 0.5
@@ -35,13 +31,17 @@ MOST_BINS, SECONDS, SECONDS_A_ROW = 30_000, 0.5, 2e-5
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """Each bin's position on the `ladder`; every rung's fit and overall score; and the noise."""
+    """Each bin's position on the `ladder`; every rung's fit and overall score; and the noise.
+
+    `serial` is how plausible it is, from 0 to 1, that the errors are serially correlated.
+    """
 
     ladder: Ladder
     fits: BinnedFits
     scores: Floats
     positions: Floats
     noise: Noise
+    serial: float = 0.0
 
     @property
     def binning(self) -> Binning:
@@ -94,73 +94,91 @@ def make_ladder(problem: Problem, working: Sample, binning: Binning) -> Ladder:
 
 def choose_window(problem: Problem, working: Sample, binning: Binning) -> Choice:
     """The choice for the `working` sample, on these bins or as much finer ones as it takes."""
-    while True:
-        ladder = make_ladder(problem, working, binning)
-        fits = BinnedFits.of(binning, binning.pooled(working), ladder.models)
-        fits = fits.first(max(1, int(np.sum(np.maximum.accumulate(fits.edf) <= problem.most_edf))))
-        noise, pilot, detail = find_noise(
-            problem.family,
-            problem.sample,
-            working,
-            fits,
-            problem.settings.errors,
-            problem.is_series,
-            problem.turns,
-        )
-        choice = weigh(
-            ladder, fits, noise, pilot, LINK_PRICE if problem.family.link.ratio else PRICE
-        )
-        # Correlation along an x that is no series is more likely a curve too fine for these bins.
-        suspect = isinstance(noise, SerialNoise) and not problem.is_series
-        cramped = max(choice.positions.max(), pilot - 1) > ladder.rungs - 2.5
-        exhausted = binning.is_finest or len(binning) >= MOST_BINS / 2
-        if exhausted or 1.5 * fits.edf[-1] > problem.most_edf or not (detail or suspect or cramped):
-            return choice
-        finer = _binning(problem.sample, min(max(3 * len(binning), 8 * detail), MOST_BINS))
-        # The ladder costs about as much as five passes in its widest window.
-        seconds = 5 * cost.seconds(finer.sites, ladder.models[0], len(finer))
-        if len(finer) <= len(binning) or seconds > SECONDS + SECONDS_A_ROW * len(working):
-            return choice
-        binning = finer
+    return next(choose_windows(problem, working[None], binning))[1]
+
+
+def choose_windows(
+    problem: Problem, working: Sample, binning: Binning
+) -> Iterator[tuple[int, Choice]]:
+    """The same for each of several responses, which comes with its number, in no set order."""
+    ladder, responses = make_ladder(problem, working, binning), len(working.y)
+    fits = BinnedFits.of(binning, binning.pooled(working), ladder.models)
+    fits = fits.first(max(1, int(np.sum(np.maximum.accumulate(fits.edf) <= problem.most_edf))))
+    price = tuning.LINK_PRICE if problem.family.link.ratio else tuning.PRICE
+    price = price if ladder.varies else tuning.SURFACE_PRICE
+    about_errors = problem.settings.errors, problem.is_series, problem.turns
+    is_last = binning.is_finest or 1.5 * fits.edf[-1] > problem.most_edf
+    finer: dict[int, Binning | None] = {}
+    deferred: dict[Binning, list[int]] = {}
+    for part in chunks(responses, CHUNK_NUMBERS // max(len(working), len(binning) ** 2) // 4):
+        some = fits[part]
+        found = list(find_noise(problem.family, problem.sample, working[part], some, *about_errors))
+        scores, positions = _weigh(ladder, some, found, price)
+        for k, (noise, pilot, detail, serial) in enumerate(found):
+            is_cramped = max(positions[k].max(), pilot - 1) > ladder.rungs - 2.5
+            if (detail or is_cramped) and not is_last:
+                wanted = int(min(max(3 * len(binning), 8 * detail), MOST_BINS))
+                if wanted not in finer:
+                    finer[wanted] = _finer(problem, ladder, wanted)
+                if bins := finer[wanted]:
+                    deferred.setdefault(bins, []).append(part.start + k)
+                    continue
+            yield part.start + k, Choice(ladder, some[k], scores[k], positions[k], noise, serial)
+    for bins, which in deferred.items():
+        for k, choice in choose_windows(problem, working[np.array(which)], bins):
+            yield which[k], choice
+
+
+def _finer(problem: Problem, ladder: Ladder, wanted: int) -> Binning | None:
+    """About so many bins, if they are more than the ladder has and do not cost too much."""
+    if len(ladder.binning) >= MOST_BINS / 2:
+        return None
+    finer = _binning(problem.sample, wanted)
+    # The ladder costs about as much as five passes in its widest window.
+    seconds = 5 * cost.seconds(finer.sites, ladder.models[0], len(finer))
+    is_quick = seconds <= SECONDS + SECONDS_A_ROW * len(problem.sample)
+    return finer if is_quick and len(finer) > len(ladder.binning) else None
 
 
 def _binning(sample: Sample, wanted: float) -> Binning:
     return Binning.of(sample, even_bins(sample.sites, wanted))
 
 
-def weigh(
-    ladder: Ladder, fits: BinnedFits, noise: Noise, pilot: int, line_price: float = PRICE
-) -> Choice:
-    """Average over the rungs by their estimated risk, near each place if the window may vary.
+def _weigh(
+    ladder: Ladder, fits: BinnedFits, found: Sequence[Finding], price: float
+) -> tuple[Floats, Floats]:
+    """Each response's score for each rung, and its position at each bin.
 
-    The risk is Mallows' Cp under the noise model: standardised squared residuals, plus a price
-    for the noise that the fit absorbs.
+    The position averages the rungs by their estimated risk, near each place if the window may vary.
+    The risk is Mallows' Cp under the noise model: standardised squared residuals, plus a price for
+    the noise that the fit absorbs.
     """
-    edf = np.maximum(fits.edf, 1e-9)
-    absorbed = noise.effective_edf(np.append(edf, edf[pilot] * np.array([0.7, 1.3])))
+    edf, rungs = np.maximum(fits.edf, 1e-9), np.arange(len(fits.edf))
+    pilots = np.array([finding.pilot for finding in found])
+    at_pilot = np.interp(pilots, rungs, edf)
+    absorbed = np.array(
+        [f.noise.effective_edf(np.append(edf, [0.7 * e, 1.3 * e])) for f, e in zip(found, at_pilot)]
+    )
+    masses = np.array([finding.noise.bin_masses for finding in found])
+    risks = fits.misfit * (fits.pooled.weights / masses)[:, None]
+    risks += (price * absorbed[:, :-2] / edf)[..., None] * fits.leverage
     # Dependent errors make the risk noisier, by as much as a further degree of freedom absorbs.
-    marginal = max((absorbed[-1] - absorbed[-2]) / (0.6 * edf[pilot]), 0.02)
-    price = (line_price if ladder.varies else SURFACE_PRICE) * absorbed[:-2] / edf
-    risks = fits.misfit * (fits.pooled.weights / noise.bin_masses) + price[:, None] * fits.leverage
-    risks /= marginal
-    scores, rungs = risks.sum(axis=1), np.arange(len(edf))
+    risks /= np.maximum((absorbed[:, -1] - absorbed[:, -2]) / (0.6 * at_pilot), 0.02)[:, None, None]
+    scores = risks.sum(axis=2)
     if not isinstance(ladder, LineLadder):
-        positions = np.array([rungs @ soft_minimum(scores, TEMPERATURE)])
-        return Choice(ladder, fits, scores, positions, noise)
+        return scores, (rungs @ soft_minimum(scores.T, tuning.TEMPERATURE))[:, None]
 
-    reach = np.maximum(
-        ladder.radii[pilot], ladder.holding(ladder.binning.sites.row_counts, PLACE_ROWS)
-    )
-    places = Bins(slice(None), np.arange(0, len(ladder.x), -(-len(ladder.x) // MOST_PLACES)))
-    x, radius = places.mean(np.array([ladder.x, reach]), fits.pooled.weights)
-    space = ladder.binning.sites.space
-    near = np.exp(
-        -0.5 * np.square(np.minimum(np.abs(space.offsets(x, x[:, None])) / (REACH * radius), 30))
-    )
+    sites, weights = ladder.binning.sites, fits.pooled.weights
+    places = Bins(slice(None), np.arange(0, len(sites), -(-len(sites) // MOST_PLACES)))
+    reach = np.maximum(ladder.radii[rungs], ladder.holding(sites.row_counts, tuning.PLACE_ROWS))
+    reach = np.maximum(1 - np.abs(pilots[:, None] - rungs), 0) @ reach
+    x, reach = places.mean(ladder.x, weights), tuning.REACH * places.mean(reach, weights)
+    apart = np.minimum(np.abs(sites.space.offsets(x, x[:, None])) / reach[:, None], 30)
     # Where data are sparse, what suits the dense parts is a hint and no more.
-    whole = WHOLE_SHARE * (scores - scores.min())
-    whole = np.where(rungs < scores.argmin(), MOST_HINT * np.tanh(whole / MOST_HINT), whole)
-    positions = rungs @ soft_minimum(places.total(risks) @ near + whole[:, None], TEMPERATURE)
-    return Choice(
-        ladder, fits, scores, np.interp(ladder.x, x, positions, period=space.period), noise
-    )
+    whole = tuning.WHOLE_SHARE * (scores - scores.min(axis=1, keepdims=True))
+    is_wider, hint = rungs < scores.argmin(axis=1)[:, None], tuning.MOST_HINT
+    whole = np.where(is_wider, hint * np.tanh(whole / hint), whole)
+    local = places.total(risks) @ np.exp(-0.5 * np.square(apart)) + whole[..., None]
+    positions = rungs @ soft_minimum(local.swapaxes(0, 1), tuning.TEMPERATURE).swapaxes(0, 1)
+    period = sites.space.period
+    return scores, np.array([np.interp(ladder.x, x, own, period=period) for own in positions])
