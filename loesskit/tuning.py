@@ -9,10 +9,9 @@ memory, and guards against rounding, stay beside the code that they protect.
 
 # ---- Choosing among the windows ----
 
-PRICE, TEMPERATURE = 3.6, 1.6
+PRICE, TEMPERATURE = 3.6, 1.3
 SURFACE_PRICE, LINK_PRICE = 2.6, 2.9
-REACH, WHOLE_SHARE = 0.8, 0.03
-MOST_HINT, PLACE_ROWS = 3.0, 20
+REACH, PLACE_ROWS = 0.7, 20
 
 
 # ---- The noise model ----

@@ -12,6 +12,7 @@ from loesskit.arrays import Floats
 from loesskit.engine.bins import Bins, even_bins, window_bins
 from loesskit.engine.bridges import make_smoother
 from loesskit.engine.parallel import chunks
+from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
@@ -43,7 +44,10 @@ class Estimator:
     def of(cls, fit: Fit, plain: bool = False) -> "Estimator":
         """The linearisation of a fit's own curve; if `plain`, under errors of one variance."""
         sample, model = fit.problem.sample, fit.curve.smoother.model
-        binning = fit.found.choice.binning if fit.found else Binning.of(sample, _bins(fit, model))
+        if fit.found or not plain:
+            sample = replace(sample, sites=fit.pilot.working.sites)
+        bins = None if fit.found else _bins(fit, sample.sites, model)
+        binning = Binning.of(sample, bins) if bins else fit.pilot.choice.binning
         if not plain:
             return cls(fit.pilot.choice.noise, binning, model)
         working = replace(sample, weights=fit.curve.linear.weights, survey=None)
@@ -129,9 +133,8 @@ class Estimator:
         return found
 
 
-def _bins(fit: Fit, model: LocalModel) -> Bins:
+def _bins(fit: Fit, sites: Sites, model: LocalModel) -> Bins:
     """Bins that are narrow beside a given window."""
-    sites = fit.problem.sample.sites
     if len(sites) <= UNBINNED_SITES:
         return Bins(slice(None), np.arange(len(sites)))
     share = fit.size.share(fit.problem) + 1 / sites.rows

@@ -45,7 +45,7 @@ def _models(size: int) -> tuple[Ints, Ints, Floats, Floats]:
         (np.geomspace(3, size + 3, FREQUENCY_BANDS + 1)[:-1] - 2.999).astype(np.intp)
     )
     counts = np.diff(starts, append=size)
-    pure = np.geomspace(0.35, max(size * tuning.LONGEST_MEMORY, 1), 30)
+    pure = np.exp(np.arange(-1, np.log(max(size * tuning.LONGEST_MEMORY, 1)), 0.08))
     longest = size * tuning.LONGEST_MIXED_MEMORY
     mixed = np.geomspace(1.5, longest, 12) if longest > 1.5 else np.empty(0)
     memory = np.concatenate([[1], pure, np.tile(mixed, len(MIXED_SHARES))])

@@ -174,11 +174,7 @@ def _weigh(
     reach = np.maximum(1 - np.abs(pilots[:, None] - rungs), 0) @ reach
     x, reach = places.mean(ladder.x, weights), tuning.REACH * places.mean(reach, weights)
     apart = np.minimum(np.abs(sites.space.offsets(x, x[:, None])) / reach[:, None], 30)
-    # Where data are sparse, what suits the dense parts is a hint and no more.
-    whole = tuning.WHOLE_SHARE * (scores - scores.min(axis=1, keepdims=True))
-    is_wider, hint = rungs < scores.argmin(axis=1)[:, None], tuning.MOST_HINT
-    whole = np.where(is_wider, hint * np.tanh(whole / hint), whole)
-    local = places.total(risks) @ np.exp(-0.5 * np.square(apart)) + whole[..., None]
+    local = places.total(risks) @ np.exp(-0.5 * np.square(apart))
     positions = rungs @ soft_minimum(local.swapaxes(0, 1), tuning.TEMPERATURE).swapaxes(0, 1)
     period = sites.space.period
     return scores, np.array([np.interp(ladder.x, x, own, period=period) for own in positions])
