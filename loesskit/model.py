@@ -7,6 +7,7 @@ from typing import Any, NoReturn, ParamSpec, TypeVar
 import numpy as np
 
 from loesskit.analysis.fitted import analyse
+from loesskit.analysis.rows import warn_of_few_clusters
 from loesskit.analysis.terms import term_settings
 from loesskit.design.frame import Design, read
 from loesskit.design.groups import Groups
@@ -24,6 +25,7 @@ from loesskit.settings import AUTO, SIZE_OPTIONS, Settings, choice, window_size
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 Names = str | Sequence[str] | None
+_ROW_OPTIONS = ("weights", "exposure", "cluster", "strata")
 
 
 class _Model:
@@ -52,6 +54,7 @@ class _Model:
         >>> lk.Loess("dist ~ speed", lk.datasets.load("cars"), span=0.75).fit().neighbors
         37
         """
+        warn_of_few_clusters(self._design)
         if self._groups is None:
             return _results(self._design, self._settings, self._in_polars)
         kind = GroupQuantileResults if isinstance(self._settings.quantile, tuple) else GroupResults
@@ -97,6 +100,7 @@ class Loess(_Model):
         weights: Any = None,
         weight_type: str | None = None,
         cluster: Any = None,
+        strata: Any = None,
         errors: str = "auto",
         family: str = "gaussian",
         quantile: float | Sequence[float] | None = None,
@@ -118,20 +122,34 @@ class Loess(_Model):
         **unknown: NoReturn,
     ) -> None:
         options, given = _options(Loess.__init__, locals())
-        if cluster is not None and errors == "serial":
+        if (cluster is not None or strata is not None) and errors == "serial":
             raise LoessError(
-                "cluster= already allows any dependence within a cluster: leave out errors=."
+                "cluster= and strata= already say which rows are dependent: leave out errors=."
+            )
+        if strata is not None and cluster is None and weight_type == "frequency":
+            raise LoessError(
+                "With strata= alone, each row is one sampled unit: use weight_type='sampling'."
             )
         sizes = {name: options.pop(name) for name in SIZE_OPTIONS}
-        reading = {name: options.pop(name) for name in ("weights", "exposure", "cluster")}
+        reading = {name: options.pop(name) for name in _ROW_OPTIONS}
         size = window_size(sizes, learns=isinstance(feature_weights, str))
         settings = Settings(*size, given=given, **options)
         super().__init__(settings, formula, data, additive=True, timed=True, **reading)
+        _refuse_unfitted(self._design)
         if self._design.response_scale.is_date and settings.make_family().link.ratio:
             raise LoessError(
                 f"family={family!r} needs amounts, but {self._design.response!r} holds dates. "
                 "Subtract the date that they count from."
             )
+
+
+def _refuse_unfitted(design: Design) -> None:
+    """Formulas that can be read, but that have no fit."""
+    if design.follow_up:
+        raise LoessError(f"{design.response} needs a Cox model, which loess cannot fit.")
+    for smooth in design.smooths:
+        if smooth.by:
+            raise LoessError(f"{smooth.name} cannot be fitted. Give by= to loess, and not to lo().")
 
 
 def _with_arguments_of(
@@ -187,9 +205,13 @@ def loess(*arguments: Any, **options: Any) -> Any:
     weight_type : {"precision", "sampling", "frequency"}, optional
         What the weights mean. Without it, bands and tests are valid for precision and sampling
         weights alike. Frequency weights give the fit of the repeated rows.
-    cluster : str, Series or array, optional
+    cluster : str, list of str, Series or array, optional
         Labels of rows that belong together, such as one subject's visits. Bands, tests and the
-        choice of window then allow any dependence within a cluster.
+        choice of window then allow any dependence within a cluster. With several columns, each
+        combination is a cluster.
+    strata : str, list of str, Series or array, optional
+        A survey's strata. Clusters are then numbered within them, and each needs at least two.
+        Without `cluster`, each row is its own.
     errors : {"auto", "independent", "serial"}
         "auto" looks for an effect shared by rows with the same x, and for correlation between
         neighbours along x. The others rule both out, or take the second as given. All three allow
@@ -316,5 +338,7 @@ def _options(function: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], 
 def _as_typed(name: str, value: Any) -> str:
     if isinstance(value, np.generic) and value.dtype.kind != "m":
         return repr(value.item())
-    bulky = getattr(value, "ndim", 0) or name in ("weights", "exposure", "cluster", "metric_params")
+    bulky = getattr(value, "ndim", 0) or name in (*_ROW_OPTIONS, "metric_params")
+    if isinstance(value, list) and len(value) < 5 and all(isinstance(v, str) for v in value):
+        return repr(value)  # Names of columns.
     return f"<{type(value).__name__}>" if bulky and not isinstance(value, str) else repr(value)

@@ -30,8 +30,8 @@ def smooth(x: Any, y: Any = None, **options: Any) -> Any:
         on `x`, but each gets the fit that it would get alone, on the rows where it is not missing.
         If `x` and `y` are both from pandas, their rows are paired by label.
     **options
-        As for `loess`. `weights`, `exposure`, `cluster` and `by` take a value for each row, or the
-        name of a column of `x` or `y`, which is then not smoothed.
+        As for `loess`. `weights`, `exposure`, `cluster`, `strata` and `by` take a value for each
+        row, or the name of a column of `x` or `y`, which is then not smoothed.
 
     Returns
     -------

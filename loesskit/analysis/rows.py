@@ -8,7 +8,7 @@ from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.frame import Design
 from loesskit.engine.sites import collapse
 from loesskit.engine.space import Space
-from loesskit.errors import LoessError, count
+from loesskit.errors import LoessError, LoessWarning, count, warn
 from loesskit.families import Family
 from loesskit.linear.sample import Sample
 from loesskit.settings import Settings
@@ -16,6 +16,7 @@ from loesskit.settings import Settings
 # Weights further apart than this could underflow when they are squared.
 WEIGHT_RANGE = 1e70
 MOST_REPEATED_ROWS = 50_000_000
+FEW_CLUSTERS = 10
 
 
 def weight_type(design: Design, settings: Settings, family: Family) -> str | None:
@@ -75,6 +76,8 @@ def make_sample(
     sample = Sample(
         sites, order, y, np.ones(len(y)), survey=survey, clusters=_clusters(design, order)
     )
+    if design.strata is not None:
+        sample = replace(sample, strata=design.strata[order], stratum_sizes=design.stratum_sizes)
     if weights is not None:
         if weights.min() < weights.max() / WEIGHT_RANGE:
             raise LoessError(
@@ -84,6 +87,20 @@ def make_sample(
         unit = 2.0 ** (np.frexp(weights.max())[1] - 1)
         sample = replace(sample, weights=weights / unit, unit=float(unit))
     return family.standardised(sample)
+
+
+def warn_of_few_clusters(design: Design) -> None:
+    """Surveys number clusters afresh in each stratum, so that alone they look like a few."""
+    if design.clusters is None or design.strata is not None:
+        return
+    clusters, rows = int(design.clusters.max()) + 1, len(design.y)
+    if 1 < clusters < FEW_CLUSTERS and rows >= 20 * clusters**2:
+        warn(
+            f"cluster= gives only {clusters} clusters for {rows:,} rows, so standard errors are "
+            "unreliable. If they are a survey's units, numbered within strata, give strata= too. "
+            "If they are a few sites, put them in the formula with C().",
+            LoessWarning,
+        )
 
 
 def _clusters(design: Design, order: Ints) -> Ints | None:

@@ -1,5 +1,6 @@
 """A factor of a linear term: numbers, or codes of levels."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,13 +8,20 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from loesskit.arrays import Ints
-from loesskit.design.columns import is_measured, look_measured, measure, refuse_labels, tidy
-from loesskit.design.factor import Columns, Factor
+from loesskit.arrays import Ints, Mask
+from loesskit.design.columns import (
+    complete_rows,
+    is_measured,
+    look_measured,
+    measure,
+    refuse_labels,
+    tidy,
+)
+from loesskit.design.factor import Columns, Factor, refuse_replay
 from loesskit.design.functions import Categories
 from loesskit.design.labels import Spellings, encode, holds_booleans
 from loesskit.design.portable import Portable
-from loesskit.design.table import label
+from loesskit.design.table import Table, label
 from loesskit.design.times import Scale
 from loesskit.errors import LoessError, listing
 
@@ -25,6 +33,8 @@ class Covariate:
     factor: Factor
     values: np.ndarray
     scale: Scale = field(default_factory=Scale)
+    # Whether a row's value depends on that row alone, so that new data can have one.
+    is_row_wise: bool = True
 
     def read(self, columns: Columns) -> np.ndarray:
         """The `values` of other rows."""
@@ -37,8 +47,9 @@ class Covariate:
     def subset(self, rows: Ints) -> "Covariate":
         return replace(self, values=self.values[rows])
 
-    def is_row_wise(self, columns: Columns) -> bool:
-        return self.factor.is_row_wise(columns, self.values, self.read)
+    def checked(self, columns: Columns) -> Any:
+        """The same, knowing whether it is row-wise. `columns` are those that gave `values`."""
+        return replace(self, is_row_wise=self.factor.is_row_wise(columns, self.values, self.read))
 
 
 @dataclass(frozen=True)
@@ -112,6 +123,29 @@ def _level(given: Any, levels: tuple[Any, ...]) -> Any:
 
 def covariate(factor: Factor, columns: Columns) -> Covariate:
     """Categories, booleans, text and whatever is in `C()` have levels. The rest are numbers."""
+    return _covariate(factor, columns).checked(columns)
+
+
+def as_levels(factor: Factor, columns: Columns) -> Levels:
+    """A factor whose values are levels, even if they are numbers."""
+    held = factor.held(columns)
+    marked = held if isinstance(held, Categories) else Categories(held)
+    return _levels(factor, marked).checked(columns)
+
+
+def locate(covariates: Collection[Covariate], table: Table) -> tuple[list[np.ndarray], Mask]:
+    """Each covariate's `values` on the complete rows of new data, and which rows those are."""
+    columns = {name: table[name] for c in covariates for name in c.factor.columns}
+    refuse_replay(next((c.factor.name for c in covariates if not c.is_row_wise), None))
+    complete = complete_rows(columns.values())
+    if not complete.any():
+        return [c.values[:0] for c in covariates], complete
+    if not complete.all():
+        columns = {name: column[complete] for name, column in columns.items()}
+    return [c.read(columns) for c in covariates], complete
+
+
+def _covariate(factor: Factor, columns: Columns) -> Covariate:
     held, name = factor.held(columns, wide=True), factor.name
     if isinstance(held, pd.DataFrame):
         return Covariate(factor, _numbers(held, name, Scale()))

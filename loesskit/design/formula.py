@@ -9,7 +9,7 @@ import re
 import symtable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from tokenize import TokenError
 from typing import Any
@@ -50,23 +50,42 @@ class Expression:
     def is_column(self) -> bool:
         return len(self.columns) == 1 and self.code == self.columns[0][0]
 
+    @property
+    def unmarked(self) -> str:
+        """The code without any `C()` around it."""
+        return (
+            "".join(_arguments(self.code)[0][:1])
+            if _called(self.code) in _FACTOR_MARKS
+            else self.code
+        )
+
 
 @dataclass(frozen=True)
 class SmoothTerm:
-    """A surface over `predictors`. `options` is the code of a dict of `lo`'s keywords, if any."""
+    """A surface over `predictors`. `options` is the code of a dict of `lo`'s keywords, if any.
+
+    `by` is not among those, since it reads columns.
+    """
 
     name: str
     predictors: tuple[Expression, ...]
     options: Expression | None = None
+    by: Expression | None = None
 
 
 @dataclass(frozen=True)
 class Formula:
-    """The response, the smooth terms, and the factors of each linear term."""
+    """The response, the smooth terms, and the factors of each linear term.
 
+    With `Surv()`, the response is its event, and `times` holds its stop, after any start.
+    """
+
+    left: str
     response: Expression
     smooths: tuple[SmoothTerm, ...]
     linear: tuple[tuple[Expression, ...], ...]
+    times: tuple[Expression, ...]
+    strata: tuple[Expression, ...]
 
 
 @lru_cache(maxsize=128)
@@ -83,10 +102,16 @@ def parse(formula: str, names: tuple[str, ...], dot: tuple[str, ...]) -> Formula
     others = [name for name in dot if name not in dict(response.columns).values()]
     terms = _terms(formula, right, names, others)
     called = {code: _called(code) for term in terms for code in term}
-    if marked := [code for code, name in called.items() if name in ("lo", *_FACTOR_MARKS)]:
-        # A column in lo() or C() has its place, so `.` does not stand for it again.
+    if marked := [
+        code for code, name in called.items() if name in ("lo", "strata", *_FACTOR_MARKS)
+    ]:
+        # A column in lo(), strata() or C() has its place, so `.` does not stand for it again.
         placed = {names[int(number)] for code in marked for number in _ALIAS.findall(code)}
         terms = _terms(formula, right, names, [name for name in others if name not in placed])
+    *times, outcome = _survival(left, names) if _called(left) == "Surv" else [response]
+    layers = [term for term in terms if "strata" in map(called.get, term)]
+    strata = [part for term in layers for part in _strata(term, bool(times), names)]
+    terms = [term for term in terms if term not in layers]
     if "lo" in called.values():
         linear = _apart(terms, {code for code in marked if called[code] == "lo"}, names)
         smooths = [_smooth(term[0], names) for term in terms if term not in linear]
@@ -94,7 +119,7 @@ def parse(formula: str, names: tuple[str, ...], dot: tuple[str, ...]) -> Formula
         linear = [term for term in terms if set(term) & set(marked)]
         smooths = [_surface(formula, terms, marked, names)]
     factors = tuple(tuple(_expression(code, names) for code in term) for term in linear)
-    return Formula(response, tuple(smooths), factors)
+    return Formula(response.name, outcome, tuple(smooths), factors, tuple(times), tuple(strata))
 
 
 def _terms(
@@ -127,6 +152,42 @@ def _called(code: str) -> str | None:
     return None
 
 
+def _arguments(code: str) -> tuple[list[str], dict[str | None, str]]:
+    """The code of a call's positional and of its named arguments."""
+    call: Any = ast.parse(code, mode="eval").body
+    source = partial(ast.get_source_segment, code)
+    return [str(source(a)) for a in call.args], {k.arg: str(source(k.value)) for k in call.keywords}
+
+
+def _survival(code: str, names: tuple[str, ...]) -> list[Expression]:
+    """The times in `Surv()`, and then its event."""
+    given, named = _arguments(code)
+    for place, key in enumerate(("time", "time2", "event")):
+        if key in named:
+            given.insert(place, named.pop(key))
+    if named or len(given) not in (2, 3):
+        raise LoessError(
+            f"{_display(code, names)} must be Surv(time, event) or Surv(start, stop, event). Only "
+            "censoring on the right is known."
+        )
+    return [_expression(part, names) for part in given]
+
+
+def _strata(term: tuple[str, ...], is_timed: bool, names: tuple[str, ...]) -> list[Expression]:
+    if not is_timed:
+        raise LoessError(
+            "strata() gives separate baseline hazards, so the response must be Surv(). For a "
+            "survey's strata give strata=, and for a level for each write C()."
+        )
+    given, named = ([], {}) if term[1:] else _arguments(term[0])
+    if named or not given:
+        raise LoessError(
+            f"{_display(':'.join(term), names)} must be a term by itself that lists columns, as "
+            "in strata(centre, sex). For an effect that differs between strata, write x:C(centre)."
+        )
+    return [_expression(part, names) for part in given]
+
+
 def _apart(
     terms: list[tuple[str, ...]], smooth: set[str], names: tuple[str, ...]
 ) -> list[tuple[str, ...]]:
@@ -135,8 +196,8 @@ def _apart(
         if len(term) > 1 and smooth & set(term):
             raise LoessError(
                 f"A smooth cannot be part of an interaction, as in "
-                f"{_display(':'.join(term), names)}. For one curve per category use by=, and for "
-                "a surface write lo(a, b)."
+                f"{_display(':'.join(term), names)}. For one curve per category write "
+                "lo(x, by=g), and for a surface write lo(a, b)."
             )
     return [term for term in terms if term[0] not in smooth]
 
@@ -162,21 +223,23 @@ def _surface(
 
 
 def _smooth(code: str, names: tuple[str, ...]) -> SmoothTerm:
-    call: Any = ast.parse(code, mode="eval").body
+    given, named = _arguments(code)
     name = _display(code, names)
-    if not call.args or any(isinstance(node, ast.Constant) for node in call.args):
+    if not given or not all(free_names(part) for part in given if part[0] != "*"):
         raise LoessError(
             f"{name} must list its predictors and then name its options, as in lo(x, span=0.5)."
         )
-    codes = dict.fromkeys(str(ast.get_source_segment(code, node)) for node in call.args)
-    keywords = f"dict({', '.join(map(ast.unparse, call.keywords))})"
+    if (by := named.pop("by", None)) and by[0] in "'\"" and not free_names(by):
+        by = _alias(ast.literal_eval(by), names)
+    keywords = f"dict({', '.join(f'{k}={v}' if k else f'**{v}' for k, v in named.items())})"
     if column := _ALIAS.search(keywords):
         raise LoessError(
             f"The options of {name} cannot use the column {_display(column[0], names)!r}. Give "
             "a value, or a variable with another name."
         )
-    options = Expression(name, keywords, ()) if call.keywords else None
-    return SmoothTerm(name, tuple(_expression(code, names) for code in codes), options)
+    predictors = tuple(_expression(part, names) for part in dict.fromkeys(given))
+    options = Expression(name, keywords, ()) if named else None
+    return SmoothTerm(name, predictors, options, _expression(by, names) if by else None)
 
 
 def _rewrite(tokens: list[re.Match[str]], names: tuple[str, ...], dot: list[str] | None) -> str:

@@ -10,10 +10,12 @@ import pandas as pd
 from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.columns import complete_rows, is_measured, measure, refuse_labels, tidy
 from loesskit.design.factor import Columns, Factor
+from loesskit.design.follow_up import FollowUp, read_follow_up
 from loesskit.design.formula import parse
 from loesskit.design.functions import Categories
 from loesskit.design.labels import encode, holds_booleans
 from loesskit.design.predictors import Predictors
+from loesskit.design.sampling import parts, read_sampling
 from loesskit.design.table import Table, label
 from loesskit.design.terms import Smooth, Terms, position
 from loesskit.design.times import Scale
@@ -35,6 +37,10 @@ class Design:
     If the response is made of `classes`, `y` holds their numbers. `clusters` holds a code for each
     complete row, in the order of the sorted labels. A subset keeps its rows' codes. A response of
     dates or durations is in days, and `response_scale` restores it.
+
+    In a survey, clusters are numbered within `strata`, which are codes too. `stratum_sizes` counts
+    each stratum's clusters in the whole of the data, with those that have no row here. For
+    `Surv()`, `y` is the event as 0 or 1, and `follow_up` holds the rest.
     """
 
     formula: str
@@ -51,6 +57,10 @@ class Design:
     cluster_name: str | None = None
     linear: "Linear | None" = None
     response_scale: Scale = field(default_factory=Scale)
+    strata: Ints | None = None
+    stratum_sizes: Ints | None = None
+    strata_name: str | None = None
+    follow_up: FollowUp | None = None
 
     @property
     def predictors(self) -> Predictors:
@@ -59,7 +69,17 @@ class Design:
 
     @property
     def is_additive(self) -> bool:
-        return len(self.smooths) > 1 or self.linear is not None
+        """Whether there is more to fit than one plain smooth of the response."""
+        return bool(self.smooths[1:] or self.linear or self.smooths[0].by or self.follow_up)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that the right-hand side reads."""
+        names = [name for smooth in self.smooths for name in smooth.inputs]
+        names += self.linear.inputs if self.linear else []
+        for levels in self.follow_up.factors if self.follow_up else ():
+            names += levels.factor.columns
+        return list(dict.fromkeys(names))
 
     @property
     def x(self) -> Floats:
@@ -74,17 +94,19 @@ class Design:
         return values if self.positions is None else values[self.positions]
 
     def inputs_in(self, newdata: Any) -> pd.DataFrame:
-        """The smooths' columns in some new data, and those of the linear terms that it has."""
+        """The smooths' columns in some new data, and those of the other `inputs` that it has."""
         queries = [smooth.predictors.locate(newdata) for smooth in self.smooths]
         columns = {name: column.array for q in queries for name, column in q.frame.items()}
-        if self.linear is not None and (table := queries[0].table) is not None:
-            for name in filter(table.names.__contains__, self.linear.inputs):
-                columns.setdefault(name, table[name].array)
+        if (table := queries[0].table) is not None:
+            for name in filter(table.names.__contains__, self.inputs):
+                if name not in columns:
+                    columns[name] = table[name].array
         return pd.DataFrame(columns, index=queries[0].frame.index)
 
     def alone(self, smooth: int | str) -> "Design":
         """The ordinary design of one smooth, given by position or by name, on the same rows."""
-        return replace(self, smooths=(self.smooths[position(self.smooths, smooth)],), linear=None)
+        plain = replace(self.smooths[position(self.smooths, smooth)], by=None)
+        return replace(self, smooths=(plain,), linear=None, follow_up=None)
 
     def subset(self, rows: Ints) -> "Design":
         """The design of some of the caller's rows, given by position."""
@@ -103,6 +125,8 @@ class Design:
             weights=None if self.weights is None else self.weights[kept],
             exposure=None if self.exposure is None else self.exposure[kept],
             clusters=None if self.clusters is None else self.clusters[kept],
+            strata=None if self.strata is None else self.strata[kept],
+            follow_up=self.follow_up and self.follow_up.subset(kept),
         )
 
 
@@ -113,6 +137,7 @@ def read(
     weights: Any = None,
     exposure: Any = None,
     cluster: Any = None,
+    strata: Any = None,
     by: Sequence[str] = (),
     missing: str = "drop",
     task: str | None = "regression",
@@ -121,24 +146,26 @@ def read(
 ) -> Design:
     """Evaluate the formula. With `task=None`, a response of labels is taken as classes.
 
-    The caller says what it can fit: `additive` allows linear terms, several smooths and options
-    in `lo()`, and `timed` allows a response of dates or durations.
+    The caller says what it can fit: `additive` allows linear terms, several smooths, `Surv()`
+    and options in `lo()`, and `timed` allows a response of dates or durations.
     """
     if not isinstance(formula, str):
         raise LoessError(f"The formula must be text such as 'y ~ x', not {type(formula).__name__}.")
     reserved = {*by, *(name for name in (weights, exposure) if isinstance(name, str))}
-    reserved.add(_column_name(cluster, table) or "")
+    for given in (*parts(cluster, len(table)), *parts(strata, len(table))):
+        reserved.add(_column_name(given, table) or "")
     parsed = parse(formula, table.names, tuple(n for n in table.columns if n not in reserved))
-    if not additive and (parsed.linear or parsed.smooths[1:] or parsed.smooths[0].options):
+    first, *others = parsed.smooths
+    if not additive and (parsed.linear or parsed.times or others or first.options or first.by):
         raise LoessError(
-            f"This fit takes one surface, but {formula!r} has linear terms, several smooths or "
-            "options in lo(). For categorical terms, use by=."
+            f"This fit takes one surface, but {formula!r} has linear terms, several smooths, "
+            "Surv() or options in lo(). For categorical terms, use by=."
         )
-    response, terms = Factor(parsed.response, table.names), Terms(parsed, table.names)
+    terms = Terms(parsed, table.names)
     if not len(table):
         raise LoessError("The data has no rows.")
 
-    factors = [response, *terms.factors]
+    factors, response = terms.factors.values(), terms.factors[parsed.response]
     columns = {name: table[name] for name in dict.fromkeys(n for f in factors for n in f.columns)}
     given = {"weights": weights, "exposure": exposure}
     extras = {k: table.vector(v, k) for k, v in given.items() if v is not None}
@@ -154,7 +181,12 @@ def read(
         for factor in factors:
             factor.memorise(weighed)
 
-    outcome, classes = _read_response(response, columns, task)
+    classes = follow_up = None
+    if parsed.times:
+        times, layers = ([terms.factors[e] for e in own] for own in (parsed.times, parsed.strata))
+        outcome, follow_up = read_follow_up(times, response, layers, columns, table)
+    else:
+        outcome, classes = _read_response(response, columns, task)
     scale = Scale.of(outcome)
     if scale.is_time and not timed:
         raise LoessError(
@@ -164,7 +196,7 @@ def read(
     smooths = terms.smooths(columns)
     return Design(
         formula,
-        response.name,
+        parsed.left,
         smooths,
         table.index.copy(),
         positions,
@@ -173,28 +205,11 @@ def read(
         amounts.get("exposure"),
         _column_name(exposure, table),
         classes,
-        None if cluster is None else _read_clusters(table.vector(cluster, "cluster"), positions),
-        _given_name(cluster),
-        terms.linear(columns, smooths),
-        scale,
+        linear=terms.linear(columns, smooths),
+        response_scale=scale,
+        follow_up=follow_up,
+        **read_sampling(table, cluster, strata, positions),
     )
-
-
-def _given_name(given: Any) -> str | None:
-    """What to call an option's values: the column's or the Series' name, if there is one."""
-    name = given if isinstance(given, str) else getattr(given, "name", None)
-    return None if name is None else str(name) or None
-
-
-def _read_clusters(column: pd.Series, positions: Ints | None) -> Ints:
-    column = column if positions is None else column.iloc[positions]
-    codes, _ = encode(column, "cluster")
-    if len(absent := np.flatnonzero(codes < 0)):
-        raise LoessError(
-            f"cluster is missing in {count(len(absent), 'row')}, the first of them row "
-            f"{label(column, absent[0])!r}. Give every row a cluster, or leave those rows out."
-        )
-    return codes
 
 
 def _column_name(given: Any, table: Table) -> str | None:

@@ -4,7 +4,6 @@ patsy chooses which factors lose a level. The rows are then looked up in sparse 
 so no dense matrix of rows by levels, or of levels by levels, is ever made.
 """
 
-import copy
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, reduce
@@ -18,9 +17,7 @@ from patsy.contrasts import code_contrast_matrix
 from scipy import sparse
 
 from loesskit.arrays import Ints, Mask
-from loesskit.design.columns import complete_rows
-from loesskit.design.covariates import Covariate, Levels, covariate
-from loesskit.design.factor import Columns, Factor, refuse_replay
+from loesskit.design.covariates import Covariate, Levels, locate
 from loesskit.design.table import Table
 from loesskit.errors import LoessError
 
@@ -55,36 +52,26 @@ class Linear:
 
     def __init__(
         self,
-        factors: Sequence[Factor],
+        covariates: dict[str, Covariate],
         terms: Sequence[Sequence[str]],
         absorbed: Sequence[str],
-        columns: Columns,
     ) -> None:
-        self.inputs = list(dict.fromkeys(name for factor in factors for name in factor.columns))
-        self.covariates: dict[str, Covariate] = {f.name: covariate(f, columns) for f in factors}
+        self.inputs = list(dict.fromkeys(n for c in covariates.values() for n in c.factor.columns))
+        self.covariates = covariates
         self._terms, self._absorbed = tuple(map(tuple, terms)), tuple(absorbed)
-        self._not_row_wise = next(
-            (name for name, c in self.covariates.items() if not c.is_row_wise(columns)), None
-        )
         self._coding = self._code()
 
     def subset(self, rows: Ints) -> "Linear":
         """The same terms on some of the rows, coded afresh for the levels that those hold."""
-        part = copy.copy(self)
-        part.covariates = {name: c.subset(rows) for name, c in self.covariates.items()}
-        part._coding = part._code()
-        return part
+        covariates = {name: c.subset(rows) for name, c in self.covariates.items()}
+        return Linear(covariates, self._terms, self._absorbed)
 
     def locate(self, table: Table) -> tuple[Any, Mask]:
         """The matrix for all rows of new data, and which are complete. The others hold zeros."""
-        columns = {name: table[name] for name in self.inputs}
-        refuse_replay(self._not_row_wise)
-        complete = complete_rows(columns.values())
+        values, complete = locate(self.covariates.values(), table)
         if not complete.any():
             return sparse.csr_array((len(table), self.matrix.shape[1])), complete
-        if not complete.all():
-            columns = {name: column[complete] for name, column in columns.items()}
-        matrix = self._coded({name: c.read(columns) for name, c in self.covariates.items()})
+        matrix = self._coded(dict(zip(self.covariates, values)))
         starts = matrix.indptr[np.append(0, np.cumsum(complete))]
         shape = len(table), matrix.shape[1]
         return sparse.csr_array((matrix.data, matrix.indices, starts), shape=shape), complete

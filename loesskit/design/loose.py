@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from loesskit.design.sampling import parts
 from loesskit.design.table import Table, is_frame
 from loesskit.errors import LoessError, listing, suggest
 
 # The options that hold a value for each row.
-ROW_OPTIONS = ("weights", "exposure", "cluster", "by")
+ROW_OPTIONS = ("weights", "exposure", "cluster", "strata", "by")
 
 
 class Loose:
@@ -79,13 +80,13 @@ class Loose:
         return inputs
 
     def _parts(self, given: Any, option: str) -> list[Any]:
-        """The columns that an option stands for. Only `by` can have several."""
+        """The columns that an option stands for. Weights and exposures have only one."""
         if option == "by" and is_frame(given):
             return [given[name] for name in given.columns]
         if option == "by" and isinstance(given, list | tuple):
             labels = len(given) == len(self.table) and not any(map(np.ndim, given[:1]))
             return [given] if labels else list(given)
-        return [given]
+        return parts(given, len(self.table)) if option in ("cluster", "strata") else [given]
 
     def _keep(self, given: Any, option: str) -> str:
         """Move an option's values into the table, and give their name there."""

@@ -23,8 +23,10 @@ def capture(expression: Expression, known: tuple[str, ...]) -> dict[str, Any]:
         # A variable that happens to be called `log` or `scale` must not hide the function.
         if name in visible and (not is_called or _is_function(visible[name], name)):
             found[name] = _copy(visible[name])
-        elif name == "lo":
-            raise LoessError(f"lo() must be a term by itself, but it is part of {expression.name}.")
+        elif name in ("lo", "strata", "Surv"):
+            raise LoessError(
+                f"{name}() must be a term by itself, but it is part of {expression.name}."
+            )
         elif name not in SUPPLIED and not hasattr(builtins, name):
             kind = "function" if is_called else "column or variable"
             advice = INSTEAD.get(name) if is_called else None

@@ -1,14 +1,19 @@
-"""The right-hand side's terms: smooths, each with its own predictors, and a linear part."""
+"""A formula's terms: smooths, each with its own predictors, and a linear part."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from loesskit.arrays import Ints
+import numpy as np
+
+from loesskit.arrays import Ints, Mask
+from loesskit.design.covariates import Covariate, Levels, covariate, locate
 from loesskit.design.factor import Columns, Factor
-from loesskit.design.formula import Formula
+from loesskit.design.formula import Expression, Formula
 from loesskit.design.predictors import Predictors, squeeze
-from loesskit.errors import LoessError, suggest
+from loesskit.design.table import Table
+from loesskit.errors import LoessError, LoessWarning, suggest, warn
 
 if TYPE_CHECKING:
     from loesskit.design.linear import Linear
@@ -16,18 +21,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Smooth:
-    """One smooth term. `name` is as in the formula, and `options` holds its keywords' values."""
+    """One smooth term. `name` is as in the formula, and `options` holds its keywords' values.
+
+    With `by`, there is a curve for each of its `Levels`, or the curve multiplies its numbers.
+    """
 
     name: str
     predictors: Predictors
     options: Mapping[str, Any]
+    by: Covariate | None = None
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that the term reads."""
+        own = self.by.factor.columns if self.by else ()
+        return list(dict.fromkeys([*self.predictors.inputs, *own]))
 
     @property
     def short_name(self) -> str:
-        """The name without the options, but for a period, which tells a cycle from its trend."""
+        """The name without the options, but for those that tell two smooths of one x apart."""
         period = self.options.get("period")
         cycle = "" if period is None else f", period={period!r}"
-        return f"lo({', '.join(self.predictors.names)}{cycle})"
+        by = f", by={self.by.factor.name}" if self.by else ""
+        return f"lo({', '.join(self.predictors.names)}{by}{cycle})"
 
     @property
     def spellings(self) -> list[str]:
@@ -37,7 +53,16 @@ class Smooth:
         return list(map(squeeze, (self.name, self.short_name, f"lo({lists[0]})", *lists)))
 
     def subset(self, rows: Ints) -> "Smooth":
-        return Smooth(self.name, self.predictors.subset(rows), self.options)
+        by = self.by and self.by.subset(rows)
+        return Smooth(self.name, self.predictors.subset(rows), self.options, by)
+
+    def locate_by(self, table: Table) -> tuple[np.ndarray, Mask]:
+        """The `values` of `by` for all rows of new data, and which are complete. Others hold 0."""
+        assert self.by is not None
+        (found,), complete = locate([self.by], table)
+        values = np.zeros((len(table), *found.shape[1:]), found.dtype)
+        values[complete] = found
+        return values, complete
 
 
 def position(smooths: Sequence[Smooth], given: int | str) -> int:
@@ -59,36 +84,83 @@ class Terms:
 
     def __init__(self, formula: Formula, known: tuple[str, ...]) -> None:
         self._formula, self._known = formula, known
-        groups = [*(smooth.predictors for smooth in formula.smooths), *formula.linear]
-        expressions = {expression.code: expression for group in groups for expression in group}
-        self._factors = {code: Factor(e, known) for code, e in expressions.items()}
-        self.factors = list(self._factors.values())
+        groups = [(formula.response, *formula.times, *formula.strata), *formula.linear]
+        groups[1:1] = [(*s.predictors, *filter(None, [s.by])) for s in formula.smooths]
+        self.factors = {e: Factor(e, known) for e in dict.fromkeys(chain(*groups))}
 
     def smooths(self, columns: Columns) -> tuple[Smooth, ...]:
-        return tuple(
+        smooths = tuple(
             Smooth(
                 term.name,
-                Predictors([self._factors[e.code] for e in term.predictors], columns),
+                Predictors([self.factors[e] for e in term.predictors], columns),
                 Factor(term.options, self._known).evaluate({}) if term.options else {},
+                covariate(self.factors[term.by], columns) if term.by else None,
             )
             for term in self._formula.smooths
         )
+        for smooth in smooths:
+            if smooth.by and not isinstance(smooth.by, Levels):
+                _check_multiplier(smooth, smooth.by, smooths)
+        return smooths
 
     def linear(self, columns: Columns, smooths: Sequence[Smooth]) -> "Linear | None":
-        if not self._formula.linear:
+        terms = list(self._formula.linear)
+        for by in (smooth.by for smooth in smooths if isinstance(smooth.by, Levels)):
+            own = by.factor.expression
+            if not any([e.unmarked for e in term] == [own.unmarked] for term in terms):
+                terms.append((own,))
+        if not terms:
             return None
         # Imported here, since scipy.sparse is slow to load and most formulas do without it.
         from loesskit.design.linear import Linear
 
-        factors = {e.name: self._factors[e.code] for term in self._formula.linear for e in term}
-        terms = [[expression.name for expression in term] for term in self._formula.linear]
-        # A cycle holds no trend, so its predictor may be a linear term as well.
-        trends = [smooth for smooth in smooths if smooth.options.get("period") is None]
-        spanned = {name: smooth for smooth in trends for name in smooth.predictors.names}
-        for name, smooth in spanned.items():
-            if [name] in terms:
-                raise LoessError(
-                    f"The linear term {name} repeats a predictor of {smooth.name}, which already "
-                    "holds its straight line. Leave out one of the two."
-                )
-        return Linear(list(factors.values()), terms, [n for n in spanned if n in factors], columns)
+        covariates = {
+            e.name: covariate(self.factors[e], columns) for e in dict.fromkeys(chain(*terms))
+        }
+        absorbed = []
+        for smooth in smooths:
+            for held in _held_by(smooth):
+                absorbed += [name for name in covariates if [name] == [e.name for e in held]]
+                _refuse_repeats(smooth, held, terms)
+        return Linear(covariates, [[e.name for e in term] for term in terms], absorbed)
+
+
+def _held_by(smooth: Smooth) -> list[tuple[Expression, ...]]:
+    """The linear terms that a smooth spans. A cycle holds no trend."""
+    is_trend = smooth.options.get("period") is None
+    lines = [(factor.expression,) for factor in smooth.predictors.factors if is_trend]
+    if smooth.by is None:
+        return [*lines]
+    by = (smooth.by.factor.expression,)
+    return [*(line + by for line in lines), *(lines if isinstance(smooth.by, Levels) else [by])]
+
+
+def _refuse_repeats(
+    smooth: Smooth, held: tuple[Expression, ...], terms: Sequence[tuple[Expression, ...]]
+) -> None:
+    # C(x) beside lo(x) is no straight line, but C(g) repeats by=g however that is read.
+    by = smooth.by and smooth.by.factor.expression.unmarked
+    for term in terms:
+        found, wanted = ({by if e.unmarked == by else e.code for e in t} for t in (term, held))
+        if found == wanted:
+            raise LoessError(
+                f"The linear term {':'.join(e.name for e in term)} repeats a predictor of "
+                f"{smooth.name}, which already holds its straight line. Leave out one of the two."
+                + " If by= holds categories, put C() around it."
+                * (found == {by})
+            )
+
+
+def _check_multiplier(smooth: Smooth, by: Covariate, smooths: Sequence[Smooth]) -> None:
+    name, values = by.factor.name, by.values
+    if values.shape[1] > 1 or by.scale.is_date:
+        raise LoessError(f"In {smooth.name}, by= must be one factor or one column of numbers.")
+    is_alone = not any(
+        s.by is None and s.predictors.names == smooth.predictors.names for s in smooths
+    )
+    if is_alone and np.all((values == values.min()) | (values == values.max())):
+        warn(
+            f"In {smooth.name}, {name} holds numbers, so it multiplies one curve. For a curve for "
+            f"each of its values, write by=C({name}).",
+            LoessWarning,
+        )

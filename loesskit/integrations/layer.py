@@ -71,7 +71,7 @@ def smooth_layer(
     if data.empty:  # An unused category.
         return nothing
     options = {"weights": "weight" if "weight" in data else None, "progress": False, **options}
-    for name in ("weights", "exposure", "cluster"):
+    for name in ("weights", "exposure", "cluster", "strata"):
         if isinstance(column := options.get(name), str) and column not in data:
             raise LoessError(
                 f"A layer sees only the plot's own variables, and {name}={column!r} is not one. In "

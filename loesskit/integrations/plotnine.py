@@ -40,7 +40,7 @@ def smooth(data: pd.DataFrame, xseq: Any, params: Mapping[str, Any]) -> pd.DataF
     """
     options = dict(params.get("method_args") or {})
     check_options(options, *_BAND)
-    for name in ("weights", "exposure", "cluster"):
+    for name in ("weights", "exposure", "cluster", "strata"):
         if np.ndim(options.get(name, "")):
             raise LoessError(
                 f"plotnine reorders and renumbers the rows, so {name} cannot be given as values. "

@@ -19,6 +19,7 @@ class Sample:
     factor `discount`, if any, is no precision either. It is small where tied rows are alike.
 
     For the automatic search, `y` may have a row for each of several responses.
+    In a survey, stratum `strata[i]` has `stratum_sizes[strata[i]]` clusters, with rows here or not.
     """
 
     sites: Sites
@@ -31,6 +32,8 @@ class Sample:
     survey: Floats | None = None
     clusters: Ints | None = None
     discount: Floats | None = None
+    strata: Ints | None = None
+    stratum_sizes: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.weights)
