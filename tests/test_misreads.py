@@ -110,6 +110,13 @@ def test_names_in_any_script(name):
     assert_allclose(design(f"y ~ lo(log({name})) + z", data).x[0], np.log(DATA["x"]))
 
 
+def test_an_accent_encoded_in_two_ways_is_one_level():
+    data = DATA.assign(g=["a", "\u00e9", "e\u0301"] * 40)
+    for term in ("g", "C(g, Treatment('e\u0301'))", "I(g == 'e\u0301')"):
+        assert len(design(f"y ~ lo(x) + {term}", data).linear.names) == 1
+    assert design("y ~ lo(x) + I(g == 'e\u0301')", data).linear.matrix.sum() == 80
+
+
 def clock_data(zone="America/Chicago"):
     times = pd.date_range("2023-01-01", periods=500, freq="11h", tz=zone)
     noise = np.random.default_rng(0).normal(0, 0.1, 500)

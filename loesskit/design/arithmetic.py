@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.design.columns import is_measured, tidy
+from loesskit.design.columns import is_measured, plain, tidy
 from loesskit.errors import count
 
 _ARITHMETIC = {
@@ -157,7 +157,7 @@ def _is_text(value: Any) -> bool:
 
 
 def _stripped(text: Any) -> Any:
-    return text.strip() if isinstance(text, str) else text.str.strip()
+    return (plain(text) or "") if isinstance(text, str) else text.str.strip().str.normalize("NFC")
 
 
 def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:

@@ -5,6 +5,7 @@ Every dtype is brought to one of a few plain ones here, so that nothing later ca
 
 import datetime as dt
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NoReturn
@@ -68,8 +69,13 @@ def _read_distinct(column: pd.Series) -> tuple[Any, Any]:
 
 
 def unpadded(values: Iterable[Any]) -> np.ndarray:
-    """The values as objects, without spaces around text. Blank text is None."""
-    return np.fromiter(((v.strip() or None) if isinstance(v, str) else v for v in values), object)
+    """The values as objects, with text in its `plain` form."""
+    return np.fromiter((plain(v) if isinstance(v, str) else v for v in values), object)
+
+
+def plain(text: str) -> str | None:
+    """Text without spaces around it, and with accents encoded in one way. Blank text is None."""
+    return unicodedata.normalize("NFC", text.strip()) or None
 
 
 def as_held(column: pd.Series) -> pd.Series:

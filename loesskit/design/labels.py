@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.arrays import Ints
-from loesskit.design.columns import ISO_DATE, unpadded
+from loesskit.design.columns import ISO_DATE, plain, unpadded
 from loesskit.errors import LoessError
 
 
@@ -66,7 +66,7 @@ class Spellings:
 
 
 def _dated(value: Any, keep_zone: bool) -> Hashable:
-    """A label with each date in it as a Timestamp."""
+    """A label with each date in it as a Timestamp, and its text plain."""
     if isinstance(value, tuple):
         return tuple(_dated(part, keep_zone) for part in value)
     if isinstance(value, pd.Period):
@@ -75,4 +75,4 @@ def _dated(value: Any, keep_zone: bool) -> Hashable:
     if is_text or isinstance(value, dt.date | np.datetime64):
         with suppress(ValueError):
             return pd.Timestamp(value) if keep_zone else pd.Timestamp(value).tz_localize(None)
-    return value
+    return plain(value) if isinstance(value, str) else value
