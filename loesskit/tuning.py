@@ -6,6 +6,13 @@ memory, and guards against rounding, stay beside the code that they protect.
 
 # ---- The ladder of windows ----
 
+# The spline that joins the local fits has so many knots in a radius, enough to follow them.
+KNOTS_A_RADIUS = 4
+# Its stiffness, in rows. It hardly moves a fit to many rows, and evens out fits to few.
+STIFFNESS = 0.15
+# Its knots take a radius as at most this share of the range, or it would flatten a parabola.
+WIDEST_STIFFNESS = 0.25
+
 
 # ---- Choosing among the windows ----
 

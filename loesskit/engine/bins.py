@@ -12,7 +12,7 @@ import numpy as np
 
 from loesskit.arrays import Floats, Index, Ints
 from loesskit.engine.scans import find_windows
-from loesskit.engine.sites import Sites
+from loesskit.engine.sites import Sites, sorting_order
 from loesskit.engine.windows import UNIT, LocalModel
 
 # A miniature needs about this many bins for each degree of freedom.
@@ -68,6 +68,23 @@ def run_starts(*measures: Floats) -> Ints:
     return np.flatnonzero(np.diff(passed, prepend=-np.inf))
 
 
+def _even_cuts(passed: Floats, pieces: float) -> Floats:
+    """The inner cuts of an odd number of equal pieces, from 0 to the end of `passed`.
+
+    They lie a hair outwards, so that whatever is on a cut goes the same way in a mirror.
+    """
+    odd = int(pieces - 1) // 2 * 2 + 1
+    return passed[-1] * (0.5 + (np.arange(1, odd) / odd - 0.5) * (1 + 1e-9))
+
+
+def even_runs(count: int, most: int) -> Bins:
+    """So many items in at most `most` runs of about one length, the same from either end."""
+    passed = np.arange(count, dtype=float)
+    if count <= most:
+        return Bins(slice(None), np.arange(count))
+    return Bins(slice(None), np.append(0, passed.searchsorted(_even_cuts(passed, most))))
+
+
 def even_bins(sites: Sites, wanted: float) -> Bins:
     """About so many bins, each holding few rows and lying within a small distance."""
     values = sites.points.values
@@ -78,13 +95,14 @@ def even_bins(sites: Sites, wanted: float) -> Bins:
     x, last = values[0], len(sites) - 1
     some = np.arange(len(x))
     if len(x) > SURVEYED_SITES:
-        between = np.linspace(END_SITES, last - END_SITES, SURVEYED_SITES - 2 * END_SITES)
-        some = np.concatenate([some[:END_SITES], between.astype(np.intp), some[-END_SITES:]])
+        between = np.linspace(END_SITES, last // 2, SURVEYED_SITES // 2 - END_SITES)
+        half = np.concatenate([some[:END_SITES], between.astype(np.intp)])
+        some = np.union1d(half, last - half)
     sites_passed, distance = np.diff(some), np.diff(x[some])
     # Rank suits the dense parts, distance the tails and gaps, and their mean all that is between.
     steps = [sites_passed, distance, np.sqrt(sites_passed * distance)]
-    passed = np.cumsum(sum(share * s / s.sum() for share, s in zip((0.45, 0.2, 0.35), steps)))
-    edges = np.interp(np.arange(1, int(wanted)) / int(wanted), np.append(0, passed), x[some])
+    passed = np.append(0, np.cumsum(sum(s / s.sum() for s in steps)))
+    edges = np.interp(_even_cuts(passed, wanted), passed, x[some])
     return Bins(slice(None), np.unique(np.append(0, np.minimum(np.searchsorted(x, edges), last))))
 
 
@@ -105,6 +123,8 @@ def boxes(sites: Sites, most: int) -> Bins:
     # A predictor that is in the polynomial but not in the distance must not be averaged away.
     whole = space.multipliers.all() and not space.squared
     spread = points.position if whole else points.values / points.values.std(axis=1)[:, None]
+    spread = _upright(spread)
+    spread = spread - spread.min(axis=1, keepdims=True)
     tree = cKDTree(spread.T, leafsize=most)
     starts, nodes = [], [tree.tree]
     while nodes:
@@ -113,7 +133,22 @@ def boxes(sites: Sites, most: int) -> Bins:
             starts.append(node.start_idx)
         else:
             nodes += [node.greater, node.lesser]
-    return Bins(tree.indices, np.array(starts))
+    # The tree leaves each cell's sites in an order that depends on the one they came in.
+    slant = np.pi ** -np.arange(len(spread)) @ spread[:, tree.indices]
+    cell = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(sites)))
+    order = sorting_order(cell + slant / (4 * np.abs(slant).max() + 1e-300))
+    return Bins(tree.indices[order], np.array(starts))
+
+
+def _upright(points: Floats) -> Floats:
+    """The coordinates, turned and listed by their skewness.
+
+    A median cuts unevenly, so this keeps boxes from depending on the predictors' signs and order.
+    """
+    centred = points - points.mean(axis=1, keepdims=True)
+    scaled = centred / (np.abs(centred).max(axis=1, keepdims=True) + 1e-300)
+    skewness = np.einsum("pq,pq,pq->p", scaled, scaled, scaled)
+    return (points * np.where(skewness < 0, -1, 1)[:, None])[np.argsort(np.abs(skewness))]
 
 
 def patches(sites: Sites, leverage: Floats) -> Iterator[Bins]:

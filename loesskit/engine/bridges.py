@@ -1,36 +1,35 @@
-"""Bridges: where a line has a gap as wide as its windows, the curve joins the fits at the edges.
+"""The automatic curve along a line: exact local fits at a few nodes, joined by a cubic spline.
 
-A window in such a gap sees one side only, and then suddenly both, which draws spikes. A bridge is
-the chord between the two edges, bent near each to leave it at the fitted slope. It is linear in
-those four estimates, so the smoother stays linear.
+A local fit has a corner wherever a lone row enters its window, and in a gap it sees first one side
+and then suddenly both. The spline has a continuous slope and curvature by construction, and it
+bridges gaps, since the nodes lie only among the data. It is linear in the fits, so the smoother
+stays linear.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Index, Ints
+from loesskit.engine.bins import Bins
 from loesskit.engine.sites import Sites
 from loesskit.engine.slopes import Differenced
-from loesskit.engine.smoother import Estimates, Smoother
+from loesskit.engine.smoother import EMPTY, Estimates, LocalFits, Smoother
 from loesskit.engine.space import Points
+from loesskit.engine.spline import Spline
 from loesskit.engine.terms import Term
-from loesskit.engine.windows import LocalModel
+from loesskit.engine.windows import REACH, LocalModel
 
-# The slope at an edge keeps its curvature only within this many times less variance.
-SLOPE_CAUTION = 5.0
-# A slope reaches no further than where its error is this many times that of the edge's value.
-SLOPE_ERRORS = 3.0
+# Leverages and variances change little within a piece of the spline. Where the data have more
+# points than this in all, and than this in a piece, they are interpolated between so many.
+PROBES, PROBES_A_PIECE = 1000, 16
 
 
 @dataclass(frozen=True)
 class BridgedModel(LocalModel):
-    """Each gap's two `edges`, and how far from each its slope still counts: both (2, gaps)."""
-
-    edges: Floats = field(kw_only=True, compare=False)
-    reaches: Floats = field(kw_only=True, compare=False)
+    spline: Spline = field(kw_only=True, compare=False)
 
 
 def make_smoother(sites: Sites, weights: Floats, model: LocalModel) -> Smoother:
@@ -43,80 +42,101 @@ class Bridged(Differenced):
     model: BridgedModel
 
     def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:
-        found = super().smooth(totals, at, derivative)
-        if at is not None and not derivative and len((gaps := self._gaps(at))[0]):
-            edges, parts = self._parts(at, *gaps)
-            found.values[:, gaps[0]], found.status[gaps[0]] = 0.0, 0
-            for term, columns, shares in parts:
-                values = self._at_edges(term).smooth(totals, edges, term).values
-                found.values[:, gaps[0]] += (values[:, columns] * shares).sum(axis=1)
-        return found
+        if derivative:
+            return super().smooth(totals, at, derivative)
+        points = self.sites.points if at is None else at
+        fits = Smoother.smooth(self, totals, self._nodes(self._spline))
+        values = self._spline.values(fits.values, points.values[0])
+        status = np.full(len(points), fits.status.min(), np.int8)
+        return Estimates(values, status, self._influence if at is None else None)
 
     def matrix(self, at: Points, sources: Points, derivative: Term = ()) -> Floats:
-        kernels = super().matrix(at, sources, derivative)
-        if not derivative and len((gaps := self._gaps(at))[0]):
-            edges, parts = self._parts(at, *gaps)
-            kernels[gaps[0]] = 0.0
-            for term, columns, shares in parts:
-                rows = self._at_edges(term).matrix(edges, sources, term)
-                kernels[gaps[0]] += np.einsum("eq,eqs->qs", shares, rows[columns])
-        return kernels
+        if derivative:
+            return super().matrix(at, sources, derivative)
+        found = np.zeros((len(at), len(sources)))
+        for which, shares, held, kernels in self._blocks(at, sources):
+            found[np.ix_(which, held)] = shares @ kernels
+        return found
+
+    def influence(self, at: Points) -> Floats:
+        if len(at) > len(self._probes) and len(self._probes) < len(self.sites):
+            return self._between_probes(self.influence(self.sites.points[self._probes]), at)
+        found = np.empty(len(at))
+        for which, used, shares in self._spline.shares(at.values[0]):
+            found[which] = np.einsum("qk,kq->q", shares, self._kernels(used, at[which]))
+        return found
 
     def norms(
         self, masses: Floats, powers: Sequence[int], at: Points | None = None, derivative: Term = ()
     ) -> Floats:
-        norms = super().norms(masses, powers, at, derivative)
-        if at is not None and not derivative and len(inside := self._gaps(at)[0]):
-            norms[:, inside] = self._kernel_norms(masses, powers, at[inside])
+        sites, runs = self.sites, Bins(slice(None), self._probes)
+        if len(self._probes) < len(sites):
+            merged = self.on(runs.merge(sites, self.weights + 1e-300), runs.total(self.weights))
+            vars(merged).update(_probes=np.arange(len(merged.sites)))
+            if at is not None and at is not sites.points:
+                return merged.norms(runs.total(masses), powers, at, derivative)
+            found = merged.norms(runs.total(masses), powers, sites.points[self._probes], derivative)
+            return np.array([self._between_probes(norm, sites.points) for norm in found])
+        points = sites.points if at is None else at
+        if derivative or set(powers) != {2}:
+            return self._kernel_norms(masses, powers, points, derivative)
+        norms = np.empty((len(masses), len(points)))
+        for which, shares, held, kernels in self._blocks(points, sites.points):
+            size = np.abs(shares).max(axis=1)
+            shares = shares / size[:, None]
+            for norm, mass in zip(norms, masses):
+                squares = np.einsum("qk,qk->q", shares @ (kernels * mass[held] @ kernels.T), shares)
+                norm[which] = np.sqrt(np.abs(squares)) * size
         return norms
 
-    def _at_edges(self, term: Term) -> Smoother:
-        """A slope that is carried into a gap gives up its curvature sooner than a value does."""
-        model = self.model
-        if len(term) == 1 and model.tolerance:
-            model = replace(model, tolerance=model.tolerance / SLOPE_CAUTION)
-        return Smoother(self.sites, self.weights, model)
+    @cached_property
+    def _spline(self) -> Spline:
+        """The model's, less any node whose rows have all lost their weight."""
+        spline = self.model.spline
+        if self.weights.all():
+            return spline
+        kept = self.local_fits(self._nodes(spline), [()]).status != EMPTY
+        if kept.all() or np.ptp(spline.nodes[kept]) == 0 if kept.any() else True:
+            return spline
+        return replace(spline, nodes=spline.nodes[kept], masses=spline.masses[kept])
+
+    def _nodes(self, spline: Spline) -> Points:
+        nodes = spline.nodes % spline.period if spline.period else spline.nodes
+        return self.sites.space.points(nodes[None])
 
     @cached_property
-    def _reaches(self) -> Floats:
-        """A tight cluster at the edge of a gap has a slope that says nothing of the gap."""
-        model = self.model
-        if not model.terms.degree:
-            return model.reaches
-        edges = self.sites.space.points(model.edges.reshape(1, -1))
-        masses = self.weights[None]
-        value, slope = (self._at_edges(t).norms(masses, [2], edges, t)[0] for t in ((), (0,)))
-        steady = SLOPE_ERRORS * (value + 1e-150) / (slope + 1e-150)
-        return np.fmin(model.reaches, steady.reshape(model.reaches.shape))
+    def _fits(self) -> LocalFits:
+        return self.local_fits(self._nodes(self._spline), [()])
 
-    def _gaps(self, at: Points) -> tuple[Ints, Ints]:
-        """The points that lie strictly inside a gap, and the gap of each."""
-        (left, right), z = self.model.edges, at.values[0]
-        gap = np.minimum(np.searchsorted(right, z, "right"), len(right) - 1)
-        inside = np.flatnonzero((left[gap] < z) & (z < right[gap]))
-        return inside, gap[inside]
+    def _kernels(self, nodes: Ints, sources: Points) -> Floats:
+        fits = self._fits
+        return self.equivalent_kernels(fits.windows[nodes], fits.duals[:, :, nodes], sources)[0]
 
-    def _parts(
-        self, at: Points, inside: Ints, gap: Ints
-    ) -> tuple[Points, list[tuple[Term, Ints, Floats]]]:
-        """The edges in use; and each estimate's term, with its (2, points) edges and shares."""
-        edges, reaches = self.model.edges[:, gap], self._reaches[:, gap]
-        used, columns = np.unique(edges.ravel(), return_inverse=True)
-        points, columns = self.sites.space.points(used[None]), columns.reshape(edges.shape)
-        width = edges[1] - edges[0]
-        along = (at.values[0, inside] - edges[0]) / width
-        if not self.model.terms.degree:
-            return points, [((), columns, np.array([1 - along, along]))]
-        shares = _shares(along, np.maximum(reaches / width, 1e-100))
-        return points, [((), columns, shares[0]), ((0,), columns, shares[1] * width)]
+    def _blocks(self, at: Points, sources: Points) -> Iterator[tuple[Index, Floats, Ints, Floats]]:
+        """Some points and their shares in some nodes; the sources in reach, and their kernels."""
+        for which, used, shares in self._spline.shares(at.values[0]):
+            windows = self._fits.windows[used]
+            z, reach = windows.at.values[0], windows.limits[REACH]
+            low, high = (z - reach).min(), (z + reach).max()
+            x = sources.values[0]
+            held = np.flatnonzero((low <= x) & (x <= high) | bool(self._spline.period))
+            yield which, shares, held, self._kernels(used, sources[held])
 
+    @cached_property
+    def _influence(self) -> Floats:
+        return self.influence(self.sites.points)
 
-def _shares(along: Floats, reaches: Floats) -> Floats:
-    """The shares of the edges' values and of their slopes, (2, 2, points), in a gap of width one.
+    @cached_property
+    def _probes(self) -> Ints:
+        """The sites on either side of a fine grid: all of them, where they are sparse."""
+        x, spline = self.sites.points.values[0], self.model.spline
+        if len(x) <= PROBES:
+            return np.arange(len(x))
+        steps = max(PROBES // 2, PROBES_A_PIECE * len(spline.knots))
+        places = np.arange(len(spline.knots))
+        grid = np.interp(np.linspace(0, places[-1], steps), places, spline.knots)
+        after = x.searchsorted(grid % spline.period if spline.period else grid)
+        return np.unique(np.r_[0, after - 1, after, len(x)].clip(0, len(x) - 1))
 
-    With endless reaches this is Hermite's cubic.
-    """
-    away = np.array([along, 1 - along])
-    slopes = away * np.square(1 - away) / (1 + np.square(away / reaches)) * [[1], [-1]]
-    chord = along - slopes.sum(axis=0)
-    return np.array([[1 - chord, chord], slopes])
+    def _between_probes(self, by_probe: Floats, at: Points) -> Floats:
+        return np.interp(at.values[0], self.sites.points.values[0, self._probes], by_probe)

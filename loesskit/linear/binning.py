@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.arrays import Floats, Index, Ints
-from loesskit.engine.bins import Bins
+from loesskit.engine.bins import Bins, even_runs
 from loesskit.engine.ladder import smooth_ladder, tangent_terms
 from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
@@ -75,7 +75,7 @@ class Binning:
     @cached_property
     def zones(self) -> Bins:
         """The bins in a few runs, of about as many bins each."""
-        return Bins(slice(None), np.arange(0, len(self), -(-len(self) // ZONES)))
+        return even_runs(len(self), ZONES)
 
     @cached_property
     def zone_gaps(self) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from loesskit.arrays import Floats
 from loesskit.engine.bridges import BridgedModel
 from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel
-from loesskit.fitting.automatic.profile import Profile, blurred, gaps, repeated, steadied
+from loesskit.fitting.automatic.profile import Profile, Radius, make_spline
 from loesskit.linear.binning import Binning
 
 # The widest rungs' shares of the rows and their bends: a line first, and then ever more curvature.
@@ -27,8 +27,6 @@ SPARE_RUNGS = 4
 DENSITY_POWER = 0.6
 # In a sparse tail a radius is still at least the span's, times the rung's share to this power.
 TAIL_POWER = 0.35
-# A bridge follows the slope at its edge for about this share of the radius there.
-SLOPE_REACH = 0.4
 
 
 class Ladder:
@@ -105,7 +103,7 @@ class LineLadder(Ladder):
 
     @cached_property
     def models(self) -> list[LocalModel]:
-        rungs = zip(self.radii[: self.rungs] * self._kernel_scale, self.bends.tolist())
+        rungs = zip(self.radii[: self.rungs], self.bends.tolist())
         return [replace(self.base, radius=self._profile(h), bend=bend) for h, bend in rungs]
 
     @cached_property
@@ -164,36 +162,27 @@ class LineLadder(Ladder):
         return below * (above / below) ** (positions - rung)
 
     def at_bins(self, positions: Floats) -> LocalModel:
-        radius = self._profile(self.radius(positions) * self._kernel_scale)
+        radius = self._profile(self.radius(positions))
         if positions.min() >= len(WIDEST) - 1:
             return replace(self.base, radius=radius)
         bends = np.interp(positions, np.arange(len(self.bends)), self.bends)
-        return replace(self.base, radius=radius, bend=self._profile(bends + np.zeros(len(self.x))))
+        return replace(
+            self.base,
+            radius=radius,
+            bend=Profile(self.binning.sites, bends + np.zeros(len(self.x))),
+        )
 
     def model(self, positions: Floats) -> LocalModel:
-        sites = self.binning.sites
-        radius = steadied(self._knots, sites.unroll(self.radius(positions)))
-        knots, radius = blurred(self._knots, radius, self._profile(self.floor))
-        if sites.space.period:
-            knots, radius = repeated(knots, np.minimum(radius, self._half_cycle), sites)
-        else:  # The radius must not grow before the data end: that restarts the running sums.
-            ends = self.binning.fine.bounds[:, 0]
-            knots, first = np.unique(np.concatenate([ends[:1], knots, ends[1:]]), return_index=True)
-            radius = np.concatenate([radius[:1], radius, radius[-1:]])[first]
-        edges, beside = gaps(self.binning, Profile(knots, radius))
-        profile = Profile(knots, radius * self._kernel_scale, growth=2 * self._kernel_scale)
-        model = replace(self.at_bins(positions), radius=profile)
-        if not edges.size:
-            return model
-        return BridgedModel(**vars(model), edges=edges, reaches=SLOPE_REACH * beside)
+        spline = make_spline(self.binning, self.radius(positions))
+        return BridgedModel(**vars(self.at_bins(positions)), spline=spline)
 
     @cached_property
     def _knots(self) -> Floats:
         """The bins' places, which on a cycle go round three times."""
         return self.binning.sites.unrolled.points.values[0]
 
-    def _profile(self, by_bin: Floats) -> Profile:
-        return Profile(self._knots, self.binning.sites.unroll(by_bin))
+    def _profile(self, radius: Floats) -> Radius:
+        return Radius(self.binning.sites, radius, self._kernel_scale)
 
     @property
     def _half_cycle(self) -> float:

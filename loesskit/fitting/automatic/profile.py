@@ -1,94 +1,99 @@
-"""Profiles: a window's radius, or its bend, as a function along one predictor."""
+"""Profiles along one predictor: a window's radius or bend, and the spline that suits a radius."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from loesskit import tuning
 from loesskit.arrays import Floats
 from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
-from loesskit.linear.binning import Binning
-
-FEWEST_KNOTS, LOPSIDED = 150, 1e9
-# A gap is bridged if it is wider than this share of the radius beside it.
-WIDE_GAP = 0.4
-# A radius is averaged over these multiples of itself, with these shares.
-BLUR_STEPS = np.linspace(-0.36, 0.36, 7)[:, None]
-BLUR_SHARES = np.array([1, 2, 3, 4, 3, 2, 1]) / 16
+from loesskit.engine.spline import Spline
+from loesskit.linear.binning import Binning, carry
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """Straight lines between `values` at `knots`. Beyond the knots it rises with slope `growth`."""
+    """Straight lines between `values` at the `sites`."""
 
-    knots: Floats
+    sites: Sites
     values: Floats
-    growth: float = 0.0
 
     def __call__(self, at: Points) -> Floats:
-        z = at.values[0]
-        if z is self.knots:
-            return self.values
-        values = np.interp(z, self.knots, self.values)
-        if self._is_lopsided:
-            # Rounding at a far knot would swamp a small value, so start from the nearer knot.
-            mirrored = np.interp(-z, -self.knots[::-1], self.values[::-1])
-            after = np.minimum(self.knots.searchsorted(z), len(self.knots) - 1)
-            values = np.where(self.values[after] < self.values[after - 1], mirrored, values)
-        if self.growth and len(z) and (z.min() < self.knots[0] or z.max() > self.knots[-1]):
-            values += self.growth * np.abs(z - np.clip(z, self.knots[0], self.knots[-1]))
-        return values
+        return self.values if at is self.sites.points else carry(self.sites, self.values, at)
+
+
+@dataclass(frozen=True, eq=False)
+class Radius(Profile):
+    """A radius that grows by the distance from the sites, so that no window is ever empty.
+
+    The kernel's own scale is `scale` times that.
+    """
+
+    scale: float = 1.0
+
+    def __call__(self, at: Points) -> Floats:
+        if at is self.sites.points:
+            return self.scale * self.values
+        (x, radius), z = self._unrolled, at.values[0]
+        sides = np.clip(x.searchsorted(z) - [[1], [0]], 0, len(x) - 1)
+        # Far away it must grow faster than the distance, to hold more than the nearest site.
+        away = np.abs(z - x[sides])
+        return self.scale * np.hypot(radius[sides], 2 * away).min(axis=0)
 
     @cached_property
-    def _is_lopsided(self) -> bool:
-        return bool(self.values.max() > LOPSIDED * self.values.min() > 0)
+    def _unrolled(self) -> tuple[Floats, Floats]:
+        return self.sites.unrolled.points.values[0], self.sites.unroll(self.values)
 
 
-def steadied(x: Floats, radius: Floats) -> Floats:
+def steadied(sites: Sites, radius: Floats) -> Floats:
     """The radius, held to a slope within ±1, so that no window gives up rows as it moves on."""
-    centred = x - x[len(x) // 2]
-    for side, way in ((1, slice(None)), (-1, slice(None, None, -1))):
-        bound = np.minimum.accumulate((radius - side * centred)[way])[way] + side * centred
-        radius = np.where(bound > 1e-9 * np.abs(centred), np.minimum(radius, bound), radius)
-    return radius
+    x, held = sites.unrolled.points.values[0], sites.unroll(radius)
+    x = x - x[held.argmin()]
+    rightwards = np.minimum.accumulate(held - x) + x
+    leftwards = np.minimum.accumulate((held + x)[::-1])[::-1] - x
+    # Far from the origin, rounding can swamp a radius.
+    return np.clip(np.minimum(rightwards, leftwards)[sites.middle], radius.min(), radius)
 
 
-def repeated(knots: Floats, radius: Floats, sites: Sites) -> tuple[Floats, Floats]:
-    """A radius along three turns of a cycle, with the middle turn in place of the other two."""
-    first, again = sites.closed[[0, -1]]
-    middle = (first <= knots) & (knots < again)
-    turn = Sites(sites.space, sites.space.points(knots[None, middle]))
-    return turn.unrolled.points.values[0], turn.unroll(radius[middle])
+def make_spline(binning: Binning, radius: Floats) -> Spline:
+    """A few knots in each radius, and a node at the centre of the rows around each knot."""
+    sites, period = binning.sites, binning.sites.space.period
+    x, rows = sites.points.values[0], sites.row_counts
+    radius = steadied(sites, np.minimum(radius, tuning.WIDEST_STIFFNESS * binning.fine.extent))
+    if period:  # Start where the data say, since the origin of a cycle is arbitrary.
+        first = int(radius.argmin())
+        x = np.concatenate([x[first:], x[:first] + period])
+        rows, radius = np.roll(rows, -first), np.roll(radius, -first)
+        knots = _graded(np.append(x, x[0] + period), np.append(radius, radius[0]))
+    else:
+        low, high = binning.fine.bounds[:, 0]
+        ends = np.concatenate([[min(low, x[0])], x, [max(high, x[-1])]])
+        knots = _graded(ends, np.concatenate([radius[:1], radius, radius[-1:]]))
+
+    piece = knots[1:-1].searchsorted(x)
+    along = (x - knots[piece]) / np.diff(knots)[piece]
+    sides, shares = np.append(piece, piece + 1), np.append(1 - along, along) * np.tile(rows, 2)
+    masses = np.bincount(sides, shares)
+    offsets = np.bincount(sides, shares * (np.tile(x, 2) - knots[sides]))
+    held = np.flatnonzero(masses > 1e-9)
+    nodes = np.maximum.accumulate(knots[held] + offsets[held] / masses[held])
+    return Spline(knots, nodes, masses[held], tuning.STIFFNESS, period)
 
 
-def gaps(binning: Binning, radius: Profile) -> tuple[Floats, Floats]:
-    """The edges of the gaps that the windows cannot cross smoothly, and the reach at each.
-
-    The reach is the radius, or less if few rows stand behind the edge to show its slope.
-    """
-    after, line = binning.bins.starts[1:], binning.fine.unrolled
-    if binning.fine.space.period:  # The gap across the join lies at both ends of the cycle.
-        after = len(binning.fine) + np.append(binning.bins.starts, len(binning.fine))
-    x = line.points.values[0]
-    edges = np.array([x[after - 1], x[after]])
-    radii = np.interp(edges, radius.knots, radius.values)
-    wide = edges[1] - edges[0] > WIDE_GAP * radii.min(axis=0)
-    edges, radii, rows = edges[:, wide], radii[:, wide], line.row_values[0]
-    inner = np.array([np.searchsorted(rows, edges[0], "right"), np.searchsorted(rows, edges[1])])
-    behind = np.abs(np.searchsorted(rows, edges + radii * [[-0.5], [0.5]]) - inner)
-    return edges, radii * np.maximum(behind - 1, 0.1) / (behind + 3)
-
-
-def blurred(knots: Floats, radius: Floats, floor: Profile) -> tuple[Floats, Floats]:
-    """The radius without corners, which would show in the curve, on enough knots to hold that."""
-    fine = knots
-    if len(knots) < FEWEST_KNOTS:
-        steps = np.linspace(
-            0, len(knots) - 1, (len(knots) - 1) * -(-FEWEST_KNOTS // len(knots)) + 1
-        )
-        fine = np.interp(steps, np.arange(len(knots)), knots)
-    own = np.interp(fine, knots, radius)
-    mean = BLUR_SHARES @ np.interp(fine + BLUR_STEPS * own, knots, radius)
-    least = np.maximum(0.85 * own, np.interp(fine, floor.knots, floor.values))
-    return fine, np.maximum(np.minimum(mean, 1.3 * own), least)
+def _graded(x: Floats, radius: Floats) -> Floats:
+    """Knots at even steps of ∫ dx / radius, where the radius grows by the distance from any x."""
+    gaps, change = np.diff(x), np.diff(radius)
+    rise = np.log1p(np.maximum(gaps + change, 0) / (2 * radius[:-1]))
+    fall = np.log1p(np.maximum(gaps - change, 0) / (2 * radius[1:]))
+    passed = np.append(0, np.cumsum(rise + fall))
+    steps = np.linspace(0, passed[-1], int(tuning.KNOTS_A_RADIUS * passed[-1]) + 2)[1:-1]
+    gap = passed.searchsorted(steps) - 1
+    gone, left = steps - passed[gap], passed[gap + 1] - steps
+    inner = np.where(
+        gone < rise[gap],
+        x[gap] + radius[gap] * np.expm1(gone),
+        x[gap + 1] - radius[gap + 1] * np.expm1(left),
+    )
+    return np.unique(np.concatenate([x[:1], inner, x[-1:]]))

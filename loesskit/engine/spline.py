@@ -1,0 +1,126 @@
+"""A cubic smoothing spline through values at a few nodes, as a linear map from them to any point.
+
+It minimises Σ mass · (value − f(node))² + stiffness · ∫ Δ³ f″², where Δ is the distance between
+knots. So it is stiff where the knots are far apart, and it crosses a gap as a bent ruler would.
+Beyond the knots it is straight.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from loesskit.arrays import Floats, Index, Ints
+
+# A long spline is solved so many pieces at a time. A node's pull dies away within MARGIN others.
+BLOCK, MARGIN = 128, 48
+
+
+@dataclass(frozen=True, eq=False)
+class Spline:
+    """`knots` and `nodes` ascend. On a cycle the last knot is one `period` after the first."""
+
+    knots: Floats
+    nodes: Floats
+    masses: Floats
+    stiffness: float
+    period: float | None = None
+    _solved: dict[int, tuple[Ints, Floats]] = field(default_factory=dict, init=False, repr=False)
+
+    def values(self, by_node: Floats, z: Floats) -> Floats:
+        """The splines through `by_node` (responses, nodes), at z."""
+        tables = map(self._table, range(self._blocks))
+        cubics = np.concatenate([table @ by_node[:, used].T for used, table in tables], axis=1)
+        piece, along = self._locate(z)
+        found = np.zeros((len(by_node), len(z)))
+        for coefficients in cubics.transpose(0, 2, 1)[::-1]:
+            found *= along
+            found += coefficients.take(piece, axis=1)
+        return found
+
+    def shares(self, z: Floats) -> Iterator[tuple[Index, Ints, Floats]]:
+        """Some of the points, the nodes that pull on them, and their shares: (points, nodes)."""
+        piece, along = self._locate(z)
+        for block in np.unique(piece // BLOCK).tolist():
+            which, (used, table) = np.flatnonzero(piece // BLOCK == block), self._table(block)
+            own, t = table[:, piece[which] % BLOCK], along[which, None]
+            yield which, used, own[0] + t * (own[1] + t * (own[2] + t * own[3]))
+
+    def _locate(self, z: Floats) -> tuple[Ints, Floats]:
+        """Each point's piece, and how far along it. The first and last are the straight ends."""
+        if self.period:
+            z = self.knots[0] + (z - self.knots[0]) % self.period
+        piece, (starts, widths) = self.knots.searchsorted(z, "right"), self._pieces
+        return piece, (z - starts.take(piece)) / widths.take(piece)
+
+    @cached_property
+    def _pieces(self) -> tuple[Floats, Floats]:
+        return np.append(self.knots[0], self.knots), _edged(np.diff(self.knots))
+
+    @property
+    def _blocks(self) -> int:
+        return len(self.knots) // BLOCK + 1
+
+    @cached_property
+    def _unrolled(self) -> tuple[int, Floats, Floats]:
+        """On a cycle, enough turns for the margins: the knots added in front, knots and nodes."""
+        if not self.period:
+            return 0, self.knots, self.nodes
+        more = MARGIN // len(self.nodes) + 2
+        turns = self.period * np.arange(-more, more + 1)[:, None]
+        knots, nodes = (np.ravel(turns + each) for each in (self.knots[:-1], self.nodes))
+        return more * (len(self.knots) - 1), knots, nodes
+
+    def _table(self, block: int) -> tuple[Ints, Floats]:
+        """The nodes that pull on a block, and each one's cubics: (powers, pieces, nodes)."""
+        if block in self._solved:
+            return self._solved[block]
+        added, knots, nodes = self._unrolled
+        start, stop = added + block * BLOCK, added + min((block + 1) * BLOCK, len(self.knots) + 1)
+        span = knots[[max(start - 1, 0), min(stop, len(knots)) - 1]]
+        first, last = nodes.searchsorted(span) + [-MARGIN, MARGIN]
+        near = np.arange(max(first, 0), min(last, len(nodes)))
+        low = max(knots.searchsorted(min(nodes[near[0]], span[0])) - 1, 0)
+        high = knots.searchsorted(max(nodes[near[-1]], span[1]), "right") + 1
+        used, column = np.unique(near % len(self.nodes), return_inverse=True)
+        cubics = _fitted(knots[low:high], nodes[near], self.masses[used][column], self.stiffness)
+        table = cubics[:, start - low : stop - low] @ np.eye(len(used))[column]
+        return self._solved.setdefault(block, (used, table))
+
+
+def _fitted(knots: Floats, nodes: Floats, masses: Floats, stiffness: float) -> Floats:
+    """The spline through a unit value at each node: (powers, pieces with the two ends, nodes)."""
+    basis, widths = _b_splines(knots), np.diff(knots)
+    piece = knots[1:-1].searchsorted(nodes)
+    along = (nodes - knots[piece]) / widths[piece]
+    design = np.einsum("qp,pqb->qb", np.vander(along, 4, increasing=True), basis[:, piece])
+    # Over a piece a + bt + ct² + dt³, the integral of Δ³ f″² is (2c + 3d)² + 3d².
+    bends = np.concatenate([2 * basis[2] + 3 * basis[3], 3**0.5 * basis[3]])
+    weighted = design.T * masses
+    cubics = basis @ np.linalg.solve(weighted @ design + stiffness * bends.T @ bends, weighted)
+    ends = np.zeros((4, 2, len(nodes)))
+    ends[:2, 0] = cubics[:2, 0]
+    ends[:2, 1] = np.array([np.ones(4), np.arange(4)]) @ cubics[:, -1]
+    return np.concatenate([ends[:, :1], cubics, ends[:, 1:]], axis=1)
+
+
+def _b_splines(knots: Floats) -> Floats:
+    """Each cubic B-spline on each piece, by de Boor's recursion: (powers, pieces, B-splines)."""
+    pieces, padded = np.arange(len(knots) - 1)[:, None], _edged(knots, 3)
+    local = np.zeros((4, len(pieces), 4))
+    local[0, :, 0] = 1
+    for degree in range(1, 4):
+        first = pieces + 4 - degree + np.arange(degree)
+        lower = local[:, :, :degree] / (padded[first + degree] - padded[first])
+        rising = lower * (knots[pieces] - padded[first])
+        rising[1:] += lower[:-1] * np.diff(knots)[:, None]
+        local[:, :, :degree] -= rising
+        local[:, :, 1 : degree + 1] += rising
+    basis = np.zeros((4, len(pieces), len(pieces) + 3))
+    basis[:, pieces, pieces + np.arange(4)] = local
+    return basis
+
+
+def _edged(values: Floats, times: int = 1) -> Floats:
+    return np.concatenate([values[:1].repeat(times), values, values[-1:].repeat(times)])
