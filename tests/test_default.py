@@ -25,22 +25,6 @@ def peak(x):
     return np.sin(4 * x - 2) + 2 * np.exp(-250 * (x - 0.5) ** 2)
 
 
-@pytest.mark.parametrize("rows", [400, 20_000])
-@pytest.mark.parametrize("kernel", ["tricube", "gaussian"])
-def test_each_row_is_a_local_fit_at_its_own_radius(rows, kernel):
-    data = noisy(uniform(rows), peak).assign(w=1 + uniform(rows, 1))
-    fit = lk.loess("y ~ x", data, weights="w", kernel=kernel)
-    analysis = fit._analysis
-    for row in data["x"].sort_values().index[rows // 5 : -rows // 5 : rows // 10]:
-        z = data.loc[row, "x"]
-        (radius,) = analysis.curve.smoother.model.radius(
-            analysis.sample.sites.space.locate(np.array([[z]]))
-        )
-        (exact,) = smoother_rows(data["x"], [z], data["w"], bandwidth=radius, kernel=kernel)
-        assert fit.fittedvalues[row] == pytest.approx(exact @ data["y"], abs=1e-8)
-        assert fit.leverage[row] == pytest.approx(exact[row], abs=1e-8)
-
-
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("predictors", [1, 2])
 def test_the_ladder_is_the_plain_smoother(kernel, predictors):

@@ -96,7 +96,7 @@ class Bridged(Differenced):
         if self.weights.all():
             return spline
         kept = self.local_fits(self._nodes(spline), [()]).status != EMPTY
-        if kept.all() or np.ptp(spline.nodes[kept]) == 0 if kept.any() else True:
+        if kept.all() or len(np.unique(spline.nodes[kept])) < 2:
             return spline
         return replace(spline, nodes=spline.nodes[kept], masses=spline.masses[kept])
 

@@ -11,7 +11,7 @@ import numpy as np
 from loesskit.arrays import Floats
 from loesskit.engine.bridges import BridgedModel
 from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel
-from loesskit.fitting.automatic.profile import Profile, Radius, make_spline
+from loesskit.fitting.automatic.profile import Profile, make_spline
 from loesskit.linear.binning import Binning
 
 # The widest rungs' shares of the rows and their bends: a line first, and then ever more curvature.
@@ -181,8 +181,8 @@ class LineLadder(Ladder):
         """The bins' places, which on a cycle go round three times."""
         return self.binning.sites.unrolled.points.values[0]
 
-    def _profile(self, radius: Floats) -> Radius:
-        return Radius(self.binning.sites, radius, self._kernel_scale)
+    def _profile(self, radius: Floats) -> Profile:
+        return Profile(self.binning.sites, radius * self._kernel_scale)
 
     @property
     def _half_cycle(self) -> float:

@@ -1,7 +1,6 @@
 """Profiles along one predictor: a window's radius or bend, and the spline that suits a radius."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -24,31 +23,8 @@ class Profile:
         return self.values if at is self.sites.points else carry(self.sites, self.values, at)
 
 
-@dataclass(frozen=True, eq=False)
-class Radius(Profile):
-    """A radius that grows by the distance from the sites, so that no window is ever empty.
-
-    The kernel's own scale is `scale` times that.
-    """
-
-    scale: float = 1.0
-
-    def __call__(self, at: Points) -> Floats:
-        if at is self.sites.points:
-            return self.scale * self.values
-        (x, radius), z = self._unrolled, at.values[0]
-        sides = np.clip(x.searchsorted(z) - [[1], [0]], 0, len(x) - 1)
-        # Far away it must grow faster than the distance, to hold more than the nearest site.
-        away = np.abs(z - x[sides])
-        return self.scale * np.hypot(radius[sides], 2 * away).min(axis=0)
-
-    @cached_property
-    def _unrolled(self) -> tuple[Floats, Floats]:
-        return self.sites.unrolled.points.values[0], self.sites.unroll(self.values)
-
-
 def steadied(sites: Sites, radius: Floats) -> Floats:
-    """The radius, held to a slope within ±1, so that no window gives up rows as it moves on."""
+    """The radius, held to a slope within ±1, so that the knots' spacing changes gradually."""
     x, held = sites.unrolled.points.values[0], sites.unroll(radius)
     x = x - x[held.argmin()]
     rightwards = np.minimum.accumulate(held - x) + x
