@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.arrays import Floats, Index, Ints
+from loesskit.arrays import Floats, Ints
 from loesskit.engine.bins import Bins
 from loesskit.engine.sites import Sites
 from loesskit.engine.slopes import Differenced
@@ -112,7 +112,7 @@ class Bridged(Differenced):
         fits = self._fits
         return self.equivalent_kernels(fits.windows[nodes], fits.duals[:, :, nodes], sources)[0]
 
-    def _blocks(self, at: Points, sources: Points) -> Iterator[tuple[Index, Floats, Ints, Floats]]:
+    def _blocks(self, at: Points, sources: Points) -> Iterator[tuple[Ints, Floats, Ints, Floats]]:
         """Some points and their shares in some nodes; the sources in reach, and their kernels."""
         for which, used, shares in self._spline.shares(at.values[0]):
             windows = self._fits.windows[used]

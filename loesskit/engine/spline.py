@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.arrays import Floats, Index, Ints
+from loesskit.arrays import Floats, Ints
 
 # A long spline is solved so many pieces at a time. A node's pull dies away within MARGIN others.
 BLOCK, MARGIN = 128, 48
@@ -39,7 +39,7 @@ class Spline:
             found += coefficients.take(piece, axis=1)
         return found
 
-    def shares(self, z: Floats) -> Iterator[tuple[Index, Ints, Floats]]:
+    def shares(self, z: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Some of the points, the nodes that pull on them, and their shares: (points, nodes)."""
         piece, along = self._locate(z)
         for block in np.unique(piece // BLOCK).tolist():

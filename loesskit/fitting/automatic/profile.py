@@ -51,7 +51,7 @@ def make_spline(binning: Binning, radius: Floats) -> Spline:
     piece = knots[1:-1].searchsorted(x)
     along = (x - knots[piece]) / np.diff(knots)[piece]
     sides, shares = np.append(piece, piece + 1), np.append(1 - along, along) * np.tile(rows, 2)
-    masses = np.bincount(sides, shares)
+    masses = np.bincount(sides, shares).astype(float)
     offsets = np.bincount(sides, shares * (np.tile(x, 2) - knots[sides]))
     held = np.flatnonzero(masses > 1e-9)
     nodes = np.maximum.accumulate(knots[held] + offsets[held] / masses[held])
