@@ -79,7 +79,7 @@ class Spline:
         added, knots, nodes = self._unrolled
         start, stop = added + block * BLOCK, added + min((block + 1) * BLOCK, len(self.knots) + 1)
         span = knots[[max(start - 1, 0), min(stop, len(knots)) - 1]]
-        first, last = nodes.searchsorted(span) + [-MARGIN, MARGIN]
+        first, last = nodes.searchsorted(span) + MARGIN * np.array([-1, 1])
         near = np.arange(max(first, 0), min(last, len(nodes)))
         low = max(knots.searchsorted(min(nodes[near[0]], span[0])) - 1, 0)
         high = knots.searchsorted(max(nodes[near[-1]], span[1]), "right") + 1
