@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import loesskit as lk
 from loesskit.engine.ladder import smooth_ladder
 from loesskit.engine.smoother import Smoother
-from tests.definition import KERNELS, SHAPES, sample, smoother_rows
+from tests.definition import KERNELS, SHAPES, sample
 
 
 def noisy(x, curve, sd=0.3, seed=0):
