@@ -76,11 +76,12 @@ def test_functions_give_what_rs_do_and_are_replayed(term, expected):
         ["0", "1", "2+"],
         ["02134", "10001", "94110"],
         ["4", "f", "r"],
+        [f"{1990 + k // 4} Q{k % 4 + 1}" for k in range(24)],
         ["1 mg", "2 mg", "5 mg"],
     ],
 )
 def test_labels_with_digits_are_a_factor(labels):
-    assert names(labels * 40) == [f"z[T.{label}]" for label in sorted(labels)[1:]]
+    assert names(np.resize(labels, 120)) == [f"z[T.{label}]" for label in sorted(labels)[1:]]
 
 
 def test_plain_numbers_and_dates_are_one_slope_and_spoilt_ones_are_named():
@@ -88,6 +89,7 @@ def test_plain_numbers_and_dates_are_one_slope_and_spoilt_ones_are_named():
     numbers = DATA["v"].round(3).astype(str)
     for spoilt in (
         numbers + " kg",
+        DATA["day"].dt.strftime("%m:%d"),
         numbers.mask(DATA["k"] == 1, "<1"),
         DATA["day"].dt.strftime("%d/%m/%Y"),
         DATA["day"].astype(str).mask(DATA.index == 3, "n/a"),

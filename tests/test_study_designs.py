@@ -40,7 +40,7 @@ def test_the_coding_is_settled_on_all_the_rows():
     censored = np.flatnonzero(~DATA["p"])
     assert not design("Surv(t, status) ~ x", TIMED).subset(censored).y.any()
     three = TIMED.assign(status=DATA["k"] % 3, x=DATA["x"].mask(DATA["k"] == 3))
-    for data, message in ((TIMED.iloc[censored], "only 1.*status == 1"), (three, "0, 1, 2")):
+    for data, message in ((TIMED.iloc[censored], "only 1.*status =="), (three, "0, 1, 2")):
         with pytest.raises(lk.LoessError, match=message):
             design("Surv(t, status) ~ x", data)
     assert design("Surv(t, status == 1) ~ x", TIMED.iloc[censored]).y.all()
@@ -82,7 +82,7 @@ def test_strata_in_the_formula():
         ("Surv(day, p) ~ x", "stop - start"),
         ("Surv(t, day, p) ~ x", "of one kind"),
         ("Surv(g, p) ~ x", "must be numbers"),
-        ("Surv(t, g) ~ x", "g == 'c'"),
+        ("Surv(t, g) ~ x", "holds 'a', 'b', 'c'.*g =="),
         ("Surv(t, k > 9) ~ x", "No complete row has the event"),
         ("Surv(t) ~ x", r"Surv\(time, event\)"),
         ("Surv(t, p, type='left') ~ x", "on the right"),

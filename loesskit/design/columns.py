@@ -7,7 +7,7 @@ import datetime as dt
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NoReturn
 
 import numpy as np
@@ -33,6 +33,7 @@ _WRITTEN = re.compile(
 )
 _RANGE = re.compile(r"[<>≤≥].*\d|\d[\d.,]*\s?(\+|[-\u2013]\s?\d[\d.,]*)")
 _CODE = re.compile(r"0\d+")
+_UNIT = re.compile(r"(:\d\d)*( \D{1,5})?$")
 _MANY_LEVELS = 20
 _NOT_NUMBERS = (complex, np.datetime64, np.timedelta64)
 
@@ -106,13 +107,13 @@ def _are_dates(column: pd.Series) -> bool:
 
 def complete_rows(columns: Iterable[pd.Series]) -> Mask:
     """The rows where no column is missing. Blank text is missing too."""
-    return ~np.logical_or.reduce([_missing(column) for column in columns])
+    return ~reduce(np.logical_or, map(_missing, columns))
 
 
 def _missing(column: pd.Series) -> Mask:
-    if column.dtype.kind in "biumM" or isinstance(column.dtype, pd.CategoricalDtype):
+    if (dtype := column.dtype).kind in "biumM" or isinstance(dtype, pd.CategoricalDtype):
         return np.asarray(pd.isna(column.array))
-    if column.dtype.kind == "f":
+    if dtype.kind == "f":
         return np.isnan(tidy(column).to_numpy())
     codes, distinct = _read_distinct(column)
     return pd.isna(distinct)[codes]
@@ -179,7 +180,7 @@ def measure(column: pd.Series, name: str, scale: Scale, advice: str = GROUP_ADVI
     if not is_measured(column):
         refuse_labels(column, name, advice)
     values = scale.numbers(column, name)
-    if len(values) and not (values.min() >= -LARGEST and values.max() <= LARGEST):
+    if len(values) and not (np.abs(values).max() <= LARGEST):
         bad = np.flatnonzero(~(np.abs(values) <= LARGEST))
         fault = "beyond ±1e150" if np.isfinite(values[bad]).all() else "infinite or undefined"
         raise LoessError(
@@ -192,15 +193,17 @@ def measure(column: pd.Series, name: str, scale: Scale, advice: str = GROUP_ADVI
 def look_measured(labels: Sequence[Any]) -> bool:
     """Whether distinct labels are meant as numbers or dates: half or more are written as such.
 
-    So "12" beside "n/a" is, and "1,5". Codes such as "007" are not, nor a few classes with a range
-    among them, such as "1", "2" and "3+". Among many labels, a unit may follow, as in "12 kg".
+    So "12" beside "n/a" is, and "1,5". Codes padded with zeros, such as "007", are not, nor a
+    few classes with a range, such as "1", "2" and "3+". Many labels such as "12 kg" or "8:30" are.
     """
     texts = [label for label in labels if isinstance(label, str)]
-    is_few = len(labels) <= _MANY_LEVELS
-    if any(map(_CODE.fullmatch, texts)) or (is_few and any(map(_RANGE.fullmatch, texts))):
+    if texts and all(map(str.isalnum, texts)) and _CODE.fullmatch(min(sorted(texts), key=len)):
         return False
-    words = sum(not _WRITTEN.fullmatch(t if is_few else t.split(" ")[0]) for t in texts)
-    return 2 * words <= len(labels)
+    if len(labels) > _MANY_LEVELS:
+        texts = [_UNIT.sub("", text) for text in texts]
+    elif any(map(_RANGE.fullmatch, texts)):
+        return False
+    return 2 * sum(not _WRITTEN.fullmatch(text) for text in texts) <= len(labels)
 
 
 def refuse_labels(column: pd.Series, name: str, advice: str, otherwise: str = "") -> NoReturn:

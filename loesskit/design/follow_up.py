@@ -125,8 +125,8 @@ def _read_event(event: Factor, columns: Columns, table: Table) -> tuple[pd.Serie
         found = [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
         raise LoessError(
             f"The event {name!r} must hold booleans, 0 and 1, or R's 1 and 2, but it holds "
-            f"{'only ' * (len(found) == 1)}{listing(found)}. Say which is the event, as in "
-            f"Surv(..., {name} == {found[-1]!r})."
+            f"{'only ' * (len(found) == 1)}{listing(found)}. Say which is the event: in "
+            f"Surv(), write {name} == and its code."
         )
     code = 2 if found == [1, 2] else 1
     return codes == code, f"{name} == {code}"

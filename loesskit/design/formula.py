@@ -229,8 +229,9 @@ def _smooth(code: str, names: tuple[str, ...]) -> SmoothTerm:
         raise LoessError(
             f"{name} must list its predictors and then name its options, as in lo(x, span=0.5)."
         )
-    if (by := named.pop("by", None)) and by[0] in "'\"" and not free_names(by):
-        by = _alias(ast.literal_eval(by), names)
+    if (by := named.pop("by", None)) and not free_names(by):
+        # As in the call, by= may be a column's name in quotes, or None.
+        by = None if by == "None" else _alias(by.strip("'\""), names)
     keywords = f"dict({', '.join(f'{k}={v}' if k else f'**{v}' for k, v in named.items())})"
     if column := _ALIAS.search(keywords):
         raise LoessError(

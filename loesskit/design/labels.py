@@ -22,8 +22,9 @@ def encode(column: pd.Series, name: str) -> tuple[Ints, list]:
     code. They never pass through floats, which would merge large ids. Text loses its padding.
     """
     try:
-        codes, labels = pd.factorize(column, sort=True)
-        if labels.dtype.kind in "OU" and not isinstance(labels.dtype, pd.CategoricalDtype):
+        is_text = column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype)
+        codes, labels = pd.factorize(column, sort=not is_text)
+        if is_text:
             places, labels = pd.factorize(unpadded(labels.tolist()), sort=True)
             codes = np.append(places, -1)[codes]
     except TypeError:

@@ -145,15 +145,14 @@ def _columns(covariate: Covariate, is_full: bool) -> tuple[Any, list[str]]:
     levels, name, contrast = covariate.levels, covariate.factor.name, covariate.contrast.value
     if contrast is None:
         labels = [level if isinstance(level, str) else repr(level) for level in levels]
-        identity = sparse.eye_array(len(levels), format="csr")
+        places = np.arange(len(levels) + 1)
         if is_full:
-            return identity, [f"[{label}]" for label in labels]
+            return _indicators(places), [f"[{label}]" for label in labels]
         base = covariate.reference_place()
         # A group without the others' reference must not share their columns' names.
         against = "" if levels[base] == covariate.reference else f" vs {labels[base]}"
         del labels[base]
-        others = np.delete(np.arange(len(levels)), base)
-        return identity[:, others], [f"[T.{label}{against}]" for label in labels]
+        return _indicators(places - (places > base)), [f"[T.{label}{against}]" for label in labels]
     if len(levels) > MOST_CONTRASTED_LEVELS:
         raise LoessError(
             f"{name} has {len(levels):,} levels, but contrasts other than Treatment take at most "
@@ -169,6 +168,12 @@ def _columns(covariate: Covariate, is_full: bool) -> tuple[Any, list[str]]:
             "levels that occur."
         ) from None
     return sparse.csr_array(coded.matrix), coded.column_suffixes
+
+
+def _indicators(starts: Ints) -> Any:
+    """The identity matrix, with a row of zeros wherever the rows' `starts` repeat."""
+    width = starts[-1]
+    return sparse.csr_array((np.ones(width), np.arange(width), starts), (len(starts) - 1, width))
 
 
 def _check_width(term: str, parts: list[tuple[Covariate, Any, list[str]]]) -> None:

@@ -1,5 +1,6 @@
 """The right-hand side of a fitted formula: it turns new data into points, and points into data."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -53,9 +54,11 @@ class Predictors:
 
     def subset(self, rows: Ints) -> "Predictors":
         """The same predictors, on some of the rows."""
-        part = object.__new__(Predictors)
-        shared = ("factors", "names", "inputs", "scales", "_plain", "_not_row_wise")
-        vars(part).update({name: getattr(self, name) for name in shared})
+        part = copy.copy(self)
+        # Only all the rows can show whether a term is row-wise. The rest is found afresh.
+        part._not_row_wise = self._not_row_wise
+        for name in ("variables", "_reads_columns"):
+            vars(part).pop(name, None)
         part.x = self.x.take(rows, axis=1)
         part._columns = {name: column.iloc[rows] for name, column in self._columns.items()}
         return part

@@ -20,7 +20,7 @@ class Table:
         self.title = title
         if isinstance(data, pd.Series) and data.name is not None:
             data = data.to_frame()
-        elif isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
+        elif isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
             try:
                 if isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values())):
                     data = {name: [value] for name, value in data.items()}
@@ -37,7 +37,9 @@ class Table:
             )
         self._data = data
         self.index: pd.Index = pd.RangeIndex(len(data)) if self.is_polars else data.index
-        self._keys = {str(key): key for key in list(data.columns)}
+        self._keys = {
+            str(key): key for key in (data.columns if self.is_polars else data.columns.tolist())
+        }
         self._levels = {str(name): name for name in self.index.names if name is not None}
         self.columns = tuple(self._keys)
         self.names = tuple(self._keys | self._levels)
@@ -102,7 +104,9 @@ def _exact(values: Any) -> Any:
 
 def _decoded(column: pd.Series) -> pd.Series:
     """An Arrow dictionary as the categorical that it is. Any other column comes back itself."""
-    if not hasattr(getattr(column.dtype, "pyarrow_dtype", None), "ordered"):
+    if not (
+        isinstance(dtype := column.dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "ordered")
+    ):
         return column
     values = column.array.__arrow_array__().to_pandas().array
     if not values.ordered:  # Its levels may be in the order in which the rows came.

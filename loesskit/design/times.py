@@ -56,7 +56,9 @@ class Scale:
 
     def numbers(self, column: pd.Series, name: str) -> Floats:
         """A measured column as floats, with NaN where it is missing."""
-        held = Scale.of(column) if column.dtype.kind != "f" else Scale()
+        if self.origin is None and column.dtype.kind == "f":
+            return column.to_numpy(dtype=float)
+        held = Scale.of(column)
         if held._holds != self._holds and not column.isna().all():
             raise LoessError(
                 f"{name!r} holds {held._holds} here, but the fit was made on {self._holds}."
