@@ -20,10 +20,10 @@ from loesskit.model import Loess, knn, loess
 from loesskit.results.additive import AdditiveResults
 from loesskit.results.anova import anova
 from loesskit.results.classifier import ClassifierResults
+from loesskit.results.curve import LoessResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.many import ManyResults
 from loesskit.results.quantiles import QuantileResults
-from loesskit.results.regression import LoessResults
 from loesskit.smoothing import smooth
 from loesskit.version import __version__
 

@@ -1,6 +1,7 @@
 """The array types that pass between the layers."""
 
-from typing import TypeAlias
+from dataclasses import fields
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,3 +30,10 @@ def soft_minimum(scores: Floats, temperature: float) -> Floats:
 def ramp(values: Floats) -> Floats:
     """A switch that is a matter of degree: the values, held between 0 and 1."""
     return np.minimum(np.maximum(values, 0), 1)
+
+
+class Recomputed:
+    """A dataclass whose cached results, which may be closures, are left out of a pickle."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]

@@ -6,6 +6,7 @@ from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
+from loesskit.analysis.additive import analyse_additive
 from loesskit.analysis.fitted import analyse
 from loesskit.analysis.rows import warn_of_few_clusters
 from loesskit.analysis.terms import term_settings
@@ -15,11 +16,11 @@ from loesskit.design.table import Table
 from loesskit.errors import LoessError, check_keywords
 from loesskit.results.additive import AdditiveResults
 from loesskit.results.classifier import ClassifierResults
+from loesskit.results.curve import LoessResults
 from loesskit.results.group_quantiles import GroupQuantileResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.polars import results_class
 from loesskit.results.quantiles import QuantileResults
-from loesskit.results.regression import LoessResults
 from loesskit.settings import AUTO, SIZE_OPTIONS, Settings, choice, window_size
 
 Arguments = ParamSpec("Arguments")
@@ -68,7 +69,7 @@ def _results(design: Design, settings: Settings, in_polars: bool = False) -> Any
     if isinstance(settings.quantile, tuple):
         return results_class(QuantileResults, in_polars)(design, settings)
     if design.is_additive:
-        return results_class(AdditiveResults, in_polars)(design, settings)
+        return results_class(AdditiveResults, in_polars)(analyse_additive(design, settings))
     kind = LoessResults if design.classes is None else ClassifierResults
     return results_class(kind, in_polars)(analyse(design, settings))
 
@@ -136,7 +137,7 @@ class Loess(_Model):
         settings = Settings(*size, given=given, **options)
         super().__init__(settings, formula, data, additive=True, timed=True, **reading)
         _refuse_unfitted(self._design)
-        if self._design.response_scale.is_date and settings.make_family().link.ratio:
+        if self._design.response_scale.is_date and settings.make_family().has_link:
             raise LoessError(
                 f"family={family!r} needs amounts, but {self._design.response!r} holds dates. "
                 "Subtract the date that they count from."

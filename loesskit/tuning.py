@@ -39,3 +39,26 @@ LONGEST_MEMORY, LONGEST_MIXED_MEMORY = 1 / 30, 1 / 200
 
 
 # ---- Bands and tests ----
+
+# The automatic curve's squared bias is at least this share of its variance.
+BIAS_SHARE = 0.2
+# A fit so many rungs narrower shows where it is more. What the curve would blunt of that fit is
+# averaged over so many radii, and counts by half when its square is so many variances.
+BIAS_RUNGS, BIAS_POOLING, BIAS_EVIDENCE = 3.0, 0.5, 3.0
+# A cusp in the true curve is rounded over the first number of radii, and fades over the second.
+CUSP_TIP, CUSP_RADII = 0.12, 1.0
+# A window is taken to miss at least this much of such cusps, as a sum of squares.
+LEAST_MISSED = 0.003
+# Beyond this many radii from the data, the error grows towards half the range of the curve.
+GAP_RADII = 0.4
+
+
+# ---- Additive models ----
+
+# A smooth of events has a prior with this standard deviation on the link scale, which keeps it
+# finite where it separates the outcomes.
+LINK_SPREAD = 10.0
+# The fit that gives the coefficients passes half of the wave of this order, on 300 rows.
+WAVE_ORDER = 5.0
+# The windows are chosen again if they lowered the residual sum of squares by this share.
+MISSED_SHARE = 0.05

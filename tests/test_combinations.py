@@ -40,9 +40,10 @@ def test_a_grouped_contrast_is_each_groups_own(data, formula):
     assert_allclose(fits.contrast({"x": [2, 4], "g": ["b", "b"]}, reference={"x": 3})[NUMBERS], own)
 
 
-def test_groups_take_a_term(additive_groups):
-    own = additive_groups["b"].confidence_band([2], term="z")[NUMBERS]
-    assert_allclose(additive_groups.confidence_band([2], term="z")[NUMBERS][1:], own)
+@pytest.mark.filterwarnings("ignore::loesskit.ExtrapolationWarning")
+def test_groups_take_a_term(data, additive_groups):
+    own = additive_groups.confidence_band([2], term="z")[NUMBERS][1:]
+    assert_allclose(own["fit"], additive_groups["b"].predict(data.assign(z=2)).mean(), rtol=1e-4)
     assert_allclose(additive_groups.confidence_band({"z": [2], "g": ["b"]}, term="z")[NUMBERS], own)
     assert additive_groups.plot(term="z").get_xlabel() == "z"
 
@@ -61,7 +62,7 @@ def test_collections_point_to_their_members(data, additive_groups):
 def test_plain_groups_say_why_they_have_no_terms(data):
     fits = lk.loess("y ~ x", data, by="g")
     assert not hasattr(fits, "params")
-    for call in (fits.conf_int, lambda: fits.params, lambda: fits.confidence_band(term="x")):
+    for call in (fits.conf_int, lambda: fits.params):
         with pytest.raises(lk.LoessError, match="several terms"):
             call()
 

@@ -12,7 +12,8 @@ from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import loesskit as lk
-from loesskit.inference.bins import Bins
+from loesskit.families import Family
+from loesskit.linear.means import BinMeans
 from tests.definition import sample
 from tests.test_plots import legend, parts, saved, words
 
@@ -56,7 +57,7 @@ def test_a_bins_interval_is_the_sandwich(clusters):
     y, weights = np.random.default_rng(0).uniform(1, 5, (2, 60))
     groups = np.arange(60) if clusters is None else clusters
     mean = sm.WLS(y, np.ones(60), weights).fit("qr", "cluster", {"groups": groups}, use_t=True)
-    limits = Bins.by_rank(np.arange(60.0), weights, 1).limits(y, clusters, "gaussian", 0.95)
+    limits = Family().mean_limits(BinMeans.by_rank(np.arange(60.0), y, weights, clusters, 1), 0.95)
     assert_allclose(limits.T, mean.conf_int())
 
 

@@ -1,169 +1,158 @@
-"""The model as a matrix D that is never dense: each smooth's bins, and then the linear columns.
+"""The model's matrix X: the linear columns, and then a block for each smooth."""
 
-Every estimate is linear in the totals Dᵀ W z of the working response z.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from loesskit.arrays import Floats, Ints
+from loesskit.additive.linear import LinearPart
+from loesskit.arrays import Floats, Index, Ints
 from loesskit.engine.parallel import chunks
 
-# The most numbers in a dense piece of the linear columns.
-PIECE_NUMBERS = 500_000
-# Columns that are fuller than this are multiplied as dense pieces.
-DENSE_SHARE = 0.2
+# With up to so many rows, each distinct point is a cell. More rows share a few hundred cells, and
+# the products of two smooths' columns come from a table of the weight in each pair of cells.
+EXACT_ROWS = 30_000
+# The most numbers in X if it is kept whole, and otherwise in one piece of it.
+WHOLE_NUMBERS, PIECE_NUMBERS = 8_000_000, 250_000
 
 
-@dataclass(frozen=True, eq=False)
-class LinearPart:
-    """A sparse `matrix`: ones, and then each of the caller's columns as (x − centre) / scale."""
+class Block(NamedTuple):
+    """Some columns of X. Row i is `table[cells[i]]`."""
 
-    matrix: Any
-    centres: Floats
-    scales: Floats
-    names: list[str]
-
-    @classmethod
-    def of(cls, given: Any, names: Sequence[str], order: Ints) -> "LinearPart":
-        """From the caller's sparse columns, if there are any, at the rows in `order`."""
-        rows, size = len(order), len(names) + 1
-        given = given[order] if names else scipy.sparse.csr_array((rows, 0))
-        starts = given.indptr + np.arange(rows + 1, dtype=given.indptr.dtype)
-        own = np.ones(starts[-1], dtype=bool)
-        own[starts[:-1]] = False
-        index, values = np.zeros(len(own), starts.dtype), np.ones(len(own))
-        index[own], values[own] = given.indices + 1, given.data
-        # Only a full column can be centred and stay as sparse as it was.
-        is_full = np.bincount(index, minlength=size) == rows
-        centres = np.bincount(index, values, size) / rows * is_full
-        centres[0] = 0
-        values -= centres[index]
-        scales = np.bincount(index, np.abs(values), size) / rows
-        scales[scales <= 1e-14 * np.abs(centres)] = np.inf
-        values /= scales[index]
-        matrix = scipy.sparse.csr_array((values, index, starts), shape=(rows, size))
-        return cls(matrix, centres, scales, ["Intercept", *names])
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    @cached_property
-    def to_params(self) -> Floats:
-        """The matrix that takes these columns' coefficients to those of the caller's columns."""
-        matrix = np.diag(1 / self.scales)
-        matrix[0] -= self.centres / self.scales
-        return matrix
-
-    @cached_property
-    def entry_rows(self) -> Ints:
-        return np.repeat(np.arange(self.matrix.shape[0]), np.diff(self.matrix.indptr))
-
-    def pieces(self) -> Iterator[tuple[slice, Floats]]:
-        """The rows in slices, each with its dense matrix."""
-        for part in chunks(self.matrix.shape[0], PIECE_NUMBERS // len(self)):
-            yield part, self.matrix[part].toarray()
-
-    def cross(self, weights: Floats) -> Floats:
-        """Xᵀ W X."""
-        matrix = self.matrix
-        if matrix.nnz > DENSE_SHARE * np.prod(matrix.shape):
-            return np.sum([(x.T * weights[part]) @ x for part, x in self.pieces()], axis=0)
-        entries = matrix.data * weights[self.entry_rows], matrix.indices, matrix.indptr
-        return (self._transposed @ scipy.sparse.csr_array(entries, shape=matrix.shape)).toarray()
-
-    @cached_property
-    def _transposed(self) -> Any:
-        return self.matrix.T.tocsr()
+    cells: Ints
+    table: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """`bins` holds each smooth's bin for every row, and `sizes` how many bins it has."""
+    """With `means`, which has a row for each absorbed level, X is what remains within levels."""
 
-    bins: Sequence[Ints]
-    sizes: Sequence[int]
     linear: LinearPart
+    blocks: Sequence[Block]
+    means: Floats | None = None
 
     def __len__(self) -> int:
-        return sum(self.sizes) + len(self.linear)
+        return len(self.linear) + sum(block.table.shape[1] for block in self.blocks)
 
     @cached_property
-    def blocks(self) -> list[slice]:
-        """The columns of each smooth, and last those of the linear part."""
-        ends = np.cumsum([0, *self.sizes, len(self.linear)]).tolist()
-        return [slice(start, end) for start, end in pairwise(ends)]
+    def places(self) -> list[slice]:
+        """The columns of each block."""
+        ends = np.cumsum([len(self.linear), *(block.table.shape[1] for block in self.blocks)])
+        return [slice(start, end) for start, end in pairwise(ends.tolist())]
+
+    def rows(self, which: Index) -> Floats:
+        if self._whole is not None:
+            return self._whole[which]
+        return self._rows(which)
+
+    def times(self, coefficients: Floats) -> Floats:
+        """X b, not within levels."""
+        found = self.linear.matrix @ coefficients[: len(self.linear)]
+        for (cells, table), place in zip(self.blocks, self.places):
+            found += (table @ coefficients[place])[cells]
+        return np.asarray(found)
 
     def totals(self, by_row: Floats) -> Floats:
-        """Dᵀ v."""
-        in_bins = [np.bincount(bins, by_row, size) for bins, size in zip(self.bins, self.sizes)]
-        return np.concatenate([*in_bins, self.linear.matrix.T @ by_row])
+        """Xᵀ v, not within levels."""
+        each = [np.bincount(cells, by_row, len(table)) @ table for cells, table in self.blocks]
+        return np.concatenate([self.linear.matrix.T @ by_row, *each])
+
+    def grouped(self, groups: Ints, by_row: Floats) -> Floats:
+        """Xᵀ v within each group of rows: (groups, columns)."""
+        size = groups.max() + 1
+
+        def of(cells: Ints, table: Floats) -> Floats:
+            return scipy.sparse.csr_array((by_row, (groups, cells)), (size, len(table))) @ table
+
+        marks = scipy.sparse.csc_array((by_row, groups, np.arange(len(groups) + 1)))
+        found = np.hstack([(marks @ self.linear.matrix).toarray(), *(of(*b) for b in self.blocks)])
+        if self.means is not None and self.linear.levels is not None:
+            found -= of(self.linear.levels, self.means)
+        return found
 
     def cross(self, weights: Floats) -> Floats:
-        """Dᵀ W D."""
-        found, linear, last = np.zeros((len(self), len(self))), self.linear, self.blocks[-1]
-        entries = linear.matrix.data * weights[linear.entry_rows]
-        for block, size, cells in zip(self.blocks, self.sizes, self._linear_cells):
-            found[block, last] = _table(cells, entries, size, len(linear))
-        for (j, k), cells in self._bin_cells.items():
-            table = _table(cells, weights, self.sizes[j], self.sizes[k])
-            found[self.blocks[j], self.blocks[k]] = table
-        found += found.T
-        each = np.arange(last.start)
-        found[each, each] = found[each, last.start]
-        found[last, last] = linear.cross(weights)
+        """Xᵀ W X."""
+        found = np.zeros((len(self), len(self)))
+        if not self._by_cells:
+            for part, piece in self._pieces():
+                rooted = piece * np.sqrt(weights[part])[:, None]
+                found += rooted.T @ rooted
+            return found
+        for column, (which, values) in enumerate(self.linear.entries):
+            weighted = np.zeros(len(weights))
+            weighted[which] = weights[which] * values
+            found[column] = found[:, column] = self.totals(weighted)
+        for (cells, table), place in zip(self.blocks, self.places):
+            found[place, place] = table.T * np.bincount(cells, weights, len(table)) @ table
+        for first, second, pairs, a, b in self._pairs():
+            between = np.bincount(pairs, weights, len(a) * len(b)).reshape(len(a), len(b))
+            found[first, second] = a.T @ between @ b
+            found[second, first] = found[first, second].T
         return found
 
     def diagonal(self, matrix: Floats) -> Floats:
-        """The diagonal of D M Dᵀ."""
-        both, last = matrix + matrix.T, self.blocks[-1]
-        found = np.zeros(len(self.bins[0]))
-        for block, bins in zip(self.blocks, self.bins):
-            found += matrix.diagonal()[block][bins]
-        for (j, k), cells in self._bin_cells.items():
-            found += both[self.blocks[j], self.blocks[k]].ravel()[cells]
-        linear = self.linear
-        entries = sum(
-            both[block, last].ravel()[cells]
-            for block, cells in zip(self.blocks, self._linear_cells)
-        )
-        found += np.bincount(linear.entry_rows, entries * linear.matrix.data, len(found))
-        for part, x in linear.pieces():
-            found[part] += np.einsum("rc,rc->r", x @ matrix[last, last], x)
+        """That of X M Xᵀ, for a symmetric M."""
+        found = np.zeros(self.linear.matrix.shape[0])
+        if not self._by_cells:
+            for part, piece in self._pieces():
+                found[part] = np.einsum("rc,rc->r", piece @ matrix, piece)
+            return found
+        twice = 1 + (np.arange(len(self)) >= len(self.linear))
+        for column, (which, values) in enumerate(self.linear.entries):
+            found[which] += values * self.times(matrix[column] * twice)[which]
+        for (cells, table), place in zip(self.blocks, self.places):
+            found += np.einsum("rc,rc->r", table @ matrix[place, place], table)[cells]
+        for first, second, pairs, a, b in self._pairs():
+            found += (2 * a @ matrix[first, second] @ b.T).ravel()[pairs]
         return found
 
-    def rows(self, which: Any = slice(None)) -> Any:
-        """Some rows of D, as a sparse matrix."""
-        index = np.column_stack([b[which] + at.start for b, at in zip(self.bins, self.blocks)])
-        starts = np.arange(0, index.size + 1, index.shape[1])
-        shape = len(index), self.blocks[-1].start
-        in_bins = scipy.sparse.csr_array((np.ones(index.size), index.ravel(), starts), shape=shape)
-        return scipy.sparse.csr_array(
-            scipy.sparse.hstack([in_bins, self.linear.matrix[which]], format="csr")
-        )
+    def loadings(self, variances: Floats) -> Callable[[Floats], Floats]:
+        """From kernels to loadings, if the rows' weighted errors have these variances."""
+        factor = root(self.cross(variances))
+        return lambda kernels: kernels @ factor
 
-    def grouped(self, groups: Ints, by_row: Floats) -> Any:
-        """Dᵀ v within each group of rows, as a sparse matrix of shape (groups, columns)."""
-        return scipy.sparse.csr_array((by_row, (groups, np.arange(len(groups))))) @ self.rows()
+    def within_levels(self, weights: Floats) -> "Columns":
+        """The columns less their weighted mean in each absorbed level, if there are any."""
+        if (levels := self.linear.levels) is None:
+            return self
+        means = self.grouped(levels, weights) / np.bincount(levels, weights)[:, None]
+        return replace(self, means=means)
+
+    @property
+    def _by_cells(self) -> bool:
+        is_narrow = len(self.linear) ** 2 < 3 * len(self)
+        return self.linear.matrix.shape[0] > EXACT_ROWS and self.means is None and is_narrow
+
+    def _pairs(self) -> Iterator[tuple[slice, slice, Ints, Floats, Floats]]:
+        for (first, a), (second, b) in combinations(zip(self.places, self.blocks), 2):
+            yield first, second, a.cells * len(b.table) + b.cells, a.table, b.table
 
     @cached_property
-    def _bin_cells(self) -> dict[tuple[int, int], Ints]:
-        pairs = combinations(range(len(self.bins)), 2)
-        return {(j, k): self.bins[j] * self.sizes[k] + self.bins[k] for j, k in pairs}
+    def _whole(self) -> Floats | None:
+        rows = self.linear.matrix.shape[0]
+        is_small = rows <= EXACT_ROWS and rows * len(self) <= WHOLE_NUMBERS
+        return self._rows(slice(None)) if is_small else None
 
-    @cached_property
-    def _linear_cells(self) -> list[Ints]:
+    def _rows(self, which: Index) -> Floats:
         linear = self.linear
-        return [(b * len(linear))[linear.entry_rows] + linear.matrix.indices for b in self.bins]
+        whole = isinstance(which, slice) and which == slice(None)
+        first = (linear.matrix if whole else linear.by_row[which]).toarray()
+        found = np.hstack([first, *(table.take(cells[which], 0) for cells, table in self.blocks)])
+        if self.means is not None and linear.levels is not None:
+            found -= self.means[linear.levels[which]]
+        return found
+
+    def _pieces(self) -> Iterator[tuple[slice, Floats]]:
+        for part in chunks(self.linear.matrix.shape[0], max(PIECE_NUMBERS // len(self), 1000)):
+            yield part, self.rows(part)
 
 
-def _table(cells: Ints, values: Floats, rows: int, columns: int) -> Floats:
-    return (
-        np.bincount(cells, values, rows * columns).astype(float, copy=False).reshape(rows, columns)
-    )
+def root(covariance: Floats) -> Floats:
+    """Loadings A with this covariance, A Aᵀ, although it may be singular."""
+    size = np.sqrt(np.maximum(covariance.diagonal(), 0)) + 1e-150
+    values, vectors = np.linalg.eigh(covariance / size / size[:, None])
+    return size[:, None] * vectors * np.sqrt(np.maximum(values, 0))

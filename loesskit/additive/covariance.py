@@ -1,311 +1,161 @@
-"""The noise in an additive fit's totals. Every standard error comes from this one matrix."""
+"""The noise in an additive fit's totals, from the models that serve one smooth."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import scipy
 
-from loesskit.additive.columns import PIECE_NUMBERS, Columns
+from loesskit.additive.columns import root
 from loesskit.additive.fit import AdditiveFit
-from loesskit.arrays import Floats, Ints
-from loesskit.engine.parallel import chunks
-from loesskit.inference.propagation import Estimator
+from loesskit.arrays import Floats, Ints, Recomputed
+from loesskit.engine.bins import Bins
+from loesskit.linear.binning import Binning
 from loesskit.noise import Noise
-from loesskit.noise.blocks import BlockedNoise
-from loesskit.noise.clustered import (
-    CORRECTION_NUMBERS,
-    CORRECTION_TERMS,
-    MOST_CLUSTERS,
-    least_freedom,
-)
 from loesskit.noise.independent import precision
-from loesskit.noise.serial import SerialNoise
+from loesskit.noise.sandwich import Rows, Sandwich, sandwich
 
-# Degrees of freedom are summed over so many rows of high leverage, and as many of the others.
-PROBED_ROWS = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Covariance:
-    """Independent errors whose variance is the fit's scale over their weight."""
-
-    fit: AdditiveFit
-
-    @cached_property
-    def matrix(self) -> Floats:
-        """The covariance of the totals: (columns, columns)."""
-        state = self.fit.state
-        return state.system.cross * (self.fit.scale / state.working.unit)
-
-    @cached_property
-    def root(self) -> Floats:
-        return root(self.matrix)
-
-    @property
-    def columns(self) -> Columns:
-        return self.fit.state.system.columns
-
-    @property
-    def weights(self) -> Floats:
-        return self.fit.state.working.weights
-
-    def se(self, kernels: Floats) -> Floats:
-        """For estimates that are `kernels`, (estimates, columns), times the totals."""
-        return np.sqrt(np.maximum(np.einsum("qc,qc->q", kernels @ self.matrix, kernels), 0))
-
-    def df(self, kernels: Floats) -> Floats:
-        """The degrees of freedom of each estimate's variance."""
-        is_known = self.fit.family.has_own_scale and self.fit.scale == 1
-        return np.full(len(kernels), np.inf if is_known else self.fit.df_resid)
-
-    @property
-    def least_curve_df(self) -> float:
-        return 1.0
-
-    def words(self) -> str:
-        """How a sentence that begins 'Standard errors' goes on."""
-        return "take the errors to be independent, with the variance that the family implies"
-
-    def findings(self) -> Iterator[str]:
-        """The dependence that is allowed for."""
-        yield from ()
-
-
-class Sandwich(Covariance):
-    """Independent errors of any variance."""
-
-    @cached_property
-    def matrix(self) -> Floats:
-        """HC2, which gives way to the mean variance in a row that decides its own fit."""
-        leverage, squares = self._leverage, np.square(self.weights * self.fit.resid)
-        scale = np.sum(squares / self._expected) / self.fit.df_resid
-        return self.columns.cross(squares * (1 + leverage) + leverage**2 * scale * self._expected)
-
-    def df(self, kernels: Floats) -> Floats:
-        """Satterthwaite's: about as many as the rows or clusters that share the estimate."""
-        which, counts, rows = self._probes
-        found = np.empty(len(kernels))
-        for part in chunks(len(kernels), max(1, PIECE_NUMBERS // len(which))):
-            loadings = np.abs(rows @ kernels[part].T)
-            found[part] = self._sharing(loadings / (loadings.max(axis=0) + 1e-300), which, counts)
-        return np.clip(found, 1, self.fit.df_resid)
-
-    def words(self) -> str:
-        return "are of the sandwich type (HC2), and allow for unequal variance"
-
-    def _sharing(self, loadings: Floats, which: Ints, counts: Floats) -> Floats:
-        expected = self._expected[which]
-        parts = np.square(loadings) * (expected / expected.max())[:, None]
-        return np.maximum(np.square(counts @ parts) / (counts @ np.square(parts) + 1e-300), 2)
-
-    @cached_property
-    def _leverage(self) -> Floats:
-        return np.clip(self.fit.state.system.leverage, 0, 1)
-
-    @cached_property
-    def _expected(self) -> Floats:
-        """The variance of each row's weighted error, up to a scale."""
-        power = noise_along(self.fit, 0).residuals.power
-        return np.square(self.weights) / precision(self.fit.state.working, power)
-
-    @cached_property
-    def _probes(self) -> tuple[Ints, Floats, Any]:
-        """Some rows, how many each stands for, and their part of the model's matrix."""
-        rows = len(self.weights)
-        if rows <= 2 * PROBED_ROWS:
-            return np.arange(rows), np.ones(rows), self.columns.rows()
-        high = np.argpartition(self._leverage, -PROBED_ROWS)[-PROBED_ROWS:]
-        rest = np.delete(np.arange(rows), high)
-        which = np.append(high, rest[np.linspace(0, len(rest) - 1, PROBED_ROWS).astype(np.intp)])
-        counts = np.repeat([1, len(rest) / PROBED_ROWS], PROBED_ROWS)
-        return which, counts, self.columns.rows(which)
-
-
-class Clustered(Sandwich):
-    """Any dependence within a cluster."""
-
-    @cached_property
-    def matrix(self) -> Floats:
-        return self.totals.T @ self.totals
-
-    @cached_property
-    def totals(self) -> Floats:
-        """Each cluster's totals of the residuals: (clusters, columns)."""
-        return self.columns.grouped(self._clusters, self.weights * self._corrected()).toarray()
-
-    @property
-    def least_curve_df(self) -> float:
-        return least_freedom(self._codes)
-
-    @cached_property
-    def shocks(self) -> Ints:
-        """The code of each cluster in `totals`, which is the same in every group of a fit."""
-        return np.unique(self._codes)
-
-    def words(self) -> str:
-        return (
-            "allow for any variance and any dependence within a cluster, with Bell and "
-            "McCaffrey's small-sample correction"
-        )
-
-    def findings(self) -> Iterator[str]:
-        yield "any variance, and any dependence within a cluster"
-
-    def _corrected(self) -> Floats:
-        """CR2 residuals, (I − H)^(−1/2) r within each cluster, by the binomial series."""
-        resid, clusters, size = self.fit.resid, len(self.shocks), len(self.columns)
-        if clusters * size**2 > CORRECTION_NUMBERS:
-            return resid / np.sqrt(1 - np.minimum(self._leverage, 0.8))
-        # Each cluster gets its own copy of the columns, so that H acts within clusters alone.
-        rows, hat = self.columns.rows(), self.fit.state.system.hat
-        index = rows.indices + size * np.repeat(self._clusters, np.diff(rows.indptr))
-        own = scipy.sparse.csr_array((rows.data, index, rows.indptr), (len(resid), clusters * size))
-        found, term = resid.copy(), resid
-        for k in range(1, CORRECTION_TERMS + 1):
-            totals = (own.T @ (self.weights * term)).reshape(clusters, size)
-            term = own @ (totals @ hat.T).ravel() * (1 - 0.5 / k)
-            found += term
-        return found
-
-    def _sharing(self, loadings: Floats, which: Ints, counts: Floats) -> Floats:
-        places = self._clusters[which], np.arange(len(which))
-        parts = np.square(scipy.sparse.csr_array((counts * self.weights[which], places)) @ loadings)
-        return np.square(parts.sum(axis=0)) / (np.square(parts).sum(axis=0) + 1e-300) - 1
-
-    @property
-    def _codes(self) -> Ints:
-        assert self.fit.sample.clusters is not None
-        return self.fit.sample.clusters % MOST_CLUSTERS
-
-    @cached_property
-    def _clusters(self) -> Ints:
-        return np.searchsorted(self.shocks, self._codes)
+Propagate = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
-class Blocked(Clustered):
-    """Serial noise in a series that the smooth `cycle` folds, and that no trend follows."""
+class Covariance(Recomputed):
+    """Called with kernels, it gives their loadings and df.
 
-    cycle: int
-
-    def words(self) -> str:
-        return f"allow for {' and '.join(self.findings())}"
-
-    def findings(self) -> Iterator[str]:
-        return noise_along(self.fit, self.cycle).findings()
-
-    @property
-    def _codes(self) -> Ints:
-        noise = noise_along(self.fit, self.cycle)
-        assert isinstance(noise, BlockedNoise)
-        return noise.clusters[self.fit.terms[self.cycle].outward]
-
-
-@dataclass(frozen=True, eq=False)
-class Dependent(Covariance):
-    """The shared or serial noise that was found `along` some smooths.
-
-    The first of them gives the rows' variances and any serial correlation.
+    If it `is_plain`, errors are independent, with the fit's scale over their weight as variance.
     """
 
-    along: list[int]
+    fit: AdditiveFit
+    is_plain: bool = False
+
+    def __call__(self, kernels: Floats) -> tuple[Floats, Floats]:
+        loadings, df = self._base(kernels)
+        if not self.along:
+            return loadings, df
+        # What neighbours share is measured less well than what single rows vary by.
+        factor, shared_df = self._dependent
+        whole = kernels @ factor
+        own, total = (np.einsum("qs,qs->q", rows, rows) for rows in (loadings, whole))
+        share = np.minimum(self._own_share * own / (total + 1e-300), 1)
+        return whole, 1 / (share / df + (1 - share) / shared_df + 1e-12)
 
     @cached_property
-    def matrix(self) -> Floats:
-        fit, first = self.fit, self.along[0]
-        noise, term = noise_along(fit, first), fit.terms[first]
-        variance = noise.residuals.variance.values[noise.residuals.binning.of_rows]
-        masses = np.square(self.weights) * variance[term.outward]
-        own = masses / noise.residuals.precision[term.outward]
-        # The independent part follows each row's own residual, as in a sandwich.
-        expected, seen = own + masses * noise.residuals.shared, np.square(self.weights * fit.resid)
-        ratios = seen / expected * (expected.sum() / seen.sum())
-        serial = noise.model.share if isinstance(noise, SerialNoise) else 0.0
-        found = self.columns.cross(own * (serial + (1 - serial) * ratios))
-        for k in self.along:
-            residuals = noise_along(fit, k).residuals
-            if residuals.shared:
-                shared = residuals.binning.spread(residuals.variance.values) * residuals.shared
-                totals = self._by_site(k, np.sqrt(shared))
-                found += (totals.T @ totals).toarray()
-        if isinstance(noise, SerialNoise):
-            deviation = np.sqrt(noise.model.share * noise.masses)
-            totals = self._by_site(first, deviation / noise.residuals.working.site_weights)
-            lagged = _lagged(totals, noise.model.correlation)
-            found += lagged + lagged.T
-        return found * fit.understatement(first)
-
-    def df(self, kernels: Floats) -> Floats:
-        return np.full(len(kernels), self._df)
-
-    def words(self) -> str:
-        return f"allow for {', and for '.join(self.findings())}"
-
-    def findings(self) -> Iterator[str]:
-        for k in self.along:
-            found = " and ".join(noise_along(self.fit, k).findings())
-            yield f"{found} along {self.fit.terms[k].name}"
+    def noises(self) -> list[Noise]:
+        """What each smooth's partial residuals show."""
+        return [own.pilot.choice.noise for own in self.fit.smooths]
 
     @cached_property
-    def _df(self) -> float:
-        estimator = Estimator.of(self.fit.smooths[self.along[0]])
-        points = estimator.binning.sites.points
-        df = estimator.errors(points[:: -(-len(points) // 20)])[2]
-        return min(float(1 / np.mean(1 / df)), self.fit.df_resid)
+    def clusters(self) -> Ints | None:
+        """The caller's; or blocks of whole cycles, if a series has no trend to be serial along."""
+        if self.fit.sample.clusters is not None or self.is_plain:
+            return self.fit.sample.clusters
+        if self._serial is None or (blocks := self._blocks(self._serial)) is None:
+            return None
+        return blocks[self.fit.model.terms[self._serial].outward]
 
-    def _by_site(self, smooth: int, deviation: Floats) -> Any:
-        """The totals that an error of this size at each of a smooth's sites makes."""
-        term = self.fit.terms[smooth]
-        sites = term.problem.sample.sites.spread(np.arange(len(deviation)))[term.outward]
-        return self.columns.grouped(sites, self.weights * deviation[sites])
+    @cached_property
+    def along(self) -> list[int]:
+        """The smooths along which rows depend on each other, by a model and not by clusters."""
+        if self.is_plain or self.clusters is not None:
+            return []
+        serial = self._is_serial
+        return [
+            k
+            for k, noise in enumerate(self.noises)
+            if noise.is_dependent and (k == self._serial or not serial[k])
+        ]
 
+    @cached_property
+    def is_sandwich(self) -> bool:
+        fit = self.fit
+        if self.is_plain:
+            return False
+        is_known = fit.family.has_own_scale and fit.statistics.scale == 1
+        return not is_known or fit.sample.survey is not None or self.clusters is not None
 
-def _lagged(totals: Any, correlation: float) -> Floats:
-    """Σ over sites s > t of correlation^(s − t) × totals[s]ᵀ totals[t], in linear memory."""
-    from scipy.signal import lfilter
+    @cached_property
+    def findings(self) -> list[str]:
+        if self.fit.sample.clusters is not None:
+            return list(self.noises[0].findings())
+        believed = [
+            (term, noise)
+            for k, (term, noise) in enumerate(zip(self.fit.model.terms, self.noises))
+            if k == self._serial or not self._is_serial[k]
+        ]
+        return [
+            f"{' and '.join(found)} along {term.name}"
+            for term, noise in believed
+            if (found := list(noise.findings()))
+        ]
 
-    sites, size = totals.shape
-    found, carried = np.zeros((size, size)), np.zeros((size, 1))
-    for part in chunks(sites, max(1, PIECE_NUMBERS // size)):
-        piece = totals[part].T
-        past, carried = lfilter([0, correlation], [1, -correlation], piece.toarray(), zi=carried)
-        found += piece @ past.T
-    return found
+    @cached_property
+    def _is_serial(self) -> list[bool]:
+        return [noise.is_serial for noise in self.noises]
 
+    @cached_property
+    def _serial(self) -> int | None:
+        """A series cannot be serial in two orders. The trend has most sites, and is believed."""
 
-def noise_along(fit: AdditiveFit, smooth: int) -> Noise:
-    return fit.smooths[smooth].pilot.choice.noise
+        def claim(k: int) -> tuple[bool, bool, bool, int]:
+            problem = self.fit.model.terms[k].problem
+            is_said, is_modelled = problem.settings.errors == "serial", self._blocks(k) is None
+            return is_modelled, is_said, problem.is_series, len(problem.sample.sites)
 
+        return max(np.flatnonzero(self._is_serial).tolist(), key=claim, default=None)
 
-def find_covariance(fit: AdditiveFit) -> Covariance:
-    """The noise model that the study's design and the residuals call for."""
-    if fit.sample.clusters is not None:
-        return Clustered(fit)
-    noises = [noise_along(fit, k) for k in range(len(fit.terms))]
-    if along := [k for k, noise in enumerate(noises) if noise.is_dependent]:
-        # One series cannot be serial in two orders. The trend has the most sites, and is believed.
-        serial = [k for k in along if isinstance(noises[k], SerialNoise)]
-        blocked = [k for k in along if isinstance(noises[k], BlockedNoise)]
-        if blocked and not serial:
-            return Blocked(fit, blocked[0])
-        first = max(serial or along, key=lambda k: _claim(fit, k))
-        shared = [k for k in along if k != first and noises[k].residuals.shared]
-        return Dependent(fit, [first, *shared])
-    working = fit.state.working
-    is_known = fit.family.known_variance(fit.sample, working, fit.resid, fit.edf)
-    return Covariance(fit) if is_known and working.survey is None else Sandwich(fit)
+    def _blocks(self, smooth: int) -> Ints | None:
+        return self.noises[smooth].residuals.working.clusters
 
+    @cached_property
+    def _base(self) -> Propagate:
+        fit, columns = self.fit, self.fit.equations.within
+        if not self.is_sandwich:
+            factor = root(fit.equations.information * (fit.statistics.scale / fit.working.unit))
+            return lambda kernels: (
+                kernels @ factor,
+                np.full(len(kernels), fit.statistics.scale_df),
+            )
+        linear, expected = fit.linear, fit.working.weights
+        if fit.working.survey is not None:
+            power = float(np.mean([noise.residuals.power for noise in self.noises]))
+            expected = np.square(linear.weights) / precision(fit.working, power)
+        rows, free = (
+            Rows(linear.weights, linear.resid, linear.leverage, expected),
+            fit.model.chosen.free,
+        )
+        hat = np.zeros((len(free), free.sum()))
+        hat[free] = root(fit.hat[np.ix_(free, free)])
+        if self.clusters is None:
+            return Sandwich(columns, rows, hat)
+        return sandwich(columns, rows, hat, self.clusters, fit.sample)
 
-def _claim(fit: AdditiveFit, smooth: int) -> tuple[bool, bool, int]:
-    problem = fit.terms[smooth].problem
-    return problem.settings.errors == "serial", problem.is_series, len(problem.sample.sites)
+    @cached_property
+    def _own_share(self) -> float:
+        """The share of a row's variance that it has in common with no tied row."""
+        if self.fit.sample.survey is not None:  # Its noise models add only the covariances.
+            return 1.0
+        each = (self.noises[k].residuals for k in self.along)
+        return 1 / (1 + sum(own.shared * float(own.precision.mean()) for own in each))
 
+    @cached_property
+    def _dependent(self) -> tuple[Floats, float]:
+        """Loadings for the totals, and the df of their part that is due to dependence.
 
-def root(covariance: Floats) -> Floats:
-    """Loadings A with this covariance, A Aᵀ, although it may be singular."""
-    size = np.sqrt(np.maximum(covariance.diagonal(), 0)) + 1e-150
-    values, vectors = np.linalg.eigh(covariance / size / size[:, None])
-    return size[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+        Each smooth's noise model adds what its sites' totals have beyond independent rows'.
+        """
+        fit, columns = self.fit, self.fit.equations.within
+        own = self._base(np.eye(len(columns)))[0]
+        covariance, least = self._own_share * own @ own.T, np.inf
+        for k in self.along:
+            residuals, term = self.noises[k].residuals, fit.model.terms[k]
+            working = residuals.working
+            sites = Binning.of(working, Bins(slice(None), np.arange(len(working.sites))))
+            totals = columns.grouped(sites.of_rows[term.outward], fit.working.weights)
+            means = totals.T / working.site_weights
+            loadings, df = self.noises[k].propagation(sites)(means)
+            alone = Noise(replace(residuals, shared=0.0)).propagation(sites)(means)[0]
+            # That smooth's residuals are short of the noise which the other terms have absorbed.
+            shortfall = (len(working) - 1 - fit.smooth_edf[k]) / fit.statistics.df_resid
+            covariance += shortfall * (loadings @ loadings.T - alone @ alone.T)
+            least = min(least, 1 / float(np.mean(1 / df[fit.model.waves(k)])))
+        return root(covariance), least

@@ -1,10 +1,7 @@
-"""Estimates from an additive fit, on the link scale, and how each depends on the totals.
+"""Estimates from an additive fit, on the link scale: smooths, linear terms, and their averages."""
 
-That dependence is its *kernel*, a row with an entry for each of the model's columns.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,187 +10,194 @@ import scipy
 
 from loesskit.additive.covariance import Covariance
 from loesskit.additive.fit import AdditiveFit
-from loesskit.arrays import Floats
+from loesskit.additive.shapes import Functions, interpolated
+from loesskit.arrays import Floats, Ints, Recomputed
 from loesskit.engine.parallel import chunks
-from loesskit.engine.smoother import Smoother
-from loesskit.engine.space import Points
+from loesskit.engine.space import Points, select
 from loesskit.engine.terms import Term
-from loesskit.inference.bands import Uncertainty
-from loesskit.inference.contrasts import contrast_table
-from loesskit.inference.multipliers import multiplier
-from loesskit.inference.propagation import Estimator, angles
+from loesskit.inference.estimate import Estimate, Part, Source
+from loesskit.inference.uncertainty import uncertainty
+from loesskit.noise.sandwich import least_df
 
-POINTS_AT_ONCE = 1000
 # An average over the rows is taken over so many groups, each with about one value of the link.
 AVERAGED_GROUPS = 200
-# The share of the squared distance to a narrower joint fit that counts as bias, and not as noise.
-LEAKED_SHARE = 0.5
-
-
-def coefficient_kernels(fit: AdditiveFit) -> Floats:
-    """Those of `fit.coefficients`."""
-    system = fit.state.system
-    bins = system.columns.blocks[-1].start
-    kernels = system.hat[bins:].copy()
-    kernels[0] += fit.column_means[:bins] @ system.hat[:bins]
-    return kernels
-
-
-def errors(covariance: Covariance, kernels: Callable[[slice], Floats], size: int) -> Floats:
-    """The standard errors of so many estimates, and their degrees of freedom: (2, size)."""
-    found = np.empty((2, size))
-    for part in chunks(size, POINTS_AT_ONCE):
-        some = np.nan_to_num(kernels(part))
-        found[:, part] = covariance.se(some), covariance.df(some)
-    return found
-
-
-def leaked_bias(covariance: Covariance) -> list[float]:
-    """Each smooth's typical bias in standard errors, judged by narrowing all windows at once.
-
-    Related predictors pass bias to each other, which no one smooth's partial residuals show.
-    """
-    fit, state = covariance.fit, covariance.fit.state
-    if len(fit.terms) == 1:
-        return [0.0]
-    windows = [
-        replace(window, model=own.found.choice.reference, opening=None) if own.found else window
-        for window, own in zip(state.system.windows, fit.smooths)
-    ]
-    narrower = replace(state.system, windows=windows)
-    totals = narrower.columns.totals(narrower.weights * (state.working.y - state.solution.within))
-    apart, found = (narrower.hat - state.system.hat) @ totals, []
-    for block in narrower.columns.blocks[:-1]:
-        shares, kernels = fit.column_means[block], state.system.hat[block]
-        se = covariance.se(kernels - shares @ kernels)
-        ratios = (apart[block] - shares @ apart[block]) / np.where(se > 0, se, np.inf)
-        found.append(float(np.sqrt(LEAKED_SHARE * shares @ np.square(ratios))))
-    return found
-
-
-@dataclass(frozen=True, eq=False)
-class Effect:
-    """One smooth, centred; or its `derivative`."""
-
-    fit: AdditiveFit
-    smooth: int
-    derivative: Term = ()
-
-    def values(self, curve: Floats) -> Floats:
-        """From the values of the smooth's own fit."""
-        return curve if self.derivative else curve - self.fit.levels[self.smooth]
-
-    def kernels(self, at: Points) -> Floats:
-        return self.centred(self.smoother, at) @ self.partial_totals
-
-    def centred(self, smoother: Smoother, at: Points) -> Floats:
-        """A smoother's kernels on the totals of the partial residuals: (points, bins)."""
-        kernels = smoother.matrix(at, smoother.sites.points, self.derivative)
-        return kernels if self.derivative else kernels - self._mean_kernel
-
-    def bias(self, at: Points) -> Floats:
-        """The allowance for it, in the estimate's own units."""
-        return self._alone(at).bias
-
-    def _alone(self, at: Points) -> Uncertainty:
-        """The smooth's uncertainty if the other terms were known."""
-        return Uncertainty(self.fit.smooths[self.smooth], at, self.derivative, np.zeros(len(at)))
-
-    def tube_length(self, covariance: Covariance, at: Points) -> float:
-        *ends, counts = Estimator.of(self.fit.smooths[self.smooth]).path(at)
-        first, second = (np.nan_to_num(self.kernels(z)) @ covariance.root for z in ends)
-        return float(angles(first, second) @ counts)
-
-    @cached_property
-    def smoother(self) -> Smoother:
-        system = self.fit.state.system
-        return system.windows[self.smooth].smoother(system.bin_weights[self.smooth])
-
-    @cached_property
-    def partial_totals(self) -> Floats:
-        return self.fit.state.system.partial_totals(self.smooth)
-
-    @cached_property
-    def _mean_kernel(self) -> Floats:
-        system = self.fit.state.system
-        shares = self.fit.column_means[system.columns.blocks[self.smooth]]
-        return shares @ system.kernels[self.smooth][0]
+# What is too small to need every row is summed over about so many.
+SAMPLED_ROWS = 4000
 
 
 class Population(NamedTuple):
-    """Rows to average over: the caller's linear columns as a sparse matrix, and their shares."""
+    """Rows to average over: each smooth's predictors, the sparse linear columns, and the shares."""
 
+    x: Sequence[Floats]
     matrix: Any
     shares: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class Adjusted(Effect):
-    """The link of the mean over all rows, if each were moved to a point of this smooth.
+class Others(NamedTuple):
+    """The other terms' `sums` in groups of a population's rows, which have these `shares`.
 
-    The rows are the fit's own, unless its only smooth is to be averaged over a `population`.
+    A sum is its `rows` times the `params`, plus the other smooths, which have these `kernels`.
     """
 
-    population: Population | None = None
+    shares: Floats
+    sums: Floats
+    rows: Any
+    kernels: Floats | float
 
-    def values(self, curve: Floats) -> Floats:
-        link, (shares, rest, _) = self.fit.family.link, self._others
-        if not link.ratio:
-            return super().values(curve) + shares @ rest
-        parts = (super(Adjusted, self).values(curve[p]) for p in chunks(len(curve), POINTS_AT_ONCE))
-        means = [link.inverse(own[:, None] + rest) @ shares for own in parts]
-        return link(np.concatenate([np.empty(0), *means]))
 
-    def kernels(self, at: Points) -> Floats:
-        link, (shares, rest, others) = self.fit.family.link, self._others
-        own = super().values(self.fit.smooths[self.smooth].curve.predict(at).values[0])
-        means = link.inverse(own[:, None] + rest)
-        pull = shares / link.deriv(means) * link.deriv(means @ shares)[:, None]
-        return pull.sum(axis=1, keepdims=True) * super().kernels(at) + pull @ others
+@dataclass(frozen=True, eq=False)
+class AdditiveEstimates(Recomputed):
+    """Those of one method: under this `covariance`, and `with_bias` or without."""
+
+    covariance: Covariance
+    with_bias: bool
+
+    @property
+    def fit(self) -> AdditiveFit:
+        return self.covariance.fit
+
+    def effect(self, smooth: int, x: Floats, values: Floats, derivative: Term = ()) -> Estimate:
+        """One smooth's `values` at its predictors `x`, or its derivative in the sites' units."""
+
+        def parts(which: Ints) -> list[Part]:
+            at, own = self._locate(smooth, select(x, which)), self.fit.model.shapes(smooth)
+            part = self._part(
+                self.fit.effects[smooth].columns(at, derivative) @ self.fit.kernels[own]
+            )
+            if self.with_bias:
+                _, places, levels = self._leaks
+                bias = self._biases[smooth](at, derivative)
+                part.bias[:, places[smooth]] += bias if derivative else bias - levels[smooth]
+            return [part]
+
+        return Estimate(values, values, parts)
+
+    def linear(self, rows: Any, values: Floats | None = None) -> Estimate:
+        """Combinations of the `params`, given as sparse `rows`."""
+        values = rows @ self.fit.params if values is None else values
+        return Estimate(values, values, lambda which: self._linear_parts(rows[which], self.source))
+
+    def coefficients(self, rows: Any) -> Estimate:
+        """The same where no smooth is added. These have no bias, and no floor on their df."""
+        values, source = rows @ self.fit.params, self.source._replace(propagate=self.covariance)
+        found = Estimate(values, values, lambda which: self._linear_parts(rows[which], source))
+        return found.without_bias()
+
+    def others(self, smooth: int, population: Population) -> Others:
+        fit, (x, matrix, shares) = self.fit, population
+        rest = [k for k in range(len(x)) if k != smooth]
+        sums = matrix @ fit.params
+        for k in rest:
+            sums += np.nan_to_num(fit.effects[k].held(self._locate(k, x[k])))
+        steps = (sums - sums.min()) * (AVERAGED_GROUPS * fit.family.has_link / (np.ptp(sums) or 1))
+        groups = steps.astype(np.intp)
+        groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
+        totals = np.bincount(groups, shares).astype(float)
+        starts = np.arange(len(groups) + 1)
+        means = scipy.sparse.csc_array((shares / totals[groups], groups, starts))
+        rows, kernels = scipy.sparse.csr_array(means @ matrix), 0.0
+        some = slice(None, None, 1 + len(shares) // SAMPLED_ROWS)
+        for k in rest:
+            columns = fit.effects[k].columns(self._locate(k, x[k][:, some]))
+            kernels += some.step * (means[:, some] @ columns) @ fit.kernels[fit.model.shapes(k)]
+        return Others(totals, means @ sums, rows, kernels)
+
+    def adjusted(self, effect: Estimate, others: Others) -> Estimate:
+        """The link of the mean over a population, if each row were moved to a point of a smooth."""
+        link, (shares, sums, rows, kernels) = self.fit.family.link, others
+
+        def averaged(own: Floats) -> Floats:
+            each = (
+                link.inverse(own[part, None] + sums) @ shares for part in chunks(len(own), 1000)
+            )
+            return link(np.concatenate([np.empty(0), *each]))
+
+        def all_parts(which: Ints) -> list[Part]:
+            means = link.inverse(effect.values[which, None] + sums)
+            pull = shares / link.deriv(means) * link.deriv(means @ shares)[:, None]
+            (own,), (first, *levels) = effect.parts(which), self._linear_parts(rows, self.source)
+            own, rest = own.times(pull.sum(axis=1)), self._part(pull @ (first.kernels + kernels))
+            levels = [
+                part._replace(kernels=pull @ part.kernels, bias=own.bias[:, :0]) for part in levels
+            ]
+            return [Part(own.source, own.kernels + rest.kernels, own.bias + rest.bias), *levels]
+
+        return Estimate(averaged(effect.values), averaged(effect.centres), all_parts)
+
+    @classmethod
+    def by_method(cls, fit: AdditiveFit) -> dict[str, "AdditiveEstimates"]:
+        """The classical method takes one variance, unless the study's design rules that out."""
+        found = Covariance(fit)
+        plain = found if fit.model.terms[0].problem.is_designed else Covariance(fit, is_plain=True)
+        return {"corrected": cls(found, True), "classical": cls(plain, False)}
 
     @cached_property
-    def _others(self) -> tuple[Floats, Floats, Floats]:
-        """Groups of rows: their shares, the other terms' sum in each, and that sum's kernels."""
-        fit, system = self.fit, self.fit.state.system
-        if self.population is None:
-            shares, rest, means = _grouped(fit.others(self.smooth), fit.shares)
-            means, own = (
-                (means @ system.columns.rows()).toarray(),
-                system.columns.blocks[self.smooth],
-            )
-            means[:, own] = fit.column_means[own]
-            return shares, rest, means @ system.hat
-        matrix, to_params = self.population.matrix, fit.linear.to_params
-        params, kernels = to_params @ fit.coefficients, to_params @ coefficient_kernels(fit)
-        shares, rest, means = _grouped(params[0] + matrix @ params[1:], self.population.shares)
-        return shares, rest, kernels[0] + means @ matrix @ kernels[1:]
+    def source(self) -> Source:
+        clusters = self.fit.sample.clusters
+        return Source(self._propagate, None if clusters is None else np.unique(clusters))
 
+    def _propagate(self, kernels: Floats) -> tuple[Floats, Floats]:
+        loadings, df = self.covariance(kernels)
+        clusters = self.covariance.clusters
+        return loadings, df if clusters is None else np.maximum(df, least_df(clusters))
 
-def _grouped(values: Floats, shares: Floats) -> tuple[Floats, Floats, Any]:
-    """Groups of nearly equal values: their shares, their means, and the matrix that takes means."""
-    steps = (values - values.min()) * (AVERAGED_GROUPS / (np.ptp(values) or 1))
-    groups = np.unique(steps.astype(np.intp), return_inverse=True)[1]
-    totals = np.bincount(groups, shares).astype(float)
-    means = scipy.sparse.csr_array((shares / totals[groups], (groups, np.arange(len(groups)))))
-    return totals, means @ values, means
+    def _part(self, kernels: Floats) -> Part:
+        leaked = -kernels @ self._leaks[0] if self.with_bias else kernels[:, :0]
+        return Part(self.source, kernels, leaked)
 
+    def _linear_parts(self, rows: Any, source: Source) -> list[Part]:
+        fit = self.fit
+        own, effects = fit.model.linear.split(rows)
+        kernels = own @ fit.kernels[: own.shape[1]]
+        if (means := fit.equations.within.means) is None:
+            return [self._part(kernels)._replace(source=source)]
+        first = self._part(kernels - effects @ means @ fit.kernels)._replace(source=source)
+        return [first, Part(self._levels, effects, kernels[:, :0])]
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Contrast(Effect):
-    """One smooth, less its value at the one point of `reference`, where its fit is `base`."""
+    @cached_property
+    def _levels(self) -> Source:
+        return Source(self._propagate_levels)
 
-    reference: Points
-    base: float
+    def _propagate_levels(self, rows: Any) -> tuple[Any, Floats]:
+        """Each absorbed level's own mean has an error too. Too few rows share it for a sandwich."""
+        statistics = self.fit.statistics
+        variance = statistics.scale / self.fit.working.unit / self.fit.equations.level_weights
+        return rows * np.sqrt(variance), np.full(rows.shape[0], statistics.scale_df)
 
-    def values(self, curve: Floats) -> Floats:
-        return curve - self.base
+    def _locate(self, smooth: int, x: Floats) -> Points:
+        return self.fit.smooths[smooth].problem.sample.sites.space.locate(x)
 
-    def kernels(self, at: Points) -> Floats:
-        return super().kernels(at) - super().kernels(self.reference)
+    @cached_property
+    def _biases(self) -> list[Functions]:
+        """Each smooth's, as it would be if the other terms were known."""
+        found: list[Functions] = []
+        for effect in self.fit.effects:
+            own, shapes = effect.shapes.fit, effect.shapes
+            bias = uncertainty(own, "corrected").bias
+            found.append(interpolated(bias, shapes.knots, own.problem.sample.sites, 2))
+        return found
 
-    def bias(self, at: Points) -> Floats:
-        """The allowance is the one that the smooth would have by itself."""
-        own, base = self._alone(at), self._alone(self.reference)
-        _, se, _, upper = contrast_table(own, base, 0.05)
-        df = own.propagate(own.estimator.kernels(at) - own.estimator.kernels(self.reference))[1]
-        return np.sqrt(np.maximum(np.square(upper / multiplier(0.05, df)) - np.square(se), 0))
+    @cached_property
+    def _leaks(self) -> tuple[Floats, list[slice], list[Floats]]:
+        """What one smooth misses, the other terms try to make up. This gives the totals that the
+        shocks add, (columns, shocks); each smooth's shocks; and the mean of its loadings.
+        """
+        fit, columns = self.fit, self.fit.equations.within
+        which = np.arange(0, len(fit.sample), step := 1 + len(fit.sample) // SAMPLED_ROWS)
+        weighted, shares = (
+            columns.rows(which).T * fit.working.weights[which],
+            fit.sample.weights[which],
+        )
+        totals, levels = [], []
+        for bias, effect, place in zip(self._biases, fit.effects, columns.places):
+            sites = effect.term.problem.sample.sites
+            loadings = bias(sites.space.points(sites.row_values[:, effect.term.outward[which]]), ())
+            levels.append(shares @ loadings / shares.sum())
+            totals.append(step * weighted @ (loadings - levels[-1]))
+            totals[-1][place] = 0
+        ends = np.cumsum([0, *map(len, levels)]).tolist()
+        if fit.unbounded.any() and self.covariance.is_sandwich:
+            # Rows that are fitted with certainty have no residuals from which to measure an error.
+            variances = fit.is_certain * fit.working.weights / fit.working.unit
+            totals.append(columns.loadings(variances)(np.eye(len(columns))))
+        return np.hstack(totals), list(map(slice, ends, ends[1:])), levels

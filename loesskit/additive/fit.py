@@ -1,4 +1,4 @@
-"""An additive fit: the converged equations, and one exact pass of the engine for each smooth."""
+"""An additive fit: the solved model, its smooths as curves, and its least-squares stand-in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,25 +6,26 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.additive.columns import LinearPart
-from loesskit.additive.identify import trend_limit
-from loesskit.additive.scoring import State, fit_terms
-from loesskit.additive.terms import Term, places
-from loesskit.arrays import Floats
+from loesskit.additive.identify import trend_limit, unbounded
+from loesskit.additive.linear import LinearPart
+from loesskit.additive.penalties import Model
+from loesskit.additive.search import State, fit_terms, linearise
+from loesskit.additive.shapes import Functions, Shapes
+from loesskit.additive.solver import Equations, Penalty
+from loesskit.additive.terms import Term, positions
+from loesskit.arrays import Floats, Mask
+from loesskit.engine.space import Points
+from loesskit.engine.terms import Term as Derivative
 from loesskit.errors import LoessError, count
 from loesskit.families import Family
-from loesskit.families.likelihood import Likelihood
-from loesskit.families.quantile import Quantile
+from loesskit.families.statistics import Statistics
 from loesskit.fitting import Fit
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.sizes import Size
-from loesskit.fitting.surface import make_curve
 from loesskit.inference.monotone import Monotone
+from loesskit.linear.fit import Linearised
+from loesskit.linear.freedom import Freedom
 from loesskit.linear.sample import Sample
-
-# With more rows, the solution on the bins gives the same deviance to about five digits. The exact
-# pass then waits until a fitted value or a curve is asked for.
-EXACT_ROWS = 50_000
 
 
 def fit_additive(
@@ -34,183 +35,205 @@ def fit_additive(
     linear: LinearPart,
 ) -> "AdditiveFit":
     """Each smooth has a name, a problem and perhaps a size. `linear` has the first's order."""
-    order = problems[0].sample.order
-    needed = len(linear) + sum(len(problem.terms) - 1 for problem in problems) + 2
+    order, coefficients = problems[0].sample.order, len(linear.names)
+    needed = coefficients + sum(len(problem.terms) - 1 for problem in problems) + 2
     if len(order) < needed:
         raise LoessError(
-            f"There are only {len(order):,} rows, but {count(len(linear), 'coefficient')} and "
+            f"There are only {len(order):,} rows, but {count(coefficients, 'coefficient')} and "
             f"{count(len(problems), 'smooth')} need at least {needed:,}. Leave out some terms."
         )
-    limit, own = (len(order) - len(linear)) / (2 + len(problems)), places(order)
-    terms = [
-        Term(
-            name,
-            p,
-            size,
-            min(limit, trend_limit(p, problems)),
-            own[p.sample.order],
-            places(p.sample.order)[order],
-        )
-        for name, p, size in zip(names, problems, sizes)
-    ]
+    limit, own, terms = (len(order) - coefficients) / (2 + len(problems)), positions(order), []
+    for name, problem, size in zip(names, problems, sizes):
+        inward, outward = own[problem.sample.order], positions(problem.sample.order)[order]
+        most = min(limit, trend_limit(problem, problems))
+        terms.append(Term(name, problem, size, most, inward, outward))
     return AdditiveFit(fit_terms(terms, linear))
 
 
 @dataclass(frozen=True, eq=False)
+class Effect:
+    """One smooth as a curve: its `shapes` less their `levels`, times the `coefficients`."""
+
+    term: Term
+    shapes: Shapes
+    levels: Floats
+    coefficients: Floats
+
+    def __call__(self, at: Points, derivative: Derivative = ()) -> Floats:
+        values = self._sum(at, derivative)[:, 0]
+        return values if derivative else values - self.levels @ self.coefficients
+
+    def columns(self, at: Points, derivative: Derivative = ()) -> Floats:
+        values = np.nan_to_num(self.shapes.each(at, derivative))
+        return values if derivative else values - self.levels
+
+    @cached_property
+    def monotone(self) -> Monotone | None:
+        sample, way = self.term.problem.sample, self.term.problem.settings.monotone
+        if way is None or not sample.sites.space.is_line:
+            return None
+        return Monotone(self, len(self.levels), sample.sites, sample.site_weights, way)
+
+    def held(self, at: Points) -> Floats:
+        """The values, made monotone if the caller asked for that."""
+        return self.monotone.carry(self.monotone.held, at) if self.monotone else self(at)
+
+    @cached_property
+    def _sum(self) -> Functions:
+        return self.shapes.combined(self.coefficients[:, None])
+
+
+@dataclass(frozen=True, eq=False)
 class AdditiveFit:
-    """Arrays are by row in the first smooth's order, and on the link scale unless they say so.
+    """Arrays are by row in the first smooth's order, and on the link scale.
 
     Each smooth has a mean of zero over the rows, weighted as the caller weighted them.
     """
 
     state: State
 
-    @cached_property
-    def terms(self) -> list[Term]:
-        return [window.term for window in self.state.system.windows]
+    @property
+    def model(self) -> Model:
+        return self.state.model
 
     @property
     def sample(self) -> Sample:
-        return self.terms[0].problem.sample
+        return self.model.terms[0].problem.sample
 
     @property
     def family(self) -> Family:
-        return self.terms[0].problem.family
-
-    @property
-    def linear(self) -> LinearPart:
-        return self.state.system.columns.linear
+        return self.model.terms[0].problem.family
 
     @cached_property
-    def shares(self) -> Floats:
-        """Each row's share in a mean over the rows."""
-        return self.sample.weights / self.sample.weights.sum()
-
-    @cached_property
-    def column_means(self) -> Floats:
-        return self.state.system.columns.totals(self.shares)
+    def effects(self) -> list[Effect]:
+        model, coefficients = self.model, self.state.solution.coefficients
+        return [
+            Effect(term, layout.shapes, layout.levels, coefficients[model.shapes(k)])
+            for k, (term, layout) in enumerate(zip(model.terms, model.layouts))
+            if layout.shapes
+        ]
 
     @cached_property
     def smooths(self) -> list[Fit]:
-        """Each smooth as an ordinary fit to its partial residuals, less `levels`."""
-        state, fits, resid = self.state, [], self.state.resid
-        for window, own in zip(state.system.windows, state.solution.smooths):
-            assert window.fit is not None
-            problem = window.term.partial(resid + own, state.working.weights)
-            fits.append(
-                replace(window.fit, problem=problem, curve=make_curve(problem, window.fit.size))
-            )
-        return fits
+        """Each smooth's window, as the ordinary fit to its partial residuals."""
+        return [effect.shapes.fit for effect in self.effects]
 
     @cached_property
-    def levels(self) -> list[float]:
-        """The mean of each of the `smooths`, which its effect leaves out."""
-        shares = (t.problem.sample.site_weights / self.sample.weights.sum() for t in self.terms)
-        return [float(own @ values) for own, values in zip(shares, self._at_sites)]
-
-    @cached_property
-    def _at_sites(self) -> list[Floats]:
-        found = []
-        for fit in self.smooths:
-            values, way = fit.curve.estimates.values[0], fit.problem.settings.monotone
-            if way and fit.problem.sample.sites.space.is_line:
-                monotone = Monotone(fit.curve, 1 if way == "increasing" else -1)
-                values = monotone.carry(monotone.held, fit.problem.sample.sites.points)
-            found.append(values)
-        return found
+    def params(self) -> Floats:
+        """The coefficients of the caller's linear columns, with the intercept first."""
+        return self.model.linear.params(*self.state.solution[:2])
 
     def effect(self, smooth: int) -> Floats:
         """One smooth at the rows."""
-        fit = self.smooths[smooth]
-        values = fit.problem.sample.sites.spread(self._at_sites[smooth])
-        return values[self.terms[smooth].outward] - self.levels[smooth]
-
-    def others(self, smooth: int) -> Floats:
-        """The sum of all the other terms at the rows."""
-        smooths = sum(self.effect(k) for k in range(len(self.terms)) if k != smooth)
-        return self.linear.matrix @ self.coefficients + smooths
-
-    @cached_property
-    def coefficients(self) -> Floats:
-        """Those of the `linear` part's own columns."""
-        found = self.state.solution.coefficients.copy()
-        found[0] += sum(self.shares @ own for own in self.state.solution.smooths)
-        return found
+        effect = self.effects[smooth]
+        sites = effect.term.problem.sample.sites
+        return np.nan_to_num(sites.spread(effect.held(sites.points))[effect.term.outward])
 
     @cached_property
     def link(self) -> Floats:
-        """The fit from which the noise, the deviance and the residuals' figures are measured."""
-        is_held = any(term.problem.settings.monotone for term in self.terms)
-        if len(self.sample) > EXACT_ROWS and not is_held:
-            return self.state.solution.link
-        return self.others(0) + self.effect(0)
+        link = self.state.solution.link.copy()
+        for k, effect in enumerate(self.effects):
+            is_exact = len(self.model.columns.blocks[k].table) == len(
+                effect.term.problem.sample.sites
+            )
+            if effect.monotone or not is_exact:
+                link += self.effect(k) - self.model.effect(k, self.state.solution)
+        return link
+
+    @cached_property
+    def working(self) -> Sample:
+        """The least-squares problem that has the same solution, and about the same errors."""
+        if self.family.is_linear or not self.family.pools:
+            return linearise(self.model.terms, self.link)
+        # The search's weights had a floor, which would understate a separated coefficient's error.
+        objective = self.family.objective(self.sample, self.link, self.model.terms[0].local_mean)
+        _, scores, weights = objective(self.link)
+        return replace(self.sample, y=self.link + scores / weights, weights=weights)
+
+    @cached_property
+    def equations(self) -> Equations:
+        if self.working.weights is self.model.working.weights:
+            return self.model.equations
+        return Equations(self.model.columns, self.working.weights)
+
+    @cached_property
+    def hat(self) -> Floats:
+        """The M for which X M Xᵀ W is the hat matrix, within any absorbed levels."""
+        return self.equations.inverse(self.model.chosen)
+
+    @cached_property
+    def kernels(self) -> Floats:
+        """From the totals Xᵀ W z to the coefficients."""
+        if not self.state.generous:
+            return self.hat
+        own, chosen = slice(1, len(self.model.linear)), self.model.chosen
+        coefficients, free = self.equations.inverse(self.model.generous)[own], chosen.free.copy()
+        free[own] = False
+        found = self.equations.inverse(Penalty(chosen.matrix, free))
+        found -= found @ self.equations.information[:, own] @ coefficients
+        found[own] = coefficients
+        return found
+
+    @cached_property
+    def column_edf(self) -> Floats:
+        return np.einsum("ij,ji->i", self.hat, self.equations.information)
 
     @property
-    def origin(self) -> float:
-        """What the sample's standardising took from the link."""
-        return self.sample.centre + float(np.log(self.sample.level))
+    def smooth_edf(self) -> list[float]:
+        """Each smooth's share of the trace, without the constant."""
+        return [float(self.column_edf[place].sum()) for place in self.model.columns.places]
 
-    def mean(self, link: Floats) -> Floats:
-        """From the link scale to the response's."""
-        return self.sample.centre + self.sample.level * self.family.link.inverse(link)
+    @cached_property
+    def is_certain(self) -> Mask:
+        """The rows whose outcome the fit puts beyond doubt."""
+        is_extreme = self.family.resolvable(self.link, self.sample.total_weight / 2) != self.link
+        # A row whose outcome defies such a fit has a huge working residual.
+        return is_extreme & (np.abs(self.linear.resid) < 2)
 
-    def mean_slope(self, link: Floats) -> Floats:
-        return self.sample.level / self.family.link.deriv(self.family.link.inverse(link))
+    @cached_property
+    def unbounded(self) -> Mask:
+        """The `params` that grow without end, because their terms separate the outcomes."""
+        if not self.family.has_own_scale:
+            return np.zeros(len(self.params), bool)
+        return unbounded(self.model.columns, self.is_certain)
+
+    @cached_property
+    def linear(self) -> "_Linearised":
+        return _Linearised(self)
+
+    @cached_property
+    def freedom(self) -> Freedom:
+        return Freedom(self.linear)
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        return self.family.statistics(self)
 
     @property
-    def edf(self) -> float:
-        return float(self.state.system.edf.sum()) + len(self.linear)
+    def robustness(self) -> Floats | None:
+        return self.family.robustness(self.sample, self.link)
 
-    @property
-    def df_resid(self) -> float:
-        return max(len(self.sample) - self.edf, 1.0)
+    def resolvable(self, values: Floats) -> Floats:
+        return self.family.resolvable(values, self.sample.total_weight)
 
-    def understatement(self, smooth: int) -> float:
-        """How far one smooth's own estimate of the variance is short, for the others' edf."""
-        return (len(self.sample) - 1 - float(self.state.system.edf[smooth])) / self.df_resid
+
+class _Linearised(Linearised):
+    def __init__(self, fit: AdditiveFit) -> None:
+        self.fit, working = fit, fit.working
+        self.weights, self.response, self.unit = working.weights, working.y, working.unit
 
     @cached_property
     def resid(self) -> Floats:
-        """The working residuals, which for a robust fit are those of its pseudovalues."""
-        return self.state.working.y - self.link
-
-    @property
-    def pearson(self) -> Floats:
-        working = self.state.working
-        resid = self.resid if self.family.link.ratio else self.sample.y - self.link
-        weights = working.weights if self.family.link.ratio else self.sample.weights
-        return np.sqrt(working.unit * weights) * resid
+        return self.response - self.fit.link
 
     @cached_property
-    def deviance(self) -> float:
-        if isinstance(self.family, Quantile):
-            loss = self.family.loss(self.sample.y - self.link)
-            return self.sample.total_weight * float(self.shares @ loss)
-        return self._deviance(self.family.link.inverse(self.link))
+    def leverage(self) -> Floats:
+        equations, levels = self.fit.equations, self.fit.model.linear.levels
+        found = equations.within.diagonal(self.fit.hat)
+        if levels is not None:
+            found += 1 / equations.level_weights[levels]
+        return np.clip(self.weights * found, 0, 1)
 
     @cached_property
-    def null_deviance(self) -> float:
-        if isinstance(self.family, Quantile):
-            return self.sample.total_weight * self.family.least_loss(self.sample)
-        if not np.ptp(response := self._response):
-            return 0.0
-        return self._deviance(np.full(len(response), self.shares @ response))
-
-    @property
-    def rsquared(self) -> float:
-        return 1 - self.deviance / self.null_deviance if self.null_deviance else 1.0
-
-    @cached_property
-    def scale(self) -> float:
-        if not isinstance(self.family, Likelihood):
-            return self._deviance(self.link) / self.df_resid
-        return self.family.dispersion(self.sample, self.state.working, self.resid, self.edf)
-
-    @property
-    def _response(self) -> Floats:
-        return self.sample.y if self.family.link.ratio else self.state.working.y
-
-    def _deviance(self, mean: Floats) -> float:
-        family, y = self.family, self._response
-        each = family.deviance(y, mean) if isinstance(family, Likelihood) else np.square(y - mean)
-        return max(self.sample.unit * float(self.sample.weights @ each), 0.0)
+    def edf(self) -> float:
+        return sum(self.fit.smooth_edf) + len(self.fit.params)

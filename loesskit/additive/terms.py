@@ -1,29 +1,26 @@
-"""One smooth among several. To the rest of the package, it is a fit to its partial residuals."""
+"""One smooth among several. Its window is that of a fit to its partial residuals."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from loesskit.additive.columns import EXACT_ROWS, Block
+from loesskit.additive.shapes import MOST_EDF, Shapes, waves
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.bins import even_bins
-from loesskit.engine.bridges import make_smoother
-from loesskit.engine.ladder import tangent_terms
-from loesskit.engine.smoother import Smoother
-from loesskit.engine.windows import LocalModel
+from loesskit.engine.sites import Sites
 from loesskit.families import Family
-from loesskit.fitting import Fit, fit
-from loesskit.fitting.automatic.search import first_binning, make_ladder
+from loesskit.fitting import fit
+from loesskit.fitting.automatic.search import first_binning
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.sizes import Size
-from loesskit.inference.propagation import Estimator
 from loesskit.linear.binning import Binning
 from loesskit.linear.sample import Sample
 
-# The equations are dense in the bins, which bounds those and so the detail of a smooth.
-MOST_BINS, MOST_EDF = 2000, 400
-# The first window holds this share of so many rows, and a smaller share of more.
-OPENING_SHARE, OPENING_ROWS = 0.45, 500
+# On many rows, a smooth has at least so many cells for each predictor squared, and for each shape.
+FEWEST_CELLS, CELLS_PER_SHAPE = 500, 12
 
 
 @dataclass(frozen=True)
@@ -37,11 +34,33 @@ class Partial(Family):
     def known_variance(self, sample: Sample, working: Sample, resid: Floats, edf: float) -> bool:
         return self.parent.known_variance(self.sample, working, resid, edf)
 
-    def credence(self, working: Sample) -> Floats | None:
-        return self.parent.credence(working)
+    def reliability(self, working: Sample) -> Floats | None:
+        return self.parent.reliability(working)
 
     def most_edf(self, sample: Sample) -> float:
         return min(self.parent.most_edf(self.sample), self.edf_limit, MOST_EDF)
+
+
+class Cells(NamedTuple):
+    """The points at which a smooth's columns are tabulated; each row's cell; each cell's share."""
+
+    sites: Sites
+    of_rows: Ints
+    shares: Floats
+
+
+class Layout(NamedTuple):
+    """A smooth's columns, each with a mean of zero: waves of these `orders`, and then `shapes`.
+
+    `levels` are the means that were taken from the shapes, and `squares` is the mean of the
+    columns' products.
+    """
+
+    block: Block
+    orders: Floats
+    shapes: Shapes | None
+    levels: Floats
+    squares: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +78,12 @@ class Term:
     inward: Ints
     outward: Ints
 
+    @property
+    def is_straight(self) -> bool:
+        """Whether the caller asked for a straight line, by a window that weighs all rows alike."""
+        model = self.size and self.size.model(self.problem)
+        return bool(model and model.terms.degree == 1 and model.stretch > 100)
+
     def partial(self, resid: Floats, weights: Floats) -> Problem:
         """The problem of smoothing these partial residuals under these working weights."""
         own = self.problem.sample
@@ -66,62 +91,46 @@ class Term:
         family = Partial(self.problem.family, own, self.edf_limit)
         return replace(self.problem, sample=sample, family=family)
 
-    def opening(self, working: Sample) -> "Window":
-        """A window to start from, narrow enough to leave little of the curve to other terms."""
-        if self.size:
-            return self.choose(working.y, working.weights)
-        problem = self.partial(working.y, working.weights)
-        binning = first_binning(problem)
-        ladder = make_ladder(problem, problem.sample, binning)
-        share = OPENING_SHARE * (OPENING_ROWS / len(working)) ** 0.2
-        rung = np.argmin(np.abs(np.log(ladder.shares[: ladder.rungs] / share)))
-        return Window(self, binning, ladder.models[rung])
+    def choose(self, resid: Floats, weights: Floats) -> Shapes:
+        """Those of the window that the settings give for these partial residuals."""
+        return Shapes(fit(self.partial(resid, weights), self.size))
 
-    def choose(self, resid: Floats, weights: Floats, opening: LocalModel | None = None) -> "Window":
-        """The window that the settings give for these partial residuals."""
-        found = fit(self.partial(resid, weights), self.size)
-        binning, sample = Estimator.of(found, plain=not found.found).binning, found.problem.sample
-        if len(binning) > MOST_BINS:
-            binning = Binning.of(sample, even_bins(sample.sites, MOST_BINS))
-        return Window(
-            self, binning, found.curve.smoother.model, found, opening if found.selection else None
-        )
+    def local_mean(self, by_row: Floats, weights: Floats) -> Floats:
+        return self._binning.local_mean(by_row[self.inward], weights[self.inward])[self.outward]
 
-
-@dataclass(frozen=True, eq=False)
-class Window:
-    """A term's local `model`, the bins on which it is solved, and the `fit` that chose it."""
-
-    term: Term
-    binning: Binning
-    model: LocalModel
-    fit: Fit | None = None
-    # The window that a search started from.
-    opening: LocalModel | None = None
+    def layout(self, shapes: Shapes | None = None) -> Layout:
+        cells, table, orders = self._waves
+        own = np.empty((len(table), 0))
+        if shapes is not None:
+            wanted = CELLS_PER_SHAPE * len(shapes.penalty)
+            if len(cells.sites) < min(wanted, len(self.problem.sample.sites)):
+                cells, table, orders = self._waves_in(wanted)
+            own = np.nan_to_num(shapes.each(cells.sites.points, ()))
+        levels = cells.shares @ own
+        table = np.hstack([table, own - levels])
+        squares = table.T * cells.shares @ table
+        return Layout(Block(cells.of_rows, table), orders, shapes, levels, squares)
 
     @cached_property
-    def bins(self) -> Ints:
-        """The bin of each of the model's rows."""
-        return self.binning.of_rows[self.term.outward]
+    def _binning(self) -> Binning:
+        return first_binning(self.problem)
 
     @cached_property
-    def offsets(self) -> Floats:
-        """How far each of the model's rows lies from its bin's site: (slopes, rows)."""
-        along = [predictor for (predictor,) in tangent_terms(self.model.terms)[1:]]
-        values = self.binning.fine.row_values[along].take(self.term.outward, axis=1)
-        return values - self.binning.sites.points.values[along].take(self.bins, axis=1)
+    def _waves(self) -> tuple[Cells, Floats, Floats]:
+        return self._waves_in(FEWEST_CELLS * len(self.problem.sample.sites.points.values) ** 2)
 
-    def smoother(self, weights: Floats) -> Smoother:
-        return make_smoother(self.binning.sites, weights, self.model)
-
-    def kernels(self, weights: Floats) -> Floats:
-        """The equivalent kernels of the value and the slopes: (tangent terms, bins, bins)."""
-        smoother, points = self.smoother(weights), self.binning.sites.points
-        fits = smoother.local_fits(points, tangent_terms(self.model.terms))
-        return np.nan_to_num(smoother.equivalent_kernels(fits.windows, fits.duals, points))
+    def _waves_in(self, wanted: int) -> tuple[Cells, Floats, Floats]:
+        sample = self.problem.sample
+        sites, of_rows = sample.sites, sample.sites.spread(np.arange(len(sample.sites)))
+        if len(sample) > EXACT_ROWS:
+            binning = Binning.of(sample, even_bins(sites, wanted))
+            sites, of_rows = binning.sites, binning.of_rows
+        shares = np.bincount(of_rows, sample.weights) / sample.weights.sum()
+        table, orders = waves(sites, self.edf_limit)
+        return Cells(sites, of_rows[self.outward], shares), table - shares @ table, orders
 
 
-def places(order: Ints) -> Ints:
+def positions(order: Ints) -> Ints:
     """Where each of the caller's rows is in a sorted sample. A repeated row's copies are alike."""
     found = np.zeros(order.max() + 1, np.intp)
     found[order] = np.arange(len(order))

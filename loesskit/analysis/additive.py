@@ -1,6 +1,6 @@
-"""An additive fit together with its design: where its sorted rows become the caller's."""
+"""The model that is a sum of terms, together with its design."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,25 +9,30 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from loesskit.additive.columns import LinearPart
-from loesskit.additive.covariance import Covariance, find_covariance
-from loesskit.additive.estimates import coefficient_kernels, errors, leaked_bias
-from loesskit.additive.fit import AdditiveFit, fit_additive
+from loesskit.additive.estimates import AdditiveEstimates, Others, Population
+from loesskit.additive.fit import Effect, fit_additive
+from loesskit.additive.identify import overlaps
+from loesskit.additive.linear import LinearPart
 from loesskit.additive.significance import linear_test, smooth_tests
-from loesskit.analysis.evaluate import locate
-from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.grid import default_grid
+from loesskit.analysis.model import FittedModel, Together
 from loesskit.analysis.prepare import make_problem
-from loesskit.analysis.sizes import SizeUnits, given_size
+from loesskit.analysis.sizes import given_size, warn_of_thin
+from loesskit.analysis.smooth import FittedSmooth
 from loesskit.analysis.terms import term_settings
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, expand
 from loesskit.design.frame import Design
-from loesskit.design.predictors import Query, squeeze
-from loesskit.design.terms import position
-from loesskit.errors import LoessError, listing, suggest
-from loesskit.fitting import Fit
+from loesskit.design.predictors import Query
+from loesskit.engine.smoother import Estimates
+from loesskit.engine.space import Points
+from loesskit.engine.terms import Term
+from loesskit.errors import LoessError, LoessWarning, listing, warn
+from loesskit.families.statistics import Statistics
 from loesskit.fitting.problem import Problem
+from loesskit.inference.estimate import Estimate
+from loesskit.inference.groups import Group
+from loesskit.inference.monotone import Monotone
 from loesskit.inference.multipliers import NORMAL
+from loesskit.inference.observations import new_row_limits
 from loesskit.progress import long_job
 from loesskit.settings import Settings
 
@@ -36,12 +41,19 @@ def analyse_additive(design: Design, settings: Settings) -> "AdditiveAnalysis":
     """Settle every smooth's window, and fit all the terms together."""
     with long_job("Fitting", settings.progress):
         designs = [design.alone(k) for k in range(len(design.smooths))]
-        problems = _problems(designs, settings)
-        matrix, names = (design.linear.matrix, design.linear.names) if design.linear else (None, [])
-        linear = LinearPart.of(matrix, names, problems[0].sample.order)
+        problems, own = _problems(designs, settings), design.linear
+        matrix, names, terms = (own.matrix, own.names, own.terms) if own else (None, [], {})
+        linear = LinearPart.of(matrix, names, terms, problems[0].sample.order)
         sizes = list(map(given_size, designs, problems))
         fit = fit_additive([smooth.name for smooth in design.smooths], problems, sizes, linear)
-        return AdditiveAnalysis(design, settings, fit)
+        model = AdditiveAnalysis(design, settings, AdditiveEstimates.by_method(fit))
+        for smooth, size in zip(model.smooths, sizes):
+            if size:
+                sites, status = smooth.sample.sites, smooth.fit.curve.estimates.status
+                warn_of_thin(smooth.units, size, sites.points, status, sites.counts)
+        if model.separation:
+            warn(model.separation, LoessWarning)
+        return model
 
 
 def _problems(designs: list[Design], settings: Settings) -> list[Problem]:
@@ -72,64 +84,143 @@ def _problems(designs: list[Design], settings: Settings) -> list[Problem]:
     return problems
 
 
-class _Deferred(Analysis):
-    """An automatic window has no trouble to warn of, so its pass over the rows can wait."""
+class Component(FittedSmooth):
+    """One smooth among several, which has a mean of zero."""
 
-    def __init__(self, design: Design, fit: Fit) -> None:
-        self.design, self.fit, self.curve = design, fit, fit.curve
-        self.sample, self.family = fit.problem.sample, fit.problem.family
-        self.settings, self.units = fit.problem.settings, SizeUnits(design, fit.problem)
+    def __init__(self, design: Design, effect: Effect, edf: float) -> None:
+        super().__init__(design, effect.shapes.fit)
+        self._effect, self._edf = effect, edf
 
-    @cached_property
-    def values(self) -> Floats:  # type: ignore[override]
-        return Analysis(self.design, self.fit).values
+    @property
+    def edf(self) -> float:
+        return self._edf + 1
+
+    @property
+    def monotone(self) -> Monotone | None:
+        return self._effect.monotone
+
+    def predict(self, at: Points, derivative: Term = ()) -> Estimates:
+        return Estimates(self._effect(at, derivative)[None], np.zeros(len(at), np.int8))
 
 
-class AdditiveAnalysis:
-    """`smooths` holds each smooth as the ordinary analysis of its partial residuals."""
+class AdditiveAnalysis(FittedModel):
+    """Its adjusted curves average over its own rows, or over those of all the groups `among`."""
 
-    def __init__(self, design: Design, settings: Settings, fit: AdditiveFit) -> None:
-        self.design, self.settings, self.fit = design, settings, fit
+    def __init__(
+        self,
+        design: Design,
+        settings: Settings,
+        estimates: dict[str, AdditiveEstimates],
+        among: Together | None = None,
+    ) -> None:
+        self.design, self.settings, self.estimates = design, settings, estimates
+        self.covariance = estimates["corrected"].covariance
+        self.fit = fit = self.covariance.fit
         self.sample, self.family = fit.sample, fit.family
-        self.smooths = [
-            (_Deferred if own.found and not own.problem.settings.monotone else Analysis)(
-                design.alone(k), own
-            )
-            for k, own in enumerate(fit.smooths)
-        ]
+        each = enumerate(zip(fit.effects, fit.smooth_edf))
+        self.smooths = [Component(design.alone(k), effect, edf) for k, (effect, edf) in each]
+        self._others: dict[int, Others] = {}
+        self._everyone = among and self._population(among)
+
+    @property
+    def statistics(self) -> Statistics:
+        return self.fit.statistics
 
     @cached_property
-    def covariance(self) -> Covariance:
-        with long_job("Standard errors", self.settings.progress):
-            return find_covariance(self.fit)
+    def link(self) -> Floats:
+        link = self.unsort(self.fit.link)
+        if len(idle := np.flatnonzero(np.isnan(link))):
+            link[idle] = self._own_rows[idle] @ self.fit.params
+            for own, effect in zip(self.smooths, self.fit.effects):
+                link[idle] += effect.held(own.sample.sites.space.locate(own.design.x[:, idle]))
+        return link
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        return tuple(self.covariance.findings)
 
     @cached_property
-    def leaked_bias(self) -> list[float]:
-        return leaked_bias(self.covariance)
+    def overlaps(self) -> list[tuple[str, str]]:
+        return list(overlaps(self.fit.model))
 
-    def covariance_for(self, method: str) -> Covariance:
-        """The classical method takes one variance, unless the study's design rules that out."""
-        is_plain = method == "classical" and not self.fit.terms[0].problem.is_designed
-        return Covariance(self.fit) if is_plain else self.covariance
+    @property
+    def separation(self) -> str:
+        """What to say if some coefficients have no finite estimate."""
+        if not self.fit.unbounded.any():
+            return ""
+        return (
+            f"The estimate is unbounded for {listing(self.params.index[self.fit.unbounded])}, so "
+            "only its sign means anything. That happens when a term separates the outcomes "
+            "perfectly, as a level with no events does, be it the reference level. The other "
+            "estimates are those of the remaining rows."
+        )
+
+    def effect(self, smooth: int, x: Floats, values: Floats, term: Term, method: str) -> Estimate:
+        return self.estimates[method].effect(smooth, x, values, term)
+
+    def adjusted(self, smooth: int, effect: Estimate, method: str) -> Estimate:
+        estimates = self.estimates[method]
+        if smooth not in self._others:
+            self._others[smooth] = estimates.others(smooth, self._everyone or self._population())
+        return estimates.adjusted(effect, self._others[smooth])
+
+    def linear_at(self, query: Query, method: str) -> Estimate:
+        design, size = self.design, len(query.frame)
+        if query.table is None:
+            known = design.complete(np.arange(size))
+            rows = self._own_rows
+        else:
+            matrix, complete = None, np.ones(size, bool)
+            if design.linear is not None:
+                matrix, complete = design.linear.locate(query.table)
+            known = np.flatnonzero(complete)
+            rows = _with_intercept(matrix, size)[known]
+        found = self.estimates[method].linear(rows)
+        values, places = expand(found.values, known, size), np.zeros(size, np.intp)
+        places[known] = np.arange(len(known))
+        return Estimate(values, values, lambda which: found.parts(places[which]))
+
+    def scatter(self, x: Sequence[Floats], weights: Floats | None, level: float) -> Floats:
+        """A new row's noise follows the smooth along which it varies most."""
+        fit, variances = self.fit, [own.noise.residuals.variance.values for own in self.smooths]
+        k = int(np.argmax([values.max() / values.min() for values in variances]))
+        term, own = fit.model.terms[k], self.smooths[k]
+        at, resid = own.sample.sites.space.locate(x[k]), (self.sample.y - fit.link)[term.inward]
+        errors = resid / np.sqrt(1 - np.minimum(fit.linear.leverage[term.inward], 0.8))
+        return new_row_limits(term.problem, own.noise, errors, at, weights, level)
+
+    def beside(self, groups: Together) -> "AdditiveAnalysis":
+        return AdditiveAnalysis(self.design, self.settings, self.estimates, groups)
+
+    def pooled(self, design: Design) -> "AdditiveAnalysis":
+        return analyse_additive(design, replace(self.settings, errors="independent"))
+
+    def residuals_from(self, link: Floats, smooth: int, groups: Together) -> Group:
+        own, term = self.smooths[smooth], self.fit.model.terms[smooth]
+        resid = self.fit.model.working.y - link[self.sample.order]
+        # That smooth's noise was measured without regard to the other terms' edf.
+        resid *= np.sqrt(self.statistics.df_resid / (len(resid) - own.edf))
+        return Group(own.noise, own.row_x, resid[term.inward])
 
     @cached_property
     def params(self) -> pd.Series:
-        linear = self.fit.linear
-        values = linear.to_params @ self.fit.coefficients
-        values[0] += self.fit.origin
-        return pd.Series(values, linear.names)
+        values = self.fit.params.copy()
+        values[0] += self.origin
+        return pd.Series(values, self.fit.model.linear.names)
 
-    @cached_property
-    def param_kernels(self) -> Floats:
-        return self.fit.linear.to_params @ coefficient_kernels(self.fit)
+    @property
+    def param_estimates(self) -> Estimate:
+        each = scipy.sparse.csr_array(scipy.sparse.identity(len(self.params)))
+        return self.estimates["corrected"].coefficients(each)
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         """Each one's `estimate`, `se`, `t`, `df` and `pvalue`."""
-        params = self.params.to_numpy()
-        se, df = errors(self.covariance, self.param_kernels.__getitem__, len(params))
+        with long_job("Standard errors", self.settings.progress):
+            params, (se, df, _) = self.params.to_numpy(), self.param_estimates.errors()
+        se[self.fit.unbounded], df[df > NORMAL] = np.inf, np.inf
         with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit has no noise.
-            t = np.where(params == 0, 0.0, params / se)
+            t = np.where(self.fit.unbounded, np.nan, np.where(params == 0, 0.0, params / se))
         pvalues = 2 * scipy.special.stdtr(np.minimum(df, NORMAL), -np.abs(t))
         columns = {"estimate": params, "se": se, "t": t, "df": df, "pvalue": pvalues}
         return pd.DataFrame(columns, self.params.index)
@@ -139,18 +230,13 @@ class AdditiveAnalysis:
         """A row for each smooth, and then for each linear term."""
         rows = {}
         with long_job("Testing", self.settings.progress):
-            for k, smooth in enumerate(self.design.smooths):
+            for k, (smooth, edf) in enumerate(zip(self.design.smooths, self.fit.smooth_edf)):
                 found = smooth_tests(self.covariance, k)
-                edf = self.fit.state.system.edf[k]
                 rows[smooth.name] = edf, *found["constant"], found["linear"].p
             for name, columns in self.linear_terms.items():
                 rows[name] = len(columns), *linear_test(self.covariance, columns + 1), np.nan
         names = ["edf", "F", "df", "pvalue", "nonlinear_pvalue"]
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), names)
-
-    @property
-    def linear_terms(self) -> dict[str, Ints]:
-        return {} if self.design.linear is None else self.design.linear.terms
 
     @property
     def simple_terms(self) -> list[str]:
@@ -159,88 +245,30 @@ class AdditiveAnalysis:
         simple = [name for name, c in covariates.items() if c.values.shape[1:] in ((), (1,))]
         return [name for name in self.linear_terms if name in simple]
 
-    @property
-    def inputs(self) -> list[str]:
-        """The columns that the terms read."""
-        names = [name for smooth in self.design.smooths for name in smooth.predictors.inputs]
-        return list(
-            dict.fromkeys(names + (self.design.linear.inputs if self.design.linear else []))
-        )
-
-    def term(self, name: Any) -> int | str:
-        """A smooth's position, or a linear term's name, from any of their usual spellings."""
-        smooths, linear = self.design.smooths, self.linear_terms
-        if isinstance(name, str):
-            for spell in (squeeze, lambda term: squeeze(re.sub(r"^C\((\w+).*", r"\1", term))):
-                if found := [term for term in linear if spell(term) == squeeze(name)]:
-                    return found[0]
-            if any(squeeze(name) in smooth.spellings for smooth in smooths):
-                return position(smooths, name)
-        names = [*(smooth.name for smooth in smooths), *linear]
-        raise LoessError(f"There is no term {name!r}. {suggest(name, names)}")
-
-    def smooth(self, name: Any, purpose: str, keyword: str = "term=") -> int:
-        """The smooth that the caller named, which need not be said if there is only one."""
-        if name is None and len(self.smooths) == 1:
-            return 0
-        if name is not None and isinstance(found := self.term(name), int):
-            return found
-        names = [smooth.name for smooth in self.design.smooths]
-        raise LoessError(
-            f"{purpose} runs along one smooth. Name it, as in {keyword}{names[0]!r}. "
-            f"The smooths are {listing(names)}."
-        )
-
-    def named_by(self, point: Any) -> str | None:
-        """The one smooth, if there is just one, whose columns a mapping or a frame holds."""
-        held = set(point.keys()) if hasattr(point, "keys") else set()
-        names = [s.name for s in self.design.smooths if held.issuperset(s.predictors.inputs)]
-        return names[0] if len(names) == 1 else None
-
-    def are_whole_rows(self, newdata: Any) -> bool:
-        """Whether new data is meant to hold all the terms' columns, and not one smooth's alone."""
-        if newdata is None:
-            return False
-        own = self.design.predictors
-        if self.smooths[1:] or self.inputs == own.inputs:
-            return True
-        table = own.locate(newdata).table
-        return table is not None and any(c in table.names for c in self.inputs[len(own.inputs) :])
-
-    def points(self, smooth: int, newdata: Any) -> Query:
-        """The caller's points along one smooth, or else a grid."""
-        own = self.smooths[smooth]
-        return default_grid(own) if newdata is None else locate(own, newdata)
-
-    def others(self, smooth: int) -> list[str]:
-        """The terms that a curve along this smooth is adjusted for."""
-        names = [own.short_name for k, own in enumerate(self.design.smooths) if k != smooth]
-        return names + list(self.linear_terms)
-
-    def on_response(self, link: Floats, se: Floats, half: Floats) -> Floats:
-        """A band's columns on the response's scale."""
-        fit, limits = self.fit, self.family.limits(self.sample, link, link, half)
-        return np.array([fit.mean(link), se * fit.mean_slope(link), *fit.mean(limits)])
-
     @cached_property
-    def link(self) -> Floats:
-        """The fit at each complete row. A row of zero weight is predicted like a new one."""
-        params, linear = self.fit.linear.to_params @ self.fit.coefficients, self.design.linear
-        link = np.sum([own.values[0] for own in self.smooths], axis=0)
-        link += params[0] - sum(self.fit.levels)
-        return link if linear is None else link + linear.matrix @ params[1:]
+    def _own_rows(self) -> Any:
+        linear = self.design.linear
+        return _with_intercept(None if linear is None else linear.matrix, len(self.design.y))
 
-    @property
-    def fitted(self) -> Floats:
-        mean = self.fit.mean(self.link)
-        return mean if self.design.exposure is None else mean * self.design.exposure
+    def _population(self, groups: Together | None = None) -> Population:
+        """Everyone's rows, less any at a level of a factor that some group has never seen."""
+        design = self.design if groups is None else groups.design
+        amounts = [a for a in (design.weights, design.exposure) if a is not None]
+        shares, matrix = np.prod([np.ones(len(design.y)), *amounts], axis=0), None
+        if groups and design.linear:
+            shares *= groups.comparable
+        if not len(rows := np.flatnonzero(shares)):
+            raise LoessError(
+                "The groups have no level of some factor in common, so they cannot be averaged "
+                "over the same rows. Give whole rows as newdata."
+            )
+        if self.design.linear and design.linear:
+            own = self.design.linear
+            matrix = own.matrix_of(design.linear, rows) if groups else own.matrix[rows]
+        x = [smooth.predictors.x[:, rows] for smooth in design.smooths]
+        return Population(x, _with_intercept(matrix, len(rows)), shares[rows] / shares.sum())
 
-    @property
-    def spread(self) -> float:
-        """The residual standard error of a row of the mean weight, in the response's units."""
-        design, rows, sample = self.design, self.sample.order, self.sample
-        if not self.family.link.ratio:
-            return float(np.sqrt(self.fit.scale * len(sample) / sample.total_weight))
-        weights = sample.weights / (1.0 if design.exposure is None else design.exposure[rows])
-        mean = np.average(np.square(design.y - self.fitted)[rows], weights=weights)
-        return float(np.sqrt(mean * len(rows) / self.fit.df_resid))
+
+def _with_intercept(matrix: Any, rows: int) -> Any:
+    ones = scipy.sparse.csr_array(np.ones((rows, 1)))
+    return ones if matrix is None else scipy.sparse.csr_array(scipy.sparse.hstack([ones, matrix]))

@@ -1,25 +1,31 @@
-"""One curve's confidence band, in the caller's units."""
+"""From an estimate to a band's table: at each point or for the whole curve, monotone or not."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.evaluate import Evaluation, derivative_term, evaluate, exposure, in_units
-from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.units import as_response, per_factor
+from loesskit.analysis.grid import along
+from loesskit.analysis.model import FittedModel
+from loesskit.analysis.prepare import find_cycle
+from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
-from loesskit.engine.terms import Term
-from loesskit.errors import LoessError
-from loesskit.inference.bands import METHODS, Uncertainty, uncertainty
-from loesskit.progress import long_job
+from loesskit.errors import held_warnings
+from loesskit.inference.estimate import Estimate
+from loesskit.inference.uncertainty import METHODS
 from loesskit.settings import choice, flag, probability
 
 COLUMNS = ("fit", "se", "lower", "upper")
-# A ratio's limit may be astronomic, but must not overflow.
-LARGEST_LOG = 300
+# A path has so many steps, or so many for each degree of freedom.
+PATH_STEPS, STEPS_PER_DEGREE = 300, 8
+
+# Something that can be estimated at any points of a smooth.
+Quantity = Callable[[Query], Estimate]
+# From the half-widths of least squares, to how far a band goes below and above.
+Reach = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -35,101 +41,96 @@ class BandOptions:
         flag("simultaneous", self.simultaneous)
 
 
-@dataclass(frozen=True)
-class Interval:
-    """The curve at the rows of a query, and its uncertainty. Results have a value for each row.
+class Band(NamedTuple):
+    """An estimate with its standard errors, and its `limits`: (2, points)."""
 
-    A simultaneous band must hold along a path, or at so many `points`.
+    estimate: Estimate
+    se: Floats
+    limits: Floats
+
+    def table(self) -> Floats:
+        """The `COLUMNS`. Where the fit is all but certain, the band runs on to certainty."""
+        fit, (lower, upper) = self.estimate.values, self.limits
+        return np.array([fit, self.se, np.minimum(lower, fit), np.maximum(upper, fit)])
+
+    def on_response(self, model: FittedModel) -> Floats:
+        """The same, for a mean."""
+        table = model.mean(self.table())
+        table[1] = self.se * model.family.mean_slope(model.sample, self.estimate.centres)
+        return table
+
+
+def evenly(half: Floats) -> Floats:
+    return np.array([half, half])
+
+
+def family_reach(model: FittedModel, options: BandOptions) -> Reach:
+    """That for the curve itself. R's band is even on the link scale."""
+    if options.method == "classical" and not model.smooths[0].fit.problem.is_designed:
+        return evenly
+    return lambda half: model.family.reach(model.sample, half)
+
+
+def at_points(
+    estimate: Estimate,
+    x: Floats,
+    options: BandOptions,
+    reach: Reach = evenly,
+    length: float = 0.0,
+) -> Band:
+    """The band at the points `x`. If it is simultaneous, it holds along a path of this `length`,
+    or without one at all the points.
     """
-
-    analysis: Analysis
-    found: Evaluation
-    uncertainty: Uncertainty
-    is_path: bool = False
-    points: int = 1
-    # What a derivative is multiplied by, to be per the length of time that was asked for.
-    factor: float = 1.0
-
-    @property
-    def derivative(self) -> Term:
-        return self.uncertainty.derivative
-
-    @property
-    def fit(self) -> Floats:
-        return self._in_units(self.uncertainty.values)
-
-    @property
-    def se(self) -> Floats:
-        if not len(self.found.at):
-            return self.fit
-        with long_job("Standard errors", self.analysis.settings.progress):
-            se = self.uncertainty.se
-        if self.derivative:
-            return self._in_units(se)
-        return self.found.expand(se * self.analysis.curve.mean_slope(self.uncertainty.anchor))
-
-    def table(self, level: float) -> Floats:
-        """The `COLUMNS`."""
-        if not len(self.found.at):
-            return np.array([self.fit] * len(COLUMNS))
-        with long_job("Band", self.analysis.settings.progress):
-            return np.array([self.fit, self.se, *self._in_units(self._limits(level))])
-
-    def _limits(self, level: float) -> Floats:
-        known, monotone = self.uncertainty, self.analysis.monotone
-        length = known.tube_length() if self.is_path else 0.0
-        if monotone and not self.derivative:
-            known = replace(known, at=monotone.knots, values=monotone.free)
-        limits = known.limits((1 - level) / self.points, length)
-        if monotone and not self.derivative:
-            return np.array([monotone.carry(monotone.project(v), self.found.at) for v in limits])
-        if monotone and len(self.derivative) == 1:
-            return monotone.sign * np.maximum(monotone.sign * limits, 0)
-        return limits
-
-    def observation(self, level: float, weights: Floats | float | None = None) -> Floats:
-        """The lower and upper limits for a new observation."""
-        if self.analysis.settings.quantile:
-            raise LoessError(
-                "A quantile has no prediction interval. For the range of new rows, fit two "
-                "quantiles, as in quantile=[0.025, 0.975]."
-            )
-        if self.derivative or not self.analysis.family.predicts_rows:
-            raise LoessError("A derivative or a likelihood fit has no prediction interval.")
-        if not len(self.found.at):
-            return np.array([self.fit] * 2)
-        if weights is not None:
-            rows = slice(None) if self.found.rows is None else self.found.rows
-            weights = np.broadcast_to(weights, self.found.query.x.shape[1])[rows]
-        return self._in_units(self.uncertainty.observation(level, weights))
-
-    def _in_units(self, values: Floats) -> Floats:
-        return self.found.expand(in_units(self.analysis, values, self.derivative)) * self.factor
+    alpha, errors = 1 - options.level, estimate.errors(x[0] if len(x) == 1 else None)
+    if options.simultaneous and not length:
+        alpha /= max(1, np.unique(x[:, ~np.isnan(estimate.values)], axis=1).shape[1])
+    steps = reach(errors.half_width(alpha, length)) * [[-1], [1]]
+    return Band(estimate, errors.se, estimate.centres + steps)
 
 
-def interval(analysis: Analysis, query: Query, options: BandOptions) -> Interval:
-    derivative = derivative_term(analysis, options.derivative)
-    analysis.curve.require_freedom("A band")
-    found = evaluate(analysis, query, derivative)
-    known = uncertainty(analysis.fit, options.method, found.at, derivative, found.values[0])
-    factor = per_factor(analysis.design.predictors, derivative, options.derivative)
-    whole = options.simultaneous and len(found.at) > 0
-    is_path = whole and len(found.at.values) == 1
-    points = np.unique(found.at.values, axis=1).shape[1] if whole and not is_path else 1
-    return Interval(analysis, found, known, is_path, points, factor)
+def along_smooths(
+    smooths: Sequence[FittedSmooth],
+    quantity: Quantity,
+    query: Query,
+    options: BandOptions,
+    reach: Reach = evenly,
+    is_monotone: bool = False,
+) -> Band:
+    """The band of a quantity that runs along one smooth, or along the same one of several groups.
+
+    If the quantity `is_monotone` wherever that smooth is, so are its limits.
+    """
+    estimate, length, first = quantity(query), 0.0, smooths[0]
+    if np.isnan(estimate.values).all():
+        return Band(estimate, estimate.values, evenly(estimate.values))
+    with held_warnings():  # The caller did not ask for these other points.
+        if options.simultaneous and len(query.x) == 1:
+            length = quantity(_path(smooths, query)).path_length() + 1e-9
+        band = at_points(estimate, query.x, options, reach, length)
+        if not (is_monotone and (monotone := first.monotone)):
+            return band
+        space, known = first.sample.sites.space, ~np.isnan(estimate.values)
+        x = monotone.knots.values * space.divisor[:, None] + space.origin[:, None]
+        whole = at_points(quantity(Query(x, query.frame)), x, options, reach, length)
+    for own, at_knots in zip(band.limits, whole.limits):
+        own[known] = monotone.carry(monotone.project(at_knots), space.locate(query.x[:, known]))
+    return band
 
 
-def band(analysis: Analysis, query: Query, options: BandOptions) -> pd.DataFrame:
-    found = interval(analysis, query, options)
-    amount = 1.0 if found.derivative else exposure(analysis, query)
-    frame = band_frame(query.frame, found.table(options.level) * amount)
-    return frame if found.derivative else as_response(analysis.design, frame)
-
-
-def as_ratios(table: Floats) -> Floats:
-    """The `COLUMNS` of a ratio, from those of its logarithm."""
-    ratios = np.exp(np.clip(table, -LARGEST_LOG, LARGEST_LOG))
-    return np.array([ratios[0], ratios[0] * table[1], *ratios[2:]])
+def _path(smooths: Sequence[FittedSmooth], query: Query) -> Query:
+    """Short steps over the range that all the smooths cover, and on to any of the query beyond."""
+    size = int(max(PATH_STEPS, STEPS_PER_DEGREE * sum(own.edf for own in smooths)))
+    if cycle := find_cycle(smooths[0].design, smooths[0].settings):
+        return Query(np.linspace(*cycle.ends, size)[None], query.frame)
+    x = [own.design.x[0, own.sample.order] for own in smooths]
+    low, high = max(values.min() for values in x), min(values.max() for values in x)
+    z = [along(np.clip(np.concatenate(x), low, high), size)]
+    for end, furthest in (
+        (low, np.nanmin(query.x, initial=low)),
+        (high, np.nanmax(query.x, initial=high)),
+    ):
+        z.append(end + (furthest - end) * np.linspace(0, 1, PATH_STEPS // 10) ** 3)
+    return Query(np.unique(np.concatenate(z))[None], query.frame)
 
 
 def band_frame(points: pd.DataFrame, table: Any) -> pd.DataFrame:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.model import FittedModel
 from loesskit.analysis.sizes import warn_of_thin
-from loesskit.analysis.units import Per
-from loesskit.arrays import Floats, Ints, expand
+from loesskit.analysis.smooth import FittedSmooth
+from loesskit.analysis.units import Per, per_factor
+from loesskit.arrays import Floats, Ints, Mask, expand
 from loesskit.design.columns import tidy
-from loesskit.design.frame import read_amounts
+from loesskit.design.frame import Design, read_amounts
 from loesskit.design.predictors import Query
 from loesskit.design.table import Table
 from loesskit.engine.smoother import EMPTY
@@ -25,12 +26,16 @@ from loesskit.settings import positive, whole
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The curve, on the link scale, at those `rows` of a query that are complete."""
+    """The curve, on the link scale, at those `rows` of a query that are complete.
+
+    `free` is the first of its `values` before they were made monotone.
+    """
 
     query: Query
     rows: Ints | None
     at: Points
     values: Floats
+    free: Floats
 
     def expand(self, values: Floats) -> Floats:
         """One value for each row of the query."""
@@ -41,7 +46,7 @@ class OwnRows(Query):
     """The query for the rows of the fit itself."""
 
 
-def locate(analysis: Analysis, newdata: Any) -> Query:
+def locate(analysis: FittedSmooth, newdata: Any) -> Query:
     """The caller's new data, or without any the rows of the fit."""
     design = analysis.design
     if newdata is not None:
@@ -49,17 +54,17 @@ def locate(analysis: Analysis, newdata: Any) -> Query:
     return OwnRows(design.expand(design.x), pd.DataFrame(index=design.index.view()))
 
 
-def exposure(analysis: Analysis, query: Query) -> Floats | float:
+def exposure(design: Design, query: Query) -> Floats | float:
     """What turns rates into counts: the query's exposure, if it has one."""
-    name, own = analysis.design.exposure_column, analysis.design.exposure
-    if own is not None and isinstance(query, OwnRows):
-        return analysis.design.expand(own)
+    name = design.exposure_column
+    if design.exposure is not None and isinstance(query, OwnRows):
+        return design.expand(design.exposure)
     if name is None or query.table is None or name not in query.table.names:
         return 1.0
     return read_amounts(tidy(query.table[name]), "exposure")
 
 
-def weights_at(analysis: Analysis, query: Query, given: Any) -> Floats | float | None:
+def weights_at(analysis: FittedModel, query: Query, given: Any) -> Floats | float | None:
     """The weights of the query's rows: those given, or for the fit's own rows its own."""
     design = analysis.design
     if given is None:
@@ -74,7 +79,7 @@ def weights_at(analysis: Analysis, query: Query, given: Any) -> Floats | float |
 
 
 def evaluate(
-    analysis: Analysis, query: Query, derivative: Term = (), extrapolate: bool = True
+    analysis: FittedSmooth, query: Query, derivative: Term = (), extrapolate: bool = True
 ) -> Evaluation:
     sites = analysis.sample.sites
     with np.errstate(over="ignore"):
@@ -90,17 +95,22 @@ def evaluate(
     rows = None if wanted.all() else np.flatnonzero(wanted)
     at = sites.space.points(values if rows is None else select(values, rows))
     if not len(at):
-        return Evaluation(query, rows, at, np.empty((len(analysis.values), 0)))
+        curves = 1 if analysis.design.classes is None else len(analysis.design.classes)
+        return Evaluation(query, rows, at, np.empty((curves, 0)), np.empty(0))
     with long_job("Predicting", analysis.settings.progress):
-        found = analysis.curve.predict(at, derivative)
+        found = analysis.predict(at, derivative)
     if query.table is not None or len(values) == 1:
         warn_of_thin(analysis.units, analysis.fit.size, at, found.status)
+    overflows = not np.isfinite(found.values[0, found.status != EMPTY]).all()
+    if derivative and len(flat := np.flatnonzero(found.values[0] == 0)):
+        found.values[0, flat[_lacks_term(analysis, at[flat], derivative)]] = np.nan
+    free = found.values[0].copy() if analysis.monotone else found.values[0]
     if (monotone := analysis.monotone) and derivative:
         found.values[0] = monotone.derivative(found.values[0], at, len(derivative))
     elif monotone:
         found.values[0] = monotone.carry(monotone.held, at)
     outside = int(np.count_nonzero(~supported[wanted] & (found.status != EMPTY)))
-    if outside and not np.isfinite(found.values[0, found.status != EMPTY]).all():
+    if outside and overflows:
         raise LoessError(
             "Some points lie so far outside the data that the local polynomial overflows. "
             "Leave them out, or use predict(extrapolate=False)."
@@ -111,26 +121,22 @@ def evaluate(
             "in it, where it is unreliable. predict(extrapolate=False) gives NaN there.",
             ExtrapolationWarning,
         )
-    return Evaluation(query, rows, at, found.values)
+    return Evaluation(query, rows, at, found.values, free)
 
 
-def predict(
-    analysis: Analysis, query: Query, derivative: Term = (), extrapolate: bool = True
-) -> Floats:
-    """The curve at each row of the query, in the caller's units."""
-    found = evaluate(analysis, query, derivative, extrapolate)
-    values = found.expand(in_units(analysis, found.values[0], derivative))
-    return values if derivative else values * exposure(analysis, query)
+def _lacks_term(smooth: FittedSmooth, at: Points, derivative: Term) -> Mask:
+    """Where a window had to drop this term, whose derivative is then unknown and not zero."""
+    duals = smooth.fit.curve.smoother.exact.local_fits(at, [derivative]).duals[0]
+    return ~duals.any(axis=0)
 
 
-def in_units(analysis: Analysis, values: Floats, derivative: Term) -> Floats:
-    """From the link scale to a mean, or to a derivative in the predictors' own units."""
-    if not derivative:
-        return analysis.curve.mean(values)
-    return values / np.prod(analysis.sample.sites.space.divisor[list(derivative)])
+def derivative_unit(smooth: FittedSmooth, term: Term, asked: Any) -> float:
+    """What takes a derivative from the sites' units to those that the caller `asked` for."""
+    divisor = np.prod(smooth.sample.sites.space.divisor[list(term)])
+    return float(per_factor(smooth.design.predictors, term, asked) / divisor)
 
 
-def derivative_term(analysis: Analysis, derivative: Any) -> Term:
+def derivative_term(analysis: FittedSmooth, derivative: Any) -> Term:
     """The local polynomial's term for the caller's `derivative`."""
     predictors, terms = analysis.design.predictors, analysis.fit.problem.terms
     derivative = derivative.derivative if isinstance(derivative, Per) else derivative

@@ -1,27 +1,35 @@
-"""A fit together with its design: where the core's sorted rows become the caller's."""
+"""The model that is one smooth: an exact local regression."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from loesskit.analysis.model import FittedModel, Together
 from loesskit.analysis.prepare import make_problem
-from loesskit.analysis.rows import weight_type
-from loesskit.analysis.sizes import SizeUnits, given_size, warn_of_thin
-from loesskit.analysis.units import DIFFERENCES, LEVELS, as_response
+from loesskit.analysis.sizes import given_size, warn_of_thin
+from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats, Ints
 from loesskit.design.frame import Design
-from loesskit.engine.space import select
-from loesskit.errors import LoessError
+from loesskit.engine.smoother import Estimates
+from loesskit.engine.space import Points, select
+from loesskit.engine.terms import Term
+from loesskit.families.statistics import Statistics
 from loesskit.fitting import Fit, fit
 from loesskit.fitting.learn import learn_distance
 from loesskit.inference.comparison import FTest, against_polynomials
 from loesskit.inference.confusion import confusion
+from loesskit.inference.estimate import Estimate
+from loesskit.inference.groups import Group
 from loesskit.inference.monotone import Monotone
-from loesskit.inference.support import Support
+from loesskit.inference.observations import new_row_limits
+from loesskit.inference.uncertainty import METHODS, Uncertainty, uncertainty
+from loesskit.linear.criteria import ROUNDING
 from loesskit.noise import Noise
 from loesskit.progress import long_job
-from loesskit.settings import Settings
+from loesskit.settings import AUTO, Settings
 
 
 def analyse(design: Design, settings: Settings) -> "Analysis":
@@ -30,43 +38,74 @@ def analyse(design: Design, settings: Settings) -> "Analysis":
         problem = make_problem(design, settings)
         if settings.learns:
             problem = make_problem(design, settings, learn_distance(problem))
-        return Analysis(design, fit(problem, given_size(design, problem)))
+        found = Analysis(design, fit(problem, given_size(design, problem)))
+        found.values  # noqa: B018  Any trouble at the data is reported by the call that fits.
+        return found
 
 
-class Analysis:
-    """Making one fits the curve at the data, and warns of any trouble there."""
+class Analysis(FittedSmooth, FittedModel):
+    """It is its own only smooth. Among groups, `compared` holds the noise of them all."""
 
-    def __init__(self, design: Design, fit: Fit) -> None:
-        self.design, self.fit = design, fit
-        self.curve, self.sample, self.family = fit.curve, fit.problem.sample, fit.problem.family
-        self.settings: Settings = fit.problem.settings
-        self.units = SizeUnits(design, fit.problem)
+    def __init__(self, design: Design, fit: Fit, compared: Sequence[Noise] = ()) -> None:
+        super().__init__(design, fit)
+        self.curve, self.family, self._compared = fit.curve, fit.problem.family, compared
+        self._uncertainties = dict[str, Uncertainty | None].fromkeys(METHODS)
+
+    @property
+    def smooths(self) -> Sequence[FittedSmooth]:  # type: ignore[override]
+        return [self]
+
+    @cached_property
+    def values(self) -> Floats:
+        """The curve at each complete row, or a classifier's curves: (curves, rows)."""
         sites, estimates = self.sample.sites, self.curve.estimates
-        # The curve at each complete row. A row of zero weight is predicted like a new one.
-        self.values = self.unsort(sites.spread(estimates.values))
+        values = self.unsort(sites.spread(estimates.values))
         at, status, counts = sites.points, estimates.status, sites.counts
         if self.idle_rows:
-            absent = np.flatnonzero(np.isnan(self.values[0]))
-            others = sites.space.locate(select(design.x, absent))
+            absent = np.flatnonzero(np.isnan(values[0]))
+            others = sites.space.locate(select(self.design.x, absent))
             found = self.curve.predict(others)
-            self.values[:, absent] = found.values
+            values[:, absent] = found.values
             at = sites.space.points(np.hstack([at.values, others.values]))
             status = np.concatenate([status, found.status])
             counts = np.concatenate([sites.row_counts, np.ones(len(absent))])
-        warn_of_thin(self.units, fit.size, at, status, counts)
-        if self.monotone:
-            self.values[0] = self.monotone.carry(self.monotone.held, sites.space.locate(design.x))
+        warn_of_thin(self.units, self.fit.size, at, status, counts)
+        if monotone := self.monotone:
+            values[0] = monotone.carry(monotone.held, sites.space.locate(self.design.x))
+        return values
+
+    @property
+    def link(self) -> Floats:
+        return self.values[0]
+
+    @property
+    def statistics(self) -> Statistics:
+        return self.curve.statistics
+
+    @property
+    def edf(self) -> float:
+        return self.curve.linear.edf
+
+    @property
+    def loocv(self) -> float:
+        return self.fit.loocv
 
     @cached_property
     def monotone(self) -> Monotone | None:
         if (way := self.settings.monotone) is None:
             return None
-        if len(self.design.x) > 1:
-            raise LoessError(
-                f"monotone={way!r} is for a curve along one predictor, but "
-                f"{self.design.predictors.names} make a surface."
-            )
-        return Monotone(self.curve, 1 if way == "increasing" else -1)
+        weights = self.curve.linear.smoother.weights
+        return Monotone(self._free, self.edf, self.sample.sites, weights, way)
+
+    def _free(self, at: Points) -> Floats:
+        return self.predict(at).values[0]
+
+    def predict(self, at: Points, derivative: Term = ()) -> Estimates:
+        return self.curve.predict(at, derivative)
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        return tuple(self.noise.findings()) if self.statistics.has_freedom else ()
 
     @cached_property
     def tests(self) -> dict[str, FTest]:
@@ -77,84 +116,34 @@ class Analysis:
     def confusion(self) -> tuple[Ints, float]:
         return confusion(self.fit)
 
-    @cached_property
-    def support(self) -> Support:
-        return Support(self.sample.sites, self.curve.smoother.model)
+    def effect(self, smooth: int, x: Floats, values: Floats, term: Term, method: str) -> Estimate:
+        self.statistics.require_freedom("A band")
+        known = self._uncertainties[method] or uncertainty(self.fit, method, self._compared)
+        self._uncertainties[method] = known
+        return known.estimate(x, values, term)
 
-    @property
-    def row_x(self) -> Floats:
-        """The sorted rows' predictors in their own units, or on a cycle their phases."""
-        sample = self.sample
-        return (
-            sample.sites.row_values if self.fit.problem.period else self.design.x[:, sample.order]
+    def scatter(self, x: Sequence[Floats], weights: Floats | None, level: float) -> Floats:
+        residuals, at = self.noise.residuals, self.sample.sites.space.locate(x[0])
+        errors = self.sample.y - (residuals.working.y - residuals.values)
+        errors /= np.sqrt(1 - residuals.leverage)
+        return new_row_limits(self.fit.problem, self.noise, errors, at, weights, level)
+
+    def beside(self, groups: Together) -> "Analysis":
+        if not self.clusters:
+            return self
+        return Analysis(self.design, self.fit, [model.smooths[0].noise for model in groups.models])
+
+    def pooled(self, design: Design) -> "Analysis":
+        plain: dict[str, Any] = {"kernel": "tricube", "surface": "auto", "errors": "independent"}
+        plain |= {"degree": 2} if len(design.x) == 1 else {}
+        plain |= {"feature_weights": None} if self.settings.learns else {}
+        return analyse(
+            design, replace(self.settings, measure="span", size=AUTO, preset="loess", **plain)
         )
 
-    @property
-    def noise(self) -> Noise:
-        return self.fit.pilot.choice.noise
-
-    @cached_property
-    def clusters(self) -> int:
-        """How many there are, and zero without `cluster=`."""
-        return 0 if self.sample.clusters is None else len(np.unique(self.sample.clusters))
-
-    @property
-    def weight_type(self) -> str | None:
-        return weight_type(self.design, self.settings, self.family)
-
-    @property
-    def surface(self) -> str:
-        return "direct" if self.curve.smoother is self.curve.smoother.exact else "interpolate"
-
-    @property
-    def feature_weights(self) -> pd.Series | None:
-        if self.settings.feature_weights is None:
-            return None
-        multipliers = self.sample.sites.space.multipliers.copy()
-        return pd.Series(multipliers, self.design.predictors.names, name="feature_weights")
-
-    @property
-    def path(self) -> pd.DataFrame | None:
-        """What the search tried."""
-        if self.fit.selection is None:
-            return None
-        sizes, edf, score = np.array(self.fit.selection.path).T
-        return pd.DataFrame(
-            {self.fit.size.name: self.units.restore(sizes), "edf": edf, "score": score}
-        )
-
-    @property
-    def fitted(self) -> Floats:
-        mean = self.curve.mean(self.values[0])
-        return mean if self.design.exposure is None else mean * self.design.exposure
-
-    @property
-    def spread(self) -> float:
-        """The residual standard error of a row of the mean weight, in the response's units."""
-        return float(np.sqrt(self.curve.scale * len(self.sample) / self.sample.total_weight))
-
-    @property
-    def leverage(self) -> Floats:
-        """Each complete row's, which for a row that stands for several is their sum."""
-        total = np.bincount(self.sample.order, self.curve.linear.leverage, len(self.design.y))
-        return total.astype(float, copy=False)
-
-    def unsort(self, by_sorted_row: Floats) -> Floats:
-        """One value for each complete row, and NaN where the weight is zero."""
-        shape = (*by_sorted_row.shape[:-1], len(self.design.y))
-        whole = np.full(shape, np.nan) if self.idle_rows else np.empty(shape)
-        for target, source in zip(np.atleast_2d(whole), np.atleast_2d(by_sorted_row)):
-            target[self.sample.order] = source
-        return whole
-
-    def series(self, by_row: Floats, name: str) -> pd.Series:
-        """A value for each complete row, on the caller's index. The array becomes the Series'."""
-        index = self.design.index.view()
-        series = pd.Series(self.design.expand(by_row), index, name=name, copy=False)
-        return as_response(self.design, series) if name in LEVELS + DIFFERENCES else series
-
-    @cached_property
-    def idle_rows(self) -> int:
-        """How many complete rows have a weight or an exposure of zero."""
-        amounts = [a for a in (self.design.weights, self.design.exposure) if a is not None]
-        return int(np.sum(np.logical_or.reduce([a == 0 for a in amounts]))) if amounts else 0
+    def residuals_from(self, link: Floats, smooth: int, groups: Together) -> Group:
+        y = self.fit.pilot.working.y
+        resid = y - link[self.sample.order]
+        resid *= np.abs(resid).max() > ROUNDING * np.abs(y).max()
+        noise = self.noise.beside([model.smooths[0].noise for model in groups.models])
+        return Group(noise, self.row_x, resid)

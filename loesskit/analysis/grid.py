@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.prepare import find_cycle
+from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
 from loesskit.design.cycles import Cycle
 from loesskit.design.predictors import Query
@@ -15,14 +15,14 @@ SHOWN_ROWS, RANKED_ROWS = 500, 5000
 POINTS_PER_DEGREE = 6
 
 
-def shown_cycle(analysis: Analysis) -> Cycle | None:
+def shown_cycle(analysis: FittedSmooth) -> Cycle | None:
     """The fit's cycle, if its one axis is the predictor itself, so that rows can be folded."""
     predictors = analysis.design.predictors
     is_axis = [axis.name for axis in predictors.variables] == predictors.names
     return find_cycle(analysis.design, analysis.settings) if is_axis else None
 
 
-def axes_values(analysis: Analysis) -> Floats:
+def axes_values(analysis: FittedSmooth) -> Floats:
     """Each axis's numbers at the rows that count, of shape (axes, rows)."""
     order = analysis.sample.order
     if cycle := shown_cycle(analysis):
@@ -42,13 +42,13 @@ def along(values: Floats, size: int, logarithmic: bool = False) -> Floats:
     return np.unique(np.concatenate([[low, high], between]))
 
 
-def default_grid(analysis: Analysis) -> Query:
+def default_grid(analysis: FittedSmooth) -> Query:
     if cycle := shown_cycle(analysis):
         return defined(analysis, np.linspace(*cycle.ends, _curve_points(analysis))[None])
     return _grid(analysis, axes_values(analysis))
 
 
-def shared_grid(first: Analysis, second: Analysis) -> Query:
+def shared_grid(first: FittedSmooth, second: FittedSmooth) -> Query:
     """A grid over the range that two fits have in common."""
     if shown_cycle(first):
         return default_grid(first)
@@ -60,7 +60,7 @@ def shared_grid(first: Analysis, second: Analysis) -> Query:
     return _grid(first, np.clip(np.hstack([a, b]), low, high))
 
 
-def _grid(analysis: Analysis, values: Floats) -> Query:
+def _grid(analysis: FittedSmooth, values: Floats) -> Query:
     logs = [_is_logarithmic(analysis, axis) for axis in range(len(values))]
     if len(values) == 1:
         return defined(analysis, along(values[0], _curve_points(analysis), logs[0])[None])
@@ -74,12 +74,12 @@ def _grid(analysis: Analysis, values: Floats) -> Query:
     return defined(analysis, numbers[:, known[near]] if near.any() else values[:, :SHOWN_ROWS])
 
 
-def _curve_points(analysis: Analysis) -> int:
+def _curve_points(analysis: FittedSmooth) -> int:
     """A rich curve needs more points to be drawn smoothly."""
-    return int(np.clip(POINTS_PER_DEGREE * analysis.curve.linear.edf, SIDES[1], 20_000))
+    return int(np.clip(POINTS_PER_DEGREE * analysis.edf, SIDES[1], 20_000))
 
 
-def _is_logarithmic(analysis: Analysis, axis: int) -> bool:
+def _is_logarithmic(analysis: FittedSmooth, axis: int) -> bool:
     """Whether the fit is in the logarithm of this axis' column."""
     predictors = analysis.design.predictors
     if (
@@ -93,7 +93,7 @@ def _is_logarithmic(analysis: Analysis, axis: int) -> bool:
     return bool(abs(np.corrcoef(np.log(column), x)[0, 1]) > abs(np.corrcoef(column, x)[0, 1]))
 
 
-def defined(analysis: Analysis, numbers: Floats) -> Query:
+def defined(analysis: FittedSmooth, numbers: Floats) -> Query:
     """The points at these numbers, less any at which a transform such as 1/x has no value."""
     predictors = analysis.design.predictors
     query = predictors.place(numbers)

@@ -24,6 +24,7 @@ def analyse_quantiles(design: Design, each: Sequence[Settings]) -> list[Analysis
         problem = replace(first.problem, family=settings.make_family(), settings=settings)
         with long_job("Fitting", settings.progress):
             analyses.append(Analysis(design, fit(problem, given_size(design, problem), opening)))
+            analyses[-1].values  # noqa: B018  Any trouble at the data is reported now.
     return analyses
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.prepare import find_cycle
+from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
 from loesskit.engine.scans import find_windows
 from loesskit.engine.smoother import EMPTY
@@ -57,9 +58,9 @@ class Window:
         )
 
 
-def widths_along(analysis: Analysis) -> Floats:
+def widths_along(analysis: FittedSmooth) -> Floats:
     """For one predictor: some of its values, the radius there, and the share of the rows within."""
-    sites, model = analysis.sample.sites, analysis.curve.smoother.model
+    sites, model = analysis.sample.sites, analysis.fit.curve.smoother.model
     at = sites.points[np.unique(np.linspace(0, len(sites) - 1, SHOWN_WINDOWS).astype(np.intp))]
     z, rows = at.values[0], sites.unrolled.row_values[0]
     radius = find_windows(sites, model, at).limits[RADIUS]

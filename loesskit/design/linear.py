@@ -76,9 +76,19 @@ class Linear:
         shape = len(table), matrix.shape[1]
         return sparse.csr_array((matrix.data, matrix.indices, starts), shape=shape), complete
 
-    def matrix_of(self, other: "Linear") -> Any:
-        """The rows of another subset of the same terms, in this one's columns."""
-        return self._coded({k: c.adopt(other.covariates[k]) for k, c in self.covariates.items()})
+    def known_to(self, parts: Sequence[Any]) -> Mask:
+        """The rows whose levels all occur in each of some subsets of these terms."""
+        found = np.ones(self.matrix.shape[0], bool)
+        for name, own in self.covariates.items():
+            if isinstance(own, Levels):
+                seen = set(own.levels).intersection(*(p.covariates[name].levels for p in parts))
+                found &= np.array([level in seen for level in own.levels])[own.values]
+        return found
+
+    def matrix_of(self, other: "Linear", rows: Ints) -> Any:
+        """Some rows of another subset of the same terms, in this one's columns."""
+        theirs = {name: c.subset(rows) for name, c in other.covariates.items()}
+        return self._coded({name: c.adopt(theirs[name]) for name, c in self.covariates.items()})
 
     def _coded(self, values: dict[str, np.ndarray]) -> Any:
         coding = self._coding

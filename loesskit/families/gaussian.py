@@ -1,9 +1,9 @@
 """Least squares. Its family and its curve set out what every other family provides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,30 @@ from loesskit.engine.protocol import LinearSmoother
 from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
-from loesskit.errors import LoessError
 from loesskit.families.links import Link
-from loesskit.linear.criteria import FULL_LEVERAGE
+from loesskit.families.statistics import Statistics
 from loesskit.linear.fit import LinearFit
-from loesskit.linear.freedom import Freedom
+from loesskit.linear.freedom import Freedom, SmootherFreedom
+from loesskit.linear.means import BinMeans
 from loesskit.linear.sample import Sample
 
 # From a value and a weight for each row, to the weighted mean of the values near each row.
 LocalMean = Callable[[Floats, Floats], Floats]
+# Ties and outliers are judged from about so many rows.
+SURVEYED_ROWS = 4000
+
+
+class Slopes(NamedTuple):
+    """An objective's `value`, and by row its downhill slope and a curvature for Newton's method."""
+
+    value: float
+    scores: Floats
+    weights: Floats
+
+
+# A function of the fit at each row, on the link scale. Near its minimum it is about half the
+# working sample's sum of squares.
+Objective = Callable[[Floats], Slopes]
 
 
 @dataclass(frozen=True)
@@ -29,14 +44,17 @@ class Family:
 
     name: ClassVar = "gaussian"
     link: ClassVar[Link] = Link()
+    statistics: ClassVar[type[Statistics]] = Statistics
+    # Whether the fit is on another scale than the response's.
+    has_link: ClassVar = False
     # Whether the fit is one pass of the smoother, so that `linearise` changes nothing.
     is_linear: ClassVar = True
     # Whether `linearise` gives the same for tied rows as for their weighted mean.
     pools: ClassVar = True
     # Whether the loss is all but kinked, so that few rows decide a step of local scoring.
     is_kinked: ClassVar = False
-    # Whether the spread of a new observation around the curve can be stated.
-    predicts_rows: ClassVar = True
+    # Why a new observation has no interval, if it has none.
+    no_new_rows: ClassVar = ""
     takes_exposure: ClassVar = False
     # Whether the mean implies the variance, so that the size of the weights matters.
     has_own_scale: ClassVar = False
@@ -48,6 +66,7 @@ class Family:
     scale_name: ClassVar = "Residual Standard Error"
     explained_name: ClassVar = "R-squared"
     residual_name: ClassVar = "Residual"
+    comparison_name: ClassVar = "Difference in"
     gcv_name: ClassVar = ("GCV", "generalized cross-validation")
 
     @property
@@ -58,6 +77,10 @@ class Family:
     def method(self, polynomial: str) -> str:
         """The method's name in a paper, given such as 'local quadratic'."""
         return f"{polynomial} regression"
+
+    def cautions(self, rows: int) -> Iterator[str]:
+        """What a reader should know of a fit to so many rows."""
+        yield from ()
 
     def valid(self, y: Floats) -> tuple[Mask, str] | None:
         """Which responses the family accepts, and that demand in words; None accepts all."""
@@ -82,9 +105,52 @@ class Family:
         """A rough curve at each row, on the link scale. None starts from least squares."""
         return None
 
-    def tamed(self, sample: Sample) -> Sample:
-        """The sample for such a start from least squares, which outliers must not ruin."""
-        return sample
+    def winsorised(self, sample: Sample) -> Sample:
+        """The sample for such a start from least squares, which wild outliers must not ruin."""
+        low, high = np.quantile(surveyed(sample.y), [0.1, 0.9])
+        return replace(sample, y=np.clip(sample.y, low - 3 * (high - low), high + 3 * (high - low)))
+
+    def objective(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Objective:
+        """What an additive fit minimises. Any scale in it is fixed from the rough fit `link`."""
+
+        def squares(fit: Floats) -> Slopes:
+            resid = sample.y - fit
+            scores = sample.weights * resid
+            return Slopes(float(scores @ resid) / 2, scores, sample.weights)
+
+        return squares
+
+    def loss(self, y: Floats, link: Floats) -> Floats:
+        """Each row's part in the deviance, at weight one."""
+        return np.square(y - link)
+
+    def best_constant(self, sample: Sample) -> float:
+        """The one value, on the link scale, that has the least loss."""
+        return float(self.link(np.array(np.average(sample.y, weights=sample.weights))))
+
+    def robustness(self, sample: Sample, link: Floats) -> Floats | None:
+        """The share of its weight that each row keeps, if the family resists outliers."""
+        return None
+
+    def mean(self, sample: Sample, link: Floats) -> Floats:
+        """From the link scale to the response's own units."""
+        return sample.centre + sample.level * self.link.inverse(link)
+
+    def mean_slope(self, sample: Sample, link: Floats) -> Floats:
+        """The derivative of `mean`."""
+        return sample.level / self.link.deriv(self.link.inverse(link))
+
+    def resolvable(self, link: Floats, weight: float) -> Floats:
+        """The values, kept to where data of this total weight can tell one mean from another."""
+        return link
+
+    def moved(self, sample: Sample, fit: Floats, to: Floats) -> tuple[Floats, Floats]:
+        """The rows' responses and weights as they would be if their means were `to`, not `fit`."""
+        return sample.response - fit + to, self.prior_weights(sample)
+
+    def prior_weights(self, sample: Sample) -> Floats:
+        """Each row's weight or exposure, in the caller's units."""
+        return sample.weights * sample.unit / sample.level**self.takes_exposure
 
     def linearise(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Sample:
         """The working response and weights, whose least squares improves on the curve `link`."""
@@ -94,7 +160,7 @@ class Family:
         """Whether the working response has the variance 1/weight that the family implies."""
         return False
 
-    def credence(self, working: Sample) -> Floats | None:
+    def reliability(self, working: Sample) -> Floats | None:
         """How much each squared residual says about the variance, from 0 to 1; None means 1."""
         return None
 
@@ -102,20 +168,25 @@ class Family:
         """The richest curve that a search may choose."""
         return len(sample) / 3
 
-    def limits(self, sample: Sample, fit: Floats, linearised: Floats, half: Floats) -> Floats:
-        """A band's (2, points) limits on the link scale, given its half-width in least squares.
+    def reach(self, sample: Sample, half: Floats) -> Floats:
+        """How far a band goes below and above, (2, points), given its least-squares half-width."""
+        return np.array([half, half])
 
-        `linearised` is the least-squares estimate from the working response, which is near `fit`.
-        """
-        return np.array([fit - half, fit + half])
+    def mean_limits(self, means: BinMeans, level: float) -> Floats:
+        """The limits for the plain means of some bins of rows: (2, bins)."""
+        return means.mean + np.outer([-1, 1], means.half_width(level))
+
+
+def surveyed(values: Floats) -> Floats:
+    return values[:: 1 + len(values) // SURVEYED_ROWS]
 
 
 @dataclass(eq=False)
 class Curve:
     """One family's fit under one smoother. Arrays are by sorted row unless they say otherwise.
 
-    Estimates are on the link scale, and `mean` takes them to the response's. `error` is the
-    distance from the exact fit, in sd(y), if surface="auto" chose to interpolate.
+    Estimates are on the link scale. `error` is the distance from the exact fit, in sd(y), if
+    surface="auto" chose to interpolate.
     """
 
     family: Family
@@ -131,7 +202,15 @@ class Curve:
 
     @cached_property
     def freedom(self) -> Freedom:
-        return Freedom(self.linear)
+        return SmootherFreedom(self.linear)
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        return self.family.statistics(self)
+
+    @property
+    def link(self) -> Floats:
+        return np.asarray(self.sample.sites.spread(self.estimates.values[0]))
 
     @property
     def estimates(self) -> Estimates:
@@ -140,88 +219,17 @@ class Curve:
 
     @property
     def robustness(self) -> Floats | None:
-        """The share of its weight that each row kept, if the fit resists outliers."""
         return None
 
     def predict(self, at: Points, derivative: Term = (), exact: bool = False) -> Estimates:
         return self.linear.predict(at, derivative, exact)
 
     def mean(self, values: Floats) -> Floats:
-        return values + self.sample.centre
-
-    def mean_slope(self, values: Floats) -> Floats | float:
-        """The derivative of `mean`."""
-        return 1.0
+        return self.family.mean(self.sample, values)
 
     def resolvable(self, values: Floats) -> Floats:
-        """The values, kept to where the data can tell one mean from another."""
         return values
 
-    @property
-    def scores(self) -> Any:
-        """The criteria `gcv`, `aicc` and `loocv`, with the `edf` and `loss` behind them."""
-        return self.linear.scores
-
-    @property
-    def ssr(self) -> float:
-        return self.linear.scores.loss
-
-    @property
-    def deviance(self) -> float:
-        return self.ssr
-
-    @cached_property
-    def null_deviance(self) -> float:
-        linear = self.linear
-        centred = linear.response - np.average(linear.response, weights=linear.weights)
-        return linear.unit * float(linear.weights @ np.square(centred))
-
-    @property
-    def rsquared(self) -> float:
-        return 1 - self.deviance / self.null_deviance if self.null_deviance else 1.0
-
-    @property
-    def scale(self) -> float:
-        """The variance of an error of weight one, or NaN if the fit leaves nothing to tell it."""
-        return self.ssr / self.freedom.delta1 if self.freedom.delta1 else np.nan
-
-    @property
-    def scale_df(self) -> float:
-        """The degrees of freedom of `scale`."""
-        return self.freedom.df_resid
-
-    @property
-    def pearson(self) -> Floats:
-        """Residuals, scaled so that their errors all have the variance `scale`."""
-        sample = self.sample
-        return np.sqrt(sample.unit * sample.weights) * sample.resid(self.estimates.values[0])
-
-    @property
-    def pull(self) -> Floats:
-        """Each row's weight in its own fitted value, and NaN where it alone decides that."""
-        leverage, kept = self.linear.leverage, self.robustness
-        return np.where(leverage < FULL_LEVERAGE, leverage * (1 if kept is None else kept), np.nan)
-
-    @property
-    def left_out_resid(self) -> Floats:
-        """Each row's residual from the fit without it."""
-        return self.sample.resid(self.estimates.values[0]) / (1 - self.pull)
-
-    def mean_loss(self, by_site: Floats) -> float:
-        """The loss per unit of weight, if the curve had these values."""
-        squares = np.square(self.sample.resid(by_site))
-        return float(np.average(squares, weights=self.sample.weights))
-
-    @property
-    def has_freedom(self) -> bool:
-        """Whether any residual is left to measure the noise by."""
-        # δ₁ is costly, and it is positive whenever the edf fall well short of the rows.
-        return self.linear.edf < len(self.sample) - 1 or not np.isnan(self.scale)
-
-    def require_freedom(self, purpose: str) -> None:
-        if not self.has_freedom:
-            raise LoessError(
-                f"{purpose} cannot be given: the fit passes through all {len(self.sample):,} "
-                "rows, which leaves no residual degrees of freedom to measure the noise. Use a "
-                "wider window or a lower degree."
-            )
+    def _linear_fit(self, working: Sample) -> LinearFit:
+        smoother = self.smoother.on(working.sites, working.site_weights)
+        return LinearFit(smoother, working.weights, working.y, working.unit)

@@ -8,10 +8,12 @@ import numpy as np
 from loesskit.arrays import Floats, Mask
 from loesskit.engine.likelihood import LINK_LIMIT
 from loesskit.engine.protocol import LinearSmoother
-from loesskit.families.gaussian import Curve, Family, LocalMean
+from loesskit.families.gaussian import Curve, Family, LocalMean, Objective, Slopes
 from loesskit.families.likelihood_curves import LikelihoodCurve, ScoredCurve
 from loesskit.families.links import Link, Log, Logit
+from loesskit.families.statistics import LikelihoodStatistics
 from loesskit.linear.criteria import NO_FREEDOM
+from loesskit.linear.means import BinMeans
 from loesskit.linear.sample import Sample
 
 # A row that expects this many events has a squared residual as telling as a Gaussian row's.
@@ -26,11 +28,14 @@ class Likelihood(Family):
 
     link: ClassVar[Link] = Log()
     is_linear: ClassVar = False
-    predicts_rows: ClassVar = False
+    statistics: ClassVar = LikelihoodStatistics
+    has_link: ClassVar = True
+    no_new_rows: ClassVar = "A likelihood fit has no prediction interval."
     fits_each_window: ClassVar = True
     loss_name: ClassVar = "Deviance"
     explained_name: ClassVar = "Deviance explained"
     residual_name: ClassVar = "Pearson residual"
+    comparison_name: ClassVar = "Ratio of"
 
     def variance(self, mean: Floats) -> Floats:
         """The variance of a response of weight one, up to the dispersion."""
@@ -72,12 +77,32 @@ class Likelihood(Family):
             sample, y=link + (sample.y - self.link.inverse(link)) * slope, weights=weights
         )
 
+    def objective(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Objective:
+        def half_deviance(fit: Floats) -> Slopes:
+            mean = self.link.inverse(fit)
+            slope = self.link.deriv(mean)
+            weights = sample.weights / (slope * slope * self.variance(mean))
+            value = float(sample.weights @ self.deviance(sample.y, mean)) / 2
+            return Slopes(value, weights * (sample.y - mean) * slope, weights)
+
+        return half_deviance
+
+    def loss(self, y: Floats, link: Floats) -> Floats:
+        return self.deviance(y, self.link.inverse(link))
+
+    def moved(self, sample: Sample, fit: Floats, to: Floats) -> tuple[Floats, Floats]:
+        """Observed over expected, which is never negative."""
+        exposed = (fit / to) ** self.takes_exposure
+        return sample.response * to / fit, self.prior_weights(sample) * exposed
+
+    def mean_limits(self, means: BinMeans, level: float) -> Floats:
+        return means.mean * np.exp(np.outer([-1, 1], means.half_width(level)) / means.mean)
+
     def overall(self, sample: Sample) -> float:
         """A mean for the whole sample that lies strictly inside the family's range."""
         return 1.0
 
     def resolvable(self, link: Floats, weight: float) -> Floats:
-        """The values, kept to where data of this total weight can tell one mean from another."""
         return np.clip(link, -LINK_LIMIT, LINK_LIMIT)
 
     def dispersion(self, sample: Sample, working: Sample, resid: Floats, edf: float) -> float:
@@ -104,17 +129,17 @@ class Counts(Likelihood):
         """No nearer to certainty than half an event."""
         return np.clip(link, self._least(weight), LINK_LIMIT)
 
-    def credence(self, working: Sample) -> Floats:
+    def reliability(self, working: Sample) -> Floats:
         """One event where few were expected has a huge residual, and says little."""
         return np.minimum(working.unit * working.weights / AMPLE_COUNT, 1)
 
     def dispersion(self, sample: Sample, working: Sample, resid: Floats, edf: float) -> float:
         if (left := len(sample) - edf) <= NO_FREEDOM:
             return 1.0
-        expected, credence = working.unit * working.weights, self.credence(working)
-        estimate = float(np.average(expected * resid**2, weights=credence)) * len(sample) / left
+        expected, reliability = working.unit * working.weights, self.reliability(working)
+        estimate = float(np.average(expected * resid**2, weights=reliability)) * len(sample) / left
         # The variance of a squared Pearson residual is about 2 + 1 / (expected count).
-        error = np.sqrt(np.sum(credence**2 * (2 + 1 / expected))) / credence.sum()
+        error = np.sqrt(np.sum(reliability**2 * (2 + 1 / expected))) / reliability.sum()
         return estimate if estimate > 1 + 2 * error else 1.0
 
     def known_variance(self, sample: Sample, working: Sample, resid: Floats, edf: float) -> bool:
@@ -123,11 +148,12 @@ class Counts(Likelihood):
     def most_edf(self, sample: Sample) -> float:
         return min(len(sample) / 3, self.events(sample) / EVENTS_PER_DEGREE)
 
-    def limits(self, sample: Sample, fit: Floats, linearised: Floats, half: Floats) -> Floats:
+    def reach(self, sample: Sample, half: Floats) -> Floats:
         """The score interval, which is Wilson's for a proportion. It stays sane without events."""
-        centre = self.resolvable(linearised, sample.total_weight)
-        half = 2 * np.arcsinh(half / 2)
-        return np.array([np.minimum(centre - half, fit), np.maximum(centre + half, fit)])
+        return super().reach(sample, 2 * np.arcsinh(half / 2))
+
+    def mean_limits(self, means: BinMeans, level: float) -> Floats:
+        return means.rate_limits(level)
 
     def _least(self, weight: float) -> float:
         return max(float(self.link(np.float64(min(0.5, 0.5 / (1 + weight))))), -LINK_LIMIT)  # type: ignore[arg-type]
@@ -137,6 +163,7 @@ class Counts(Likelihood):
 class Binomial(Counts):
     name: ClassVar = "binomial"
     link: ClassVar[Link] = Logit()
+    comparison_name: ClassVar = "Odds ratio of"
 
     def valid(self, y: Floats) -> tuple[Mask, str]:
         return (y >= 0) & (y <= 1), "0, 1 or proportions between (with the trials as weights)"
@@ -149,6 +176,12 @@ class Binomial(Counts):
 
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         return 2 * (_entropy(y, mean) + _entropy(1 - y, 1 - mean))
+
+    def moved(self, sample: Sample, fit: Floats, to: Floats) -> tuple[Floats, Floats]:
+        return Family.moved(self, sample, fit, to)
+
+    def mean_limits(self, means: BinMeans, level: float) -> Floats:
+        return means.share_limits(level)
 
     def overall(self, sample: Sample) -> float:
         return (super().events(sample) + 0.5) / (sample.total_weight + 1)
@@ -168,6 +201,7 @@ class Binomial(Counts):
 class Poisson(Counts):
     name: ClassVar = "poisson"
     takes_exposure: ClassVar = True
+    comparison_name: ClassVar = "Rate ratio of"
 
     def valid(self, y: Floats) -> tuple[Mask, str]:
         return y >= 0, "counts that are not negative"

@@ -7,13 +7,19 @@ import numpy as np
 from loesskit.arrays import Floats
 from loesskit.engine.likelihood import LINK_LIMIT
 
+# A ratio's limit may be astronomic, but must not overflow.
+LARGEST_LOG = 300
+
 
 @dataclass(frozen=True)
 class Link:
-    """The identity, which the other links derive from. `ratio` names exp of a difference."""
+    """The identity, which the other links derive from."""
 
     name = "identity"
-    ratio = ""
+    # What a report adds to say that a figure is on this scale.
+    on_scale = ""
+    # The value of a comparison that finds no difference.
+    neutral = 0.0
 
     def __call__(self, mean: Floats) -> Floats:
         return mean
@@ -27,12 +33,29 @@ class Link:
 
     def scale_of(self, response: str) -> str:
         """The response's name on this scale."""
-        return f"{self.name}({response})" if self.ratio else response
+        return response
+
+    def compared(self, table: Floats) -> Floats:
+        """A comparison as it is reported, from a difference on this scale, its se and limits."""
+        return table
 
 
-class Log(Link):
+class RatioLink(Link):
+    """A link on which a difference is the logarithm of a ratio."""
+
+    neutral = 1.0
+
+    def scale_of(self, response: str) -> str:
+        return f"{self.name}({response})"
+
+    def compared(self, table: Floats) -> Floats:
+        ratios = np.exp(np.clip(table, -LARGEST_LOG, LARGEST_LOG))
+        return np.array([ratios[0], ratios[0] * table[1], *ratios[2:]])
+
+
+class Log(RatioLink):
     name = "log"
-    ratio = "ratio"
+    on_scale = " on the log scale"
 
     def __call__(self, mean: Floats) -> Floats:
         return np.log(mean)
@@ -44,9 +67,9 @@ class Log(Link):
         return 1 / mean
 
 
-class Logit(Link):
+class Logit(RatioLink):
     name = "logit"
-    ratio = "odds ratio"
+    on_scale = " on the logit scale"
 
     def __call__(self, mean: Floats) -> Floats:
         mean = np.clip(mean, 1e-15, 1 - 1e-15)

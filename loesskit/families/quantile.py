@@ -5,16 +5,17 @@ constant c leaves the right share of all rows below the curve. So smoothing cost
 only the noise's spread changes with x, and h shrinks with the rows in case its shape changes too.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.engine.protocol import LinearSmoother
-from loesskit.families.gaussian import Curve, Family, LocalMean
+from loesskit.families.gaussian import Curve, Family, LocalMean, Objective, Slopes, surveyed
 from loesskit.families.quantile_curves import QuantileCurve
+from loesskit.families.statistics import QuantileStatistics
 from loesskit.linear.criteria import ROUNDING
 from loesskit.linear.sample import Sample
 
@@ -26,10 +27,22 @@ LEAST_ROWS = 6
 PRIOR_ROWS = 25
 # A residual adds to the spread as if it were at most so many typical ones.
 WILD = 6.0
+FEW_TAIL_ROWS = 5
 # With m rows in the tail, a band widens by the first share over √m, and outwards by the second too.
-DOUBT, OUTWARD_DOUBT = 0.2, 1.5
-# Ties and outliers are judged from about so many rows.
-SURVEYED_ROWS = 4000
+WIDENING, OUTWARD_WIDENING = 0.2, 1.5
+
+
+class _Rounded(NamedTuple):
+    """The rounded loss about a curve, by row: how far the curve is moved, the `width` of the
+    corner, the loss's slope less its mean (`score`), and the noise's `density`.
+    """
+
+    shift: Floats
+    width: Floats
+    score: Floats
+    density: Floats
+    # That mean of the slope.
+    tilt: float
 
 
 @dataclass(frozen=True)
@@ -39,7 +52,11 @@ class Quantile(Family):
     name: ClassVar = "quantile"
     is_linear: ClassVar = False
     pools: ClassVar = False
-    predicts_rows: ClassVar = False
+    statistics: ClassVar = QuantileStatistics
+    no_new_rows: ClassVar = (
+        "A quantile has no prediction interval. For the range of new rows, fit two quantiles, as "
+        "in quantile=[0.025, 0.975]."
+    )
     is_kinked: ClassVar = True
     loss_name: ClassVar = "Check loss"
     explained_name: ClassVar = "Check loss explained"
@@ -57,62 +74,77 @@ class Quantile(Family):
             f"{polynomial} regression for the {self.quantile:g} quantile, on a smoothed check loss"
         )
 
+    def cautions(self, rows: int) -> Iterator[str]:
+        if round(self.tail * rows, 6) < FEW_TAIL_ROWS:
+            yield (
+                f"Of {rows:,} rows, only about {self.tail * rows:.2g} can be expected beyond the "
+                f"{self.quantile:g} quantile, so its curve and band are rough."
+            )
+
     def fit(self, sample: Sample, smoother: LinearSmoother, start: Floats | None = None) -> Curve:
         return QuantileCurve(self, sample, smoother, start=start)
 
-    def tamed(self, sample: Sample) -> Sample:
-        low, high = np.quantile(_some(sample.y), [0.1, 0.9])
-        return replace(sample, y=np.clip(sample.y, low - 3 * (high - low), high + 3 * (high - low)))
-
     def linearise(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Sample:
-        """The response link + ψ/f and the weight f, which is the noise's density at the quantile.
+        """The response link + ψ/f and the weight f, the noise's density at the quantile."""
+        if (rounded := self._rounded(sample, link, local_mean)) is None:
+            return replace(sample, y=link)
+        shift, _, score, density, _ = rounded
+        # The shift is as uncertain as a plain quantile, which smoothing must not hide from a band.
+        variance = np.average(np.square(score), weights=sample.weights)
+        gain = np.clip(self.tail * (1 - self.tail) / (variance + 1e-300), 1, 4) ** 0.25
+        response = link + shift + gain * score / density
+        return replace(sample, y=response, weights=sample.weights * (density / density.mean()))
+
+    def objective(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Objective:
+        if (rounded := self._rounded(sample, link, local_mean)) is None:
+            return super().objective(sample, link, local_mean)
+        width, tilt, weights = rounded.width, rounded.tilt, sample.weights / rounded.density.mean()
+
+        def check_loss(fit: Floats) -> Slopes:
+            steps = (sample.y - fit) / width
+            slope = np.tanh(steps) / 2
+            value = (np.logaddexp(steps, -steps) - np.log(2)) / 2 - tilt * steps
+            # Far from its corner the loss is straight, which would let Newton's step run away.
+            curvature = 0.5 - 2 * np.square(slope) + 0.05 / (1 + np.abs(steps))
+            total = float(weights @ (width * value))
+            return Slopes(total, weights * (slope - tilt), weights * curvature / width)
+
+        return check_loss
+
+    def reach(self, sample: Sample, half: Floats) -> Floats:
+        """The density falls away outwards, and a tail of few rows gives only a rough idea of it."""
+        outwards = np.maximum((2 * self.quantile - 1) * np.array([-1, 1]), 0)
+        error = (_effective_rows(sample.weights) * self.tail + 1) ** -0.5
+        return np.outer(1 + error * (WIDENING + OUTWARD_WIDENING * outwards), half)
+
+    def loss(self, y: Floats, link: Floats) -> Floats:
+        return (y - link) * (self.quantile - (y < link))
+
+    def best_constant(self, sample: Sample) -> float:
+        order = np.argsort(sample.y)
+        passed = np.cumsum(sample.weights[order])
+        return float(sample.y[order[np.searchsorted(passed, self.quantile * passed[-1])]])
+
+    def _rounded(self, sample: Sample, link: Floats, local_mean: LocalMean) -> _Rounded | None:
+        """None if every residual is zero.
 
         The curve is first moved by as many local spreads as put the right share of rows below it.
         So a mean curve, or another quantile's, will do as `link`.
         """
         weights, resid, grain = sample.weights, sample.y - link, _grain(sample.y)
         if (spread := _spread(np.abs(resid), sample, local_mean, grain)) is None:
-            return replace(sample, y=link)
+            return None
         resid /= spread
         rows = _effective_rows(weights)
-        shift, width = self._place(_quantile_function(resid, weights), rows)
-        width = np.maximum(max(width, 1e-3) * spread, grain)
+        shift, relative = self._place(_quantile_function(resid, weights), rows)
+        width = np.maximum(max(relative, 1e-3) * spread, grain)
         score = np.tanh((resid - shift) * spread / width) / 2
-        slope = 0.5 - 2 * np.square(score)
-        score -= weights @ score / weights.sum()
-
+        slope, tilt = 0.5 - 2 * np.square(score), float(weights @ score / weights.sum())
         overall = weights @ slope / weights.sum() + 1e-3 / rows
         # About so many rows lie near the curve, among those that a local mean takes in.
         near = 2 * overall * rows**0.7
         density = (near * local_mean(slope, weights) + PRIOR_ROWS * overall) / (near + PRIOR_ROWS)
-        density /= width
-        # The shift is as uncertain as a plain quantile, which smoothing must not hide from a band.
-        variance = weights @ np.square(score) / weights.sum()
-        gain = np.clip(self.tail * (1 - self.tail) / (variance + 1e-300), 1, 4) ** 0.25
-        response = link + shift * spread + gain * score / density
-        return replace(sample, y=response, weights=weights * (density / density.mean()))
-
-    def limits(self, sample: Sample, fit: Floats, linearised: Floats, half: Floats) -> Floats:
-        """The density falls away outwards, and a tail of few rows gives only a rough idea of it."""
-        doubt = (_effective_rows(sample.weights) * self.tail + 1) ** -0.5
-        outwards = (
-            OUTWARD_DOUBT * doubt * np.maximum((2 * self.quantile - 1) * np.array([-1, 1]), 0)
-        )
-        below, above = 1 + DOUBT * doubt + outwards
-        return np.array([fit - below * half, fit + above * half])
-
-    def loss(self, resid: Floats) -> Floats:
-        """Each residual's check loss."""
-        return resid * (self.quantile - (resid < 0))
-
-    def least_loss(self, sample: Sample) -> float:
-        """The mean check loss about the best constant."""
-        best = np.quantile(sample.y, self.quantile, method="inverted_cdf")
-        if np.ptp(sample.weights):
-            order = np.argsort(sample.y)
-            passed = np.cumsum(sample.weights[order])
-            best = sample.y[order[np.searchsorted(passed, self.quantile * passed[-1])]]
-        return float(np.average(self.loss(sample.y - best), weights=sample.weights))
+        return _Rounded(shift * spread, width, score - tilt, density / width, tilt)
 
     def _place(self, quantiles: Callable[[Floats], Floats], rows: float) -> tuple[float, float]:
         """The standardised residuals' quantile, and the width over which the loss is rounded."""
@@ -121,16 +153,12 @@ class Quantile(Family):
         reach = min(max(reach, LEAST_ROWS / 2 / rows), 0.4)
         middle = np.clip(self.quantile, 1.25 * reach, 1 - 1.25 * reach)
         low, centre, high = quantiles(middle + reach * np.array([-1, 0, 1]))
-        # Outliers may begin on one side, so the shorter side has the last word.
+        # Outliers may begin on one side, so the width is at most three times the shorter side.
         return float(shift), float(min((high - low) / 2, 3 * (centre - low), 3 * (high - centre)))
 
 
 def _effective_rows(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
-
-
-def _some(values: Floats) -> Floats:
-    return values[:: 1 + len(values) // SURVEYED_ROWS]
 
 
 def _quantile_function(values: Floats, weights: Floats) -> Callable[[Floats], Floats]:
@@ -145,7 +173,7 @@ def _quantile_function(values: Floats, weights: Floats) -> Callable[[Floats], Fl
 
 def _grain(y: Floats) -> float:
     """The least width. On tied values the density has spikes, which it must not resolve."""
-    distinct, counts = np.unique(_some(y), return_counts=True)
+    distinct, counts = np.unique(surveyed(y), return_counts=True)
     if len(distinct) in (1, counts.sum()):
         return 0.0
     step = np.median(np.diff(distinct)) * (1 - len(distinct) / counts.sum())
@@ -157,11 +185,11 @@ def _grain(y: Floats) -> float:
 def _spread(size: Floats, sample: Sample, local_mean: LocalMean, grain: float) -> Floats | None:
     """The mean size of the residuals near each row, in spite of outliers; None if all are zero."""
     least = grain + ROUNDING * float(
-        np.median(np.abs(_some(sample.y - np.median(_some(sample.y)))))
+        np.median(np.abs(surveyed(sample.y - np.median(surveyed(sample.y)))))
     )
     if not least:
         return None
     typical = np.exp(
-        local_mean(np.log(size + 0.02 * np.median(_some(size)) + least), sample.weights)
+        local_mean(np.log(size + 0.02 * np.median(surveyed(size)) + least), sample.weights)
     )
     return local_mean(np.minimum(size, WILD * typical), sample.weights) + least

@@ -61,11 +61,7 @@ def settle(
 
 @dataclass(eq=False)
 class QuantileCurve(Curve):
-    """Least squares on the working response of a converged curve, which may be given as `start`.
-
-    Its deviance is the check loss, and its R² the share of that which it explains. Its scale and
-    its criteria are those of the working response.
-    """
+    """Least squares on the working response of a converged curve, which `start` may give."""
 
     family: "Quantile"
     start: Floats | None = None
@@ -75,45 +71,9 @@ class QuantileCurve(Curve):
         sample, link = self.sample, self.start
         local_mean = Binning.of(sample, even_bins(sample.sites, SPREAD_BINS)).local_mean
         if link is None:
-            link = self._smooth(self.family.tamed(sample))[0]
+            link = self._smooth(self.family.winsorised(sample))[0]
             link = settle(self.family, sample, link, local_mean, self._smooth)[0]
         return self._linear_fit(self.family.linearise(sample, link, local_mean))
-
-    @cached_property
-    def ssr(self) -> float:
-        return self.sample.unit * float(self.sample.weights @ np.square(self._resid))
-
-    @cached_property
-    def deviance(self) -> float:
-        return self.sample.total_weight * self.mean_loss(self.estimates.values[0])
-
-    @cached_property
-    def null_deviance(self) -> float:
-        return self.sample.total_weight * self.family.least_loss(self.sample)
-
-    @property
-    def scale(self) -> float:
-        return self.linear.scores.loss / self.freedom.delta1 if self.freedom.delta1 else np.nan
-
-    @property
-    def share_below(self) -> float:
-        return float(np.average(self._resid < 0, weights=self.sample.weights))
-
-    @property
-    def left_out_resid(self) -> Floats:
-        return self._resid + self.linear.resid * self.pull / (1 - self.pull)
-
-    def mean_loss(self, by_site: Floats) -> float:
-        loss = self.family.loss(self.sample.resid(by_site))
-        return float(np.average(loss, weights=self.sample.weights))
-
-    @property
-    def _resid(self) -> Floats:
-        return self.sample.resid(self.estimates.values[0])
-
-    def _linear_fit(self, working: Sample) -> LinearFit:
-        smoother = self.smoother.on(working.sites, working.site_weights)
-        return LinearFit(smoother, working.weights, working.y, working.unit)
 
     def _smooth(self, working: Sample) -> tuple[Floats, Floats]:
         linear, spread = self._linear_fit(working), working.sites.spread

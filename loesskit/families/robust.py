@@ -11,7 +11,7 @@ from loesskit.engine.protocol import LinearSmoother
 from loesskit.engine.smoother import EMPTY, THIN, Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
-from loesskit.families.gaussian import Curve, Family, LocalMean
+from loesskit.families.gaussian import Curve, Family, LocalMean, Objective, Slopes
 from loesskit.linear.fit import LinearFit
 from loesskit.linear.sample import Sample
 
@@ -53,7 +53,26 @@ class Robust(Family):
         slope = local_mean((1 - squares) * (1 - 5 * squares), sample.weights)
         slope = np.maximum(slope, LEAST_SLOPE)
         pseudovalues = link + resid * np.square(1 - squares) / slope
-        return replace(sample, y=pseudovalues, weights=sample.weights * slope)
+        return replace(sample, y=pseudovalues, weights=sample.weights * (slope / slope.mean()))
+
+    def objective(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Objective:
+        """Tukey's loss. Its weights bound the curvature, so that every step goes downhill."""
+        if self.iterations == 1 or not (cutoff := _cutoff(np.abs(sample.y - link), sample)):
+            return super().objective(sample, link, local_mean)
+
+        def biweight(fit: Floats) -> Slopes:
+            resid = sample.y - fit
+            inside = 1 - np.square(np.minimum(np.abs(resid) / cutoff, 1))
+            weights = sample.weights * np.square(inside)
+            value = cutoff**2 / 6 * float(sample.weights.sum() - weights @ inside)
+            return Slopes(value, weights * resid, weights)
+
+        return biweight
+
+    def robustness(self, sample: Sample, link: Floats) -> Floats:
+        size = np.abs(sample.y - link)
+        cutoff = self.iterations > 1 and _cutoff(size, sample)
+        return _biweight(size / cutoff) if cutoff else np.ones(len(size))
 
 
 class Passes(NamedTuple):

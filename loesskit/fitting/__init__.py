@@ -47,7 +47,7 @@ class Fit:
         """The leave-one-out error. Nearest neighbours take the k nearest other rows."""
         if self.problem.settings.preset == "knn" and self.size.value < len(self.problem.sample):
             return NeighborScorer(self.problem, criterion="loocv").trial(self.size.value).score
-        return float(self.curve.scores.loocv)
+        return float(self.curve.statistics.scores.loocv)
 
     @cached_property
     def span(self) -> float | None:

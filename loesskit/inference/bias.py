@@ -1,138 +1,184 @@
-"""The allowance for bias: how far narrower fits lie off, as a local root mean square."""
+"""Bias, as loadings on the unknown bends of the true curve.
 
-from collections.abc import Sequence
-from typing import NamedTuple
+The true curve is taken to be a sum of cusps with random heights, a few to each window. A smoother
+misses a known part of each cusp, so its bias is linear in those heights. Their size at each place
+is the one that makes the automatic curve's squared bias a certain share of its variance. That share
+is larger where a narrower fit shows a feature that the curve would blunt.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
+from loesskit import tuning
 from loesskit.arrays import Floats
-from loesskit.engine.ladder import smooth_ladder
+from loesskit.engine.bins import run_starts
+from loesskit.engine.parallel import chunks
 from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
-from loesskit.fitting import Fit
-from loesskit.fitting.automatic.search import Choice
+from loesskit.fitting.automatic import Pilot
 from loesskit.inference.propagation import Estimator
-from loesskit.linear.binning import carry
+from loesskit.linear.places import places
+
+# Cusps, and the bins that measure their size, lie so many to a radius.
+PER_RADIUS = 8
+# Cusps that lie this many apart share a shock, with signs that keep them unrelated on average.
+MOST_SHOCKS = 128
+# Points are taken so many at a time.
+POINTS_AT_ONCE = 1000
 
 
-class Comparison(NamedTuple):
-    """A fit so many `rungs` narrower. The `share` of its squared distance always counts as bias.
+@dataclass(frozen=True, eq=False)
+class Bias:
+    """That of the `pilot`, which is the automatic curve. Loadings are (points, shocks)."""
 
-    The rest counts only as the distance outgrows chance: by half at this `score`, a squared z.
-    Distances are pooled over about the share `pooling` of that fit's radius.
-    """
+    pilot: Pilot
 
-    rungs: float
-    share: float
-    score: float
-    pooling: float = 0.5
+    def __call__(self, at: Points, derivative: Term = ()) -> Floats:
+        return self._differenced(self._loadings, at, derivative)
 
+    def of_other(self, other: Estimator, at: Points, derivative: Term = ()) -> Floats:
+        """That of another window. The truth is the automatic curve, less that curve's own bias."""
+        sources = self._truths.get(other)
+        if sources is None:
+            sources = self._truths[other] = self._truth(other.binning.sites.points)
+        smoothed = (other.kernels(at, derivative) * other.smoother.weights) @ sources
+        return smoothed - self._differenced(self._truth, at, derivative)
 
-# A near fit shows the ordinary bias, and far ones a feature that the curve has missed altogether.
-# One rung narrower sheds only a part of the bias, so its distance counts more than once.
-AUTOMATIC = (Comparison(1, 2.3, np.inf, 0.3), Comparison(5, 0.02, 8), Comparison(8, 0, 22))
-# Counts tell less, so their curve more often misses a feature.
-OF_COUNTS = (Comparison(1, 2.3, np.inf, 0.4), Comparison(2.5, 0.5, 4), Comparison(5.5, 0.12, 8))
-# A given window may lie far from the automatic one, and then the distance is the bias itself.
-GIVEN = (Comparison(2, 0.55, 3), Comparison(5, 0.05, 5), Comparison(8, 0.04, 5.5))
-ON_A_SURFACE = (Comparison(2.2, 0.38, 3),)
-# Chance alone sets the derivatives of far fits far apart.
-OF_A_DERIVATIVE = (Comparison(2.5, 0.33, 4, 1.0),)
-MOST_PROBES, TREND_RUNGS = 256, 2
-# A band is no rougher than this share of its own curve's radius.
-LEAST_POOLING = 0.04
-# In a gap, the error at its edge has doubled in square at one radius over this.
-GAP_GROWTH, NEGLIGIBLE_GROWTH = 3.0, 0.15
+    @cached_property
+    def _truths(self) -> dict[Estimator, Floats]:
+        return {}
 
+    def _truth(self, at: Points) -> Floats:
+        own = self._own
+        curve = own.smoother.smooth(own.totals[None], at).values.T
+        return np.hstack([np.nan_to_num(curve), -self._loadings(at)])
 
-def bias_allowance(fit: Fit, estimator: Estimator, at: Points, derivative: Term) -> Floats:
-    """√(1 + bias²/se²) at each point."""
-    choice = fit.pilot.choice
-    sites, ladder = choice.binning.sites, choice.ladder
-    some = slice(None, None, -(-len(sites) // MOST_PROBES))
-    probes = Sites(sites.space, sites.points[some])
-    own, se, _ = estimator.errors(probes.points, derivative)
-    # A given window stands where the ladder has its edf.
-    positions = choice.positions if fit.found else choice.position_of(fit.curve.linear.edf)
-    comparisons = _comparisons(fit, derivative)
-    squares = _squared_bias(choice, comparisons, positions, probes, some, own, se, derivative)
-    allowance = carry(probes, np.sqrt(1 + squares), at)
-    if not sites.space.is_line:
-        return allowance
+    def _loadings(self, at: Points) -> Floats:
+        parts = [self._some_loadings(at[part]) for part in chunks(len(at), POINTS_AT_ONCE)]
+        return np.vstack(parts)
 
-    # In a gap nothing shows the bias, so the error at its edges grows with the distance from them.
-    x, z = choice.binning.fine.unrolled.points.values[0], at.values[0]
-    after = np.clip(np.searchsorted(x, z), 1, len(x) - 1)
-    away = np.minimum(np.abs(z - x[after - 1]), np.abs(z - x[after]))
-    radius = ladder.radius(positions)
-    radius = np.maximum(carry(sites, radius, at), radius.min())
-    growth = np.minimum(GAP_GROWTH * away / radius, 1e10) ** 2
-    if len(far := np.flatnonzero(growth > NEGLIGIBLE_GROWTH)):
-        edge = carry(probes, se * np.sqrt(1 + squares), at[far])
-        added = np.minimum((growth[far] - NEGLIGIBLE_GROWTH) * edge, np.std(own))
-        there = estimator.errors(at[far], derivative)[1]
-        allowance[far] = np.hypot(allowance[far], added / np.where(there > 0, there, np.inf))
-    return allowance
+    def _some_loadings(self, at: Points) -> Floats:
+        probes, radius = self._probes
+        apart = _apart(probes, at, radius)
+        squares, log_variance, missed = self._measures @ _near(apart, tuning.BIAS_POOLING).T
+        share = tuning.BIAS_SHARE + squares**2 / (squares + tuning.BIAS_EVIDENCE)
+        size = np.sqrt(share / missed) * np.exp(log_variance / 2)
+        cusps = self._cusps(at)
+        loadings = size[:, None] * (self._own.kernels(at) @ self._totals - cusps)
+        # Far from the data nothing is known, but that the curve is about as high as elsewhere.
+        remote = np.square(np.clip(apart.min(axis=1) / tuning.GAP_RADII - 1, 0, 1e6))
+        unseen = remote * np.hypot(self._half_range, np.exp(log_variance / 2))
+        loadings -= cusps * (unseen / np.linalg.norm(cusps, axis=1))[:, None]
+        return loadings / (1 + remote[:, None])
 
+    @cached_property
+    def _own(self) -> Estimator:
+        return Estimator(self.pilot.choice.noise, self.pilot.choice.binning, self.pilot.model)
 
-def _comparisons(fit: Fit, derivative: Term) -> Sequence[Comparison]:
-    if not fit.pilot.choice.ladder.varies:
-        return ON_A_SURFACE
-    if derivative:
-        return OF_A_DERIVATIVE
-    if not fit.found:
-        return GIVEN
-    # The settings' family, since an additive smooth is a linear fit to its working residuals.
-    return OF_COUNTS if fit.problem.settings.make_family().link.ratio else AUTOMATIC
+    @cached_property
+    def _radius(self) -> Floats:
+        """At each bin. A straight line's window is endless, but its bias is not."""
+        choice = self.pilot.choice
+        return np.minimum(choice.ladder.radius(choice.positions), choice.binning.sites.extent / 2)
 
+    @cached_property
+    def _probed(self) -> np.ndarray:
+        sites = self._own.binning.sites
+        if not sites.space.is_line:
+            return np.arange(0, len(sites), 1 + len(sites) // POINTS_AT_ONCE)
+        x = sites.points.values[0]
+        steps = np.diff(x, prepend=x[0]) / np.minimum(self._radius, np.roll(self._radius, 1))
+        return run_starts(np.cumsum(np.minimum(3 * PER_RADIUS * steps, 1)))
 
-def _squared_bias(
-    choice: Choice,
-    comparisons: Sequence[Comparison],
-    positions: Floats,
-    probes: Sites,
-    some: slice,
-    own: Floats,
-    se: Floats,
-    derivative: Term,
-) -> Floats:
-    """bias²/se² at the probes, which are `some` of the bins, for a curve at these `positions`."""
-    ladder, pooled = choice.ladder, choice.fits.pooled
-    rungs, shares, scores, pooling = np.array(comparisons).T[:, :, None]
-    # The slope in a wide window is a trend's, which is not meant to follow a season.
-    start = (
-        np.minimum(choice.positions, positions + TREND_RUNGS) if derivative else choice.positions
-    )
-    narrower = np.minimum(start + rungs, ladder.rungs + 2)
-    sites, radii = choice.binning.sites, np.array([ladder.radius(each)[some] for each in narrower])
-    richer = choice.edf_at(narrower) / choice.edf_at(positions)
-    richer = np.broadcast_to(richer, (len(rungs), len(sites)))[:, some]
-    # A fit's variance goes as its edf. A derivative's goes by no such rule, so it is worked out.
-    chance = np.maximum(richer - 1, 0.2)
-    with np.errstate(all="ignore"):
-        if derivative:
-            others = (Estimator(choice.noise, choice.binning, ladder.model(p)) for p in narrower)
-            found = np.array([other.errors(probes.points, derivative) for other in others])
-            fits, chance = (
-                found[:, 0],
-                np.clip(np.fmax(np.square(found[:, 1] / se) - 1, chance), 0, 1e30),
-            )
+    @cached_property
+    def _probes(self) -> tuple[Sites, Floats]:
+        sites = self._own.binning.sites
+        return Sites(sites.space, sites.points[self._probed]), self._radius[self._probed]
+
+    @cached_property
+    def _measures(self) -> Floats:
+        """At each probe: the curve's squared bias, if a narrower fit were the truth, over its
+        variance; the log of that variance; and the square of what it misses of unit cusps.
+        """
+        choice, own, at = self.pilot.choice, self._own, self._probes[0].points
+        ladder = choice.fits.tangents[0]
+        rungs = np.minimum(choice.positions + tuning.BIAS_RUNGS, len(ladder) - 1)
+        nearness = np.maximum(1 - np.abs(np.arange(len(ladder))[:, None] - rungs), 0)
+        narrower, found = np.sum(nearness * ladder, axis=0), np.empty((3, len(at)))
+        for part in chunks(len(at), POINTS_AT_ONCE):
+            kernels = own.kernels(at[part])
+            variance = np.square(own.propagation(kernels)[0]).sum(axis=1) + 1e-300
+            blunted = kernels @ (own.smoother.weights * narrower) - narrower[self._probed[part]]
+            missed = np.square(kernels @ self._totals - self._cusps(at[part])).sum(axis=1)
+            with np.errstate(over="ignore"):
+                found[:, part] = np.minimum(blunted**2 / variance, 1e6), np.log(variance), missed
+        # A fit through a remote row misses nothing there, which says little of the cusps' size.
+        found[2] = np.maximum(found[2], tuning.LEAST_MISSED)
+        return found
+
+    @cached_property
+    def _half_range(self) -> float:
+        own = self._own
+        return float(np.ptp(np.nan_to_num(own.smoother.smooth(own.totals[None]).values))) / 2
+
+    @cached_property
+    def _centres(self) -> tuple[Sites, Floats, Floats]:
+        """Where the cusps are, how wide they are, and the sign of each."""
+        sites = self._own.binning.sites
+        if sites.space.is_line:
+            z, radius = places(sites, self._radius, PER_RADIUS)
+            points = sites.space.points(z[None])
         else:
-            models = [ladder.at_bins(each) for each in narrower]
-            fits = smooth_ladder(sites, pooled.weights, models, pooled.site_totals[None]).values
-            fits = fits[0, 0][:, some]
-        distance = np.minimum(np.square((own - fits) / se), 1e30)
-    # A window that is as narrow as the comparison has no bias to speak of.
-    distance = np.nan_to_num(distance) * np.clip(4 * (richer - 1), 0, 1)
+            some = slice(None, None, -(-len(sites) // MOST_SHOCKS))
+            points, radius = sites.points[some], self._radius[some]
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], len(radius))
+        return Sites(sites.space, points), radius, signs
 
-    position = probes.points.position
-    apart = probes.space.distance(position[:, None], position[:, :, None])
-    spacing = np.partition(apart, 1, axis=1)[:, 1] if len(probes) > 1 else radii[0]
-    widths = np.hypot(pooling * radii, np.minimum(spacing, radii[0]))
-    widths = np.maximum(widths, LEAST_POOLING * ladder.radius(positions)[some])[:, :, None]
-    near = np.square(np.maximum(1 - np.square(np.minimum(apart / (2.6 * widths), 1)), 0))
-    pooled_distance, z = np.einsum("cpq,kcq->kcp", near, [distance, distance / chance]) / near.sum(
-        2
-    )
-    return (pooled_distance * (1 - (1 - shares) / (1 + (z / scores) ** 3))).max(axis=0)
+    def _cusps(self, at: Points) -> Floats:
+        centres, radius, signs = self._centres
+        apart = np.hypot(_apart(centres, at, radius), tuning.CUSP_TIP)
+        cusps = signs * np.exp(-np.minimum(apart / tuning.CUSP_RADII, 100))
+        if len(radius) <= MOST_SHOCKS:
+            return cusps
+        whole = np.pad(cusps, [(0, 0), (0, -len(radius) % MOST_SHOCKS)])
+        return whole.reshape(len(at), -1, MOST_SHOCKS).sum(axis=1)
+
+    @cached_property
+    def _totals(self) -> Floats:
+        """Each bin's total of each cusp."""
+        points = self._own.binning.sites.points
+        parts = [self._cusps(points[part]) for part in chunks(len(points), POINTS_AT_ONCE)]
+        return np.vstack(parts) * self._own.smoother.weights[:, None]
+
+    def _differenced(self, of: Callable[[Points], Floats], at: Points, derivative: Term) -> Floats:
+        """A function's values, or their central differences over a small part of the window."""
+        if not derivative:
+            return of(at)
+        sites, (axis, *rest) = self._own.binning.sites, derivative
+        radius = _near(_apart(self._probes[0], at, self._probes[1]), 1) @ self._probes[1]
+        steps = np.zeros_like(at.values)
+        steps[axis] = tuning.CUSP_TIP * radius / sites.extent * np.ptp(sites.bounds[:, axis])
+        lower = partial(self._differenced, of, derivative=tuple(rest))
+        ahead, behind = (at.values + steps, at.values - steps)
+        if period := sites.space.period:
+            ahead, behind = ahead % period, behind % period
+        change = lower(sites.space.points(ahead)) - lower(sites.space.points(behind))
+        return change / (2 * steps[axis, :, None])
+
+
+def _apart(sites: Sites, at: Points, radius: Floats) -> Floats:
+    """The distance of each point from each site, in that site's radius."""
+    with np.errstate(over="ignore"):
+        distance = sites.space.distance(sites.points.position[:, None], at.position[:, :, None])
+        return np.minimum(distance / radius, 1e20)
+
+
+def _near(apart: Floats, width: float) -> Floats:
+    """Weights that add up to one. Their tails are long, so that they change slowly in a gap."""
+    closeness = 1 / (1 + np.square(apart / width))
+    weights = closeness * closeness * closeness
+    return weights / weights.sum(axis=1, keepdims=True)

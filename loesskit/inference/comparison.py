@@ -44,7 +44,7 @@ def f_test(first: Loss, second: Loss, scale: float, scale_df: float) -> FTest:
     if spent < SAME_FREEDOM or np.isnan(scale):
         return NO_TEST
     df = spent**2 / max(abs(plainer.delta2 - richer.delta2), SAME_FREEDOM**2)
-    return _tail(0.0 if gain <= 0 else gain / spent / scale if scale else np.inf, df, scale_df)
+    return f_tail(0.0 if gain <= 0 else gain / spent / scale if scale else np.inf, df, scale_df)
 
 
 def orthonormal(columns: Floats, weights: Floats) -> Floats:
@@ -149,7 +149,7 @@ def quadratic_test(estimates: Floats, loadings: Floats, df: Floats, shares: Floa
     each = 1 / max(float(shares @ (1 / df[known])), 1e-12)
     with np.errstate(over="ignore"):
         f = float(np.sum(np.square(estimates[known] * scale)))
-    return _tail(f, numerator, each)
+    return f_tail(f, numerator, each)
 
 
 def pooled(tests: list[FTest]) -> FTest:
@@ -195,7 +195,7 @@ def tested_windows(fit: Fit) -> list[tuple[Estimator, float]]:
     return found
 
 
-def _tail(f: float, df: float, scale_df: float) -> FTest:
+def f_tail(f: float, df: float, scale_df: float) -> FTest:
     from scipy.special import chdtrc, fdtrc
 
     return FTest(f, df, float(chdtrc(df, f * df) if scale_df > 1e9 else fdtrc(df, scale_df, f)))

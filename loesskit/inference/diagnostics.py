@@ -9,22 +9,22 @@ from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import make_space
 from loesskit.engine.terms import polynomial
 from loesskit.engine.windows import LocalModel
-from loesskit.families import Curve
+from loesskit.families.statistics import Statistics
 
 TREND_ROWS = 100_000
 
 
-def influence(curve: Curve) -> dict[str, Floats]:
+def influence(statistics: Statistics) -> dict[str, Floats]:
     """Measures for each sorted row, under statsmodels' names. NaN where the leverage is 1."""
-    curve.require_freedom("Influence measures")
-    scale, pull = curve.scale, curve.pull
-    deviation, standard = np.sqrt(scale * curve.freedom.residual_shares), 0 * pull
-    np.divide(curve.pearson, deviation, out=standard, where=(deviation > 0) & (pull < 1))
+    statistics.require_freedom("Influence measures")
+    pull, shares = statistics.pull, statistics.fit.freedom.residual_shares
+    deviation, standard = np.sqrt(statistics.scale * shares), 0 * pull
+    np.divide(statistics.pearson, deviation, out=standard, where=(deviation > 0) & (pull < 1))
     return {
-        "cooks_d": standard**2 * pull / (1 - pull) / curve.linear.edf,
+        "cooks_d": standard**2 * pull / (1 - pull) / statistics.edf,
         "standard_resid": standard,
-        "hat_diag": curve.linear.leverage,
-        "loo_resid": curve.left_out_resid,
+        "hat_diag": statistics.leverage,
+        "loo_resid": statistics.left_out_resid,
     }
 
 

@@ -21,7 +21,7 @@ from loesskit.inference.comparison import (
     orthonormal,
     pooled,
 )
-from loesskit.inference.contrasts import distinct_share, welch
+from loesskit.inference.estimate import distinct_share, welch
 from loesskit.linear.binning import Binning
 from loesskit.noise import Noise
 

@@ -4,14 +4,15 @@ The step is a projection, so it brings a curve no further from a monotone truth,
 order of any two curves. A band's limits take it too, and so stay around the curve.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from loesskit.arrays import Floats
+from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
-from loesskit.families import Curve
 
 # Knots at the data and as many again between; at least so many for each degree of freedom.
 KNOTS, KNOTS_PER_DEGREE = 1000, 10
@@ -21,22 +22,29 @@ EVEN_SHARE = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Monotone:
-    """The `curve` along one predictor, held to rise if `sign` is 1 and to fall if it is −1."""
+    """A `curve` of some `edf`, on `sites` of some `weights`, held to go one `way`."""
 
-    curve: Curve
-    sign: int
+    curve: Callable[[Points], Floats]
+    edf: float
+    sites: Sites
+    weights: Floats
+    way: str
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.way == "increasing" else -1
 
     @cached_property
     def knots(self) -> Points:
-        sites = self.curve.sample.sites
-        x, wanted = sites.points.values[0], int(KNOTS + KNOTS_PER_DEGREE * self.curve.linear.edf)
+        sites = self.sites
+        x, wanted = sites.points.values[0], int(KNOTS + KNOTS_PER_DEGREE * self.edf)
         some = x[np.linspace(0, len(x) - 1, min(len(x), wanted)).astype(np.intp)]
         return sites.space.points(np.union1d(some, np.linspace(x[0], x[-1], wanted))[None])
 
     @cached_property
     def free(self) -> Floats:
         """The ordinary curve at the knots."""
-        return self.curve.predict(self.knots).values[0]
+        return self.curve(self.knots)
 
     @cached_property
     def held(self) -> Floats:
@@ -70,7 +78,7 @@ class Monotone:
 
     @cached_property
     def _weights(self) -> Floats:
-        smoother, z = self.curve.linear.smoother, self.knots.values[0]
-        nearest = np.searchsorted(z[:-1] + np.diff(z) / 2, smoother.sites.points.values[0])
-        weights = np.bincount(nearest, smoother.weights, len(z))
+        z = self.knots.values[0]
+        nearest = np.searchsorted(z[:-1] + np.diff(z) / 2, self.sites.points.values[0])
+        weights = np.bincount(nearest, self.weights, len(z))
         return weights / weights.sum() + EVEN_SHARE / len(z)

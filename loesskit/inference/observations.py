@@ -6,25 +6,26 @@ import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.engine.space import Points
-from loesskit.fitting import Fit
+from loesskit.fitting.problem import Problem
 from loesskit.inference.multipliers import multiplier
 from loesskit.linear.binning import Binning
-from loesskit.noise.independent import precision
+from loesskit.noise.independent import Noise, precision
 from loesskit.noise.variance import Variance, measure_variance
 
 # The residuals' own quantiles count as much as the normal one at this many rows beyond them.
 TAIL_ROWS = 1.0
 
 
-def new_row_limits(fit: Fit, at: Points, weights: Floats | None, level: float) -> Floats:
-    """How far below and above the true curve a new row may lie: (2, points)."""
-    sample, noise = fit.problem.sample, fit.pilot.choice.noise
-    residuals, tail = noise.residuals, (1 - level) / 2
-    # The family's working response may have tamed the outliers, which new rows will still have.
-    errors = sample.y - (residuals.working.y - residuals.values)
-    relative = 1 / precision(sample, residuals.power) + residuals.shared
-    errors /= np.sqrt(relative * (1 - residuals.leverage))
-    if not fit.problem.family.pools:
+def new_row_limits(
+    problem: Problem, noise: Noise, errors: Floats, at: Points, weights: Floats | None, level: float
+) -> Floats:
+    """How far below and above the true curve a new row may lie: (2, points).
+
+    `errors` are the response's own residuals, outliers and all, corrected for their leverage.
+    """
+    sample, residuals, tail = problem.sample, noise.residuals, (1 - level) / 2
+    errors = errors / np.sqrt(1 / precision(sample, residuals.power) + residuals.shared)
+    if not problem.family.pools:
         residuals = replace(residuals, variance=_spread_of(errors, residuals.binning))
         noise = replace(noise, residuals=residuals)
     variance = residuals.variance.values[residuals.binning.of_rows]
@@ -34,7 +35,7 @@ def new_row_limits(fit: Fit, at: Points, weights: Floats | None, level: float) -
     quantiles = normal + trust * (np.maximum(own, 0) - normal)
 
     typical = float(np.exp(np.log(sample.weights).mean()))
-    if weights is None and fit.problem.settings.weight_type == "precision":
+    if weights is None and problem.settings.weight_type == "precision":
         weights = np.ones(1)
     share = 1.0 if weights is None else weights / (sample.unit * typical)
     deviation = np.sqrt(noise.row_variance(at, typical * share**residuals.power))

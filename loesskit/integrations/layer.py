@@ -114,7 +114,7 @@ def _curve(fit: Any, grid: Any, scale: Scale, band: Mapping[str, Any] | None) ->
     if period := fit._analysis.fit.problem.period:  # The curve repeats along the plot's axis.
         wanted = min(int(POINTS_PER_CYCLE * np.ptp(grid) / period), MOST_POINTS)
         grid = np.linspace(np.min(grid), np.max(grid), wanted) if wanted > len(grid) else grid
-    if band is None or not fit._analysis.curve.has_freedom:
+    if band is None or not fit._analysis.statistics.has_freedom:
         curve = pd.DataFrame({"x": grid, "y": fit.predict(scale.restore(grid)).to_numpy()})
         return curve if band is None else curve.assign(se=np.nan, ymin=np.nan, ymax=np.nan)
     names = {"fit": "y", "lower": "ymin", "upper": "ymax"}

@@ -71,3 +71,27 @@ class Scores:
         if self.leverage.max() > FULL_LEVERAGE:
             return np.inf
         return float(np.sum(self.squares / np.square(1 - self.leverage))) / self.total_weight
+
+
+@dataclass(frozen=True)
+class DevianceScores:
+    """The criteria of a likelihood fit. With an unknown `dispersion` they are the usual ratios."""
+
+    loss: float
+    rows: int
+    edf: float
+    dispersion: float | None
+    loocv: float
+
+    @property
+    def gcv(self) -> float:
+        if self.dispersion is None:
+            return gcv(self.loss, self.rows, self.edf)
+        return self.loss / self.dispersion + 2 * self.edf
+
+    @property
+    def aicc(self) -> float:
+        if self.dispersion is None:
+            return aicc(self.loss, self.rows, self.edf)
+        left = self.rows - self.edf - 1
+        return self.loss / self.dispersion + 2 * self.edf * self.rows / left if left > 0 else np.inf

@@ -11,9 +11,37 @@ from loesskit.engine.terms import Term
 from loesskit.linear.criteria import Scores
 
 
+class Linearised:
+    """A fit that is linear in its `response`. Arrays are by sorted row, weights in `unit`s."""
+
+    weights: Floats
+    response: Floats
+    unit: float
+
+    @property
+    def resid(self) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def leverage(self) -> Floats:
+        raise NotImplementedError
+
+    @cached_property
+    def edf(self) -> float:
+        return float(self.leverage.sum())
+
+    @cached_property
+    def loss(self) -> float:
+        return self.unit * float(self.weights @ self.resid**2)
+
+    @cached_property
+    def scores(self) -> Scores:
+        return Scores.of(self.resid, self.weights, self.leverage, self.unit)
+
+
 @dataclass(frozen=True, eq=False)
-class LinearFit:
-    """`smoother` applied to `response`. Arrays are by sorted row, weights in units of `unit`."""
+class LinearFit(Linearised):
+    """`smoother` applied to `response`."""
 
     smoother: LinearSmoother
     weights: Floats
@@ -45,11 +73,3 @@ class LinearFit:
     @cached_property
     def leverage(self) -> Floats:
         return self.weights * self.smoother.sites.spread(self.influence)
-
-    @cached_property
-    def edf(self) -> float:
-        return float(self.leverage.sum())
-
-    @cached_property
-    def scores(self) -> Scores:
-        return Scores.of(self.resid, self.weights, self.leverage, self.unit)

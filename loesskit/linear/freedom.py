@@ -12,7 +12,7 @@ from loesskit.arrays import Floats
 from loesskit.engine.bins import patches
 from loesskit.engine.protocol import LinearSmoother
 from loesskit.linear.criteria import NO_FREEDOM
-from loesskit.linear.fit import LinearFit
+from loesskit.linear.fit import LinearFit, Linearised
 
 # δ₂ needs the whole matrix between sites, so beyond this it comes from miniatures.
 DENSE_SITES = 2000
@@ -20,16 +20,40 @@ DENSE_SITES = 2000
 
 @dataclass(frozen=True, eq=False)
 class Freedom:
-    linear: LinearFit
+    """Those of a fit that is taken for a projection, as an additive fit nearly is."""
 
-    @cached_property
+    linear: Linearised
+
+    @property
     def enp(self) -> float:
-        return float(self._variance @ self.linear.smoother.weights)
+        return self.linear.edf
 
     @cached_property
     def delta1(self) -> float:
         left = len(self.linear.weights) - 2 * self.linear.edf + self.enp
         return left if left > NO_FREEDOM else 0.0
+
+    @property
+    def delta2(self) -> float:
+        return self.delta1
+
+    @property
+    def df_resid(self) -> float:
+        return self.delta1**2 / self.delta2 if self.delta1 else 0.0
+
+    @property
+    def residual_shares(self) -> Floats:
+        """Mᵢᵢ: the variance of each residual, as a share of its error's."""
+        return np.maximum(1 - self.linear.leverage, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class SmootherFreedom(Freedom):
+    linear: LinearFit
+
+    @cached_property
+    def enp(self) -> float:
+        return float(self._variance @ self.linear.smoother.weights)
 
     @cached_property
     def delta2(self) -> float:
@@ -46,12 +70,7 @@ class Freedom:
         return max(rows - (rows - self.delta1) * taken[1] / taken[0], self.delta1**2 / rows)
 
     @property
-    def df_resid(self) -> float:
-        return self.delta1**2 / self.delta2 if self.delta1 else 0.0
-
-    @property
     def residual_shares(self) -> Floats:
-        """Mᵢᵢ: the variance of each residual, as a share of its error's."""
         linear = self.linear
         spread = linear.smoother.sites.spread(self._variance)
         return np.maximum(1 - 2 * linear.leverage + linear.weights * spread, 0)

@@ -23,6 +23,7 @@ FADED, FEWEST_BLOCKS = 0.1, 8
 @dataclass(frozen=True, eq=False)
 class BlockedNoise(ClusteredNoise):
     crosses_groups = False
+    is_serial = True
 
     def findings(self) -> Iterator[str]:
         blocks = len(np.unique(self.clusters))

@@ -10,19 +10,16 @@ import numpy as np
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.ladder import smooth_ladder
 from loesskit.engine.smoother import Smoother
-from loesskit.engine.windows import LocalModel
 from loesskit.linear.binning import BinnedFits, Binning
 from loesskit.linear.sample import Sample
+from loesskit.linear.spectrum import spectrum
 from loesskit.noise.independent import Noise, Propagation
+from loesskit.noise.sandwich import BinColumns, ClusterSandwich, least_df, sandwich
 
-# More clusters are dealt into this many, which is as valid and changes a standard error by 1%.
-# It is prime, so that a group of every k-th cluster is still spread over all of them.
-MOST_CLUSTERS = 4093
-# The same for the search, which needs only a total over the whole curve.
+# The search needs only a total over the whole curve, for which clusters are dealt into so many.
 PROBED_CLUSTERS = 48
-LEAST_FREEDOM = 3
-# The small-sample correction is summed to so many terms, on at most so many clusters × bins².
-CORRECTION_TERMS, CORRECTION_NUMBERS = 8, 2e8
+# With more bins than this, the pilot's hat matrix is not formed, and rows are corrected singly.
+MOST_HAT_BINS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,37 +39,10 @@ class ClusteredNoise(Noise):
     def is_sandwich(self) -> bool:
         return True
 
-    @cached_property
+    @property
     def clusters(self) -> Ints:
-        """Each row's shock."""
         assert self.residuals.working.clusters is not None
-        return self.residuals.working.clusters % MOST_CLUSTERS
-
-    @cached_property
-    def corrected(self) -> Floats:
-        """Bell and McCaffrey's CR2 residuals, (I − L)^(−1/2) r within each cluster.
-
-        The binomial series needs only products with L, so no cluster's own matrix is formed.
-        """
-        residuals, binning = self.residuals, self.residuals.binning
-        _, clusters = np.unique(self.clusters, return_inverse=True)
-        if (clusters.max() + 1) * len(binning) ** 2 > CORRECTION_NUMBERS:
-            return residuals.values / np.sqrt(1 - residuals.leverage)
-        model: LocalModel = self.fits.models[self.pilot]
-        points = binning.sites.points
-        kernels = Smoother(binning.sites, self.fits.pooled.weights, model).matrix(points, points)
-        cells, weights = clusters * len(binning) + binning.of_rows, residuals.working.weights
-        size = (clusters.max() + 1) * len(binning)
-        cell_weights = np.bincount(cells, weights, size).reshape(-1, len(binning))
-        totals: Any = np.bincount(cells, weights * residuals.values, size).reshape(
-            cell_weights.shape
-        )
-        added = np.zeros_like(totals)
-        for k in range(1, CORRECTION_TERMS + 1):
-            term = (totals @ kernels.T) * (1 - 0.5 / k)
-            added += term
-            totals = term * cell_weights
-        return residuals.values + added.ravel()[cells]
+        return self.residuals.working.clusters
 
     def effective_edf(self, edf: Floats) -> Floats:
         known, effective = self._absorbed
@@ -80,18 +50,44 @@ class ClusteredNoise(Noise):
         return np.interp(edf, [0, *known], [0, *effective]) + slope * np.maximum(edf - known[-1], 0)
 
     def propagation(self, binning: Binning) -> Propagation:
-        weights = self.residuals.working.weights
-        totals = _cells(self.clusters, binning, weights * self.corrected)
-        shares = _cells(self.clusters, binning, weights)
-        least = least_freedom(self.clusters)
+        own, least = self._sandwich_on(binning), least_df(self.clusters)
 
         def propagate(kernels: Floats) -> tuple[Floats, Floats]:
-            # Satterthwaite: about as many degrees of freedom as the clusters that share the weight.
-            parts = np.square(shares @ np.abs(kernels).T)
-            df = np.square(parts.sum(axis=0)) / (np.square(parts).sum(axis=0) + 1e-300)
-            return (totals @ kernels.T).T, np.maximum(df - 1, least)
+            loadings, df = own(kernels)
+            return loadings, np.maximum(df, least)
 
         return Propagation(propagate)
+
+    def _sandwich_on(self, binning: Binning) -> ClusterSandwich:
+        if binning is self.residuals.binning:
+            return self._own_sandwich
+        root = self._root
+        if root is not None:  # Each of the other bins takes the mean of its rows' part of it.
+            own, rows = self.residuals.binning.of_rows, binning.sites.row_counts
+            root = _cells(binning.of_rows, self.residuals.binning, np.ones(len(own))) @ root
+            root /= rows[:, None]
+        return self._with_root(binning, root)
+
+    @cached_property
+    def _own_sandwich(self) -> ClusterSandwich:
+        return self._with_root(self.residuals.binning, self._root)
+
+    def _with_root(self, binning: Binning, root: Floats | None) -> ClusterSandwich:
+        residuals, columns = self.residuals, BinColumns(binning.of_rows, len(binning))
+        return sandwich(columns, residuals.rows, root, self.clusters, residuals.working)
+
+    @cached_property
+    def _root(self) -> Floats | None:
+        """The pilot's hat matrix on the bins is about this times its transpose."""
+        sites, weights = self.residuals.binning.sites, self.fits.pooled.weights
+        if len(sites) > MOST_HAT_BINS:
+            return None
+        smoother = Smoother(sites, weights, self.fits.models[self.pilot])
+        kernels = np.nan_to_num(smoother.matrix(sites.points, sites.points))
+        totals, kept = spectrum(kernels, weights)
+        shapes = kernels @ totals
+        shapes -= weights @ shapes / weights.sum()
+        return np.column_stack([np.full(len(sites), weights.sum() ** -0.5), shapes * np.sqrt(kept)])
 
     def beside(self, compared: Sequence[Noise]) -> Noise:
         """A cluster's residuals cancel between groups only around equally smooth curves."""
@@ -109,16 +105,11 @@ class ClusteredNoise(Noise):
     @cached_property
     def _absorbed(self) -> tuple[Floats, Floats]:
         """Each window's edf, and tr LΣ in units of the independent errors' variance."""
-        edf = np.maximum.accumulate(self.fits.edf)
-        traces = _traces(self.fits, self.residuals.working, self.corrected, self.bin_masses)
+        edf, corrected = np.maximum.accumulate(self.fits.edf), self._own_sandwich.corrected
+        traces = _traces(self.fits, self.residuals.working, corrected, self.bin_masses)
         # A narrower window never absorbs less, whatever the sampling error says.
         steps = np.maximum(np.diff(traces, prepend=0), 0.02 * np.diff(edf, prepend=0))
         return edf, np.cumsum(steps)
-
-
-def least_freedom(clusters: Ints) -> float:
-    """The fewest df of a curve's variance. Fewer would put spikes in its band."""
-    return float(np.clip(np.count_nonzero(np.bincount(clusters)) / 4, 1, LEAST_FREEDOM))
 
 
 def clustered_pilot(working: Sample, fits: BinnedFits, narrowest: int, inflation: float) -> int:

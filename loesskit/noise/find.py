@@ -145,10 +145,10 @@ def _measure(
         resid = resid - working.sites.spread(means * (1 - kept))
     squares = np.square(resid)
     squares *= residuals.precision
-    credence = family.credence(plain)
+    reliability = family.reliability(plain)
     spent = absorbs * windows @ fits.leverage
-    values, df = residual_variance(binning, squares, spent, floor, credence)
-    exceeded = 1 / working.unit if credence is not None and working.survey is None else None
+    values, df = residual_variance(binning, squares, spent, floor, reliability)
+    exceeded = 1 / working.unit if reliability is not None and working.survey is None else None
     values = np.maximum(values, exceeded or 0)
     return replace(residuals, variance=Variance(values, df), exceeded=exceeded)
 

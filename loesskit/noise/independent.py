@@ -12,6 +12,7 @@ from loesskit.arrays import Floats, Index, ramp
 from loesskit.engine.space import Points
 from loesskit.linear.binning import Binning
 from loesskit.linear.sample import Sample
+from loesskit.noise.sandwich import BinColumns, Rows, Sandwich
 from loesskit.noise.variance import Variance
 
 # The sandwich gives this share to the variance function, lest a run of small residuals mislead it.
@@ -78,6 +79,12 @@ class Residuals:
         return np.clip(self.working.weights * self.influence[self.binning.of_rows], 0, 0.8)
 
     @cached_property
+    def rows(self) -> Rows:
+        """What a sandwich needs."""
+        weights = self.working.weights
+        return Rows(weights, self.values, self.leverage, np.square(weights) / self.precision)
+
+    @cached_property
     def own_masses(self) -> Floats:
         """Σ w²/precision at each site: the variance of its total, per unit of `variance`."""
         working = self.working
@@ -120,6 +127,8 @@ class Noise:
 
     # Whether the shocks are the same ones in every group of a grouped fit.
     crosses_groups = False
+    # Whether each error follows on from the one before it in time.
+    is_serial = False
 
     @cached_property
     def bin_masses(self) -> Floats:
@@ -228,17 +237,6 @@ class Noise:
         return Propagation(propagate, None if by_rows.masses is None else by_rows.masses + masses)
 
     def _sandwich(self, binning: Binning) -> Propagation:
-        """HC2, with Satterthwaite's degrees of freedom."""
-        residuals, weights = self.residuals, self.residuals.working.weights
-        observed = binning.total(np.square(weights * residuals.values) / (1 - residuals.leverage))
-        modelled = binning.bins.total(self.masses)
-        deviation = np.sqrt(observed + MODELLED_SHARE * (modelled - observed))
-        expected = np.square(weights) / residuals.precision
-        second, fourth = binning.total(np.array([expected, np.square(expected)]))
-
-        def propagate(kernels: Floats) -> tuple[Floats, Floats]:
-            squares = np.square(kernels)
-            df = np.square(squares @ second) / (np.square(squares) @ fourth + 1e-300)
-            return kernels * deviation, np.maximum(df, 2) / (1 - MODELLED_SHARE) ** 2
-
-        return Propagation(propagate, np.square(deviation))
+        residuals, columns = self.residuals, BinColumns(binning.of_rows, len(binning))
+        modelled = residuals.rows.expected * residuals.variance.values[residuals.binning.of_rows]
+        return Propagation(Sandwich(columns, residuals.rows, None, modelled, MODELLED_SHARE))

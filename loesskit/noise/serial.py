@@ -122,6 +122,8 @@ class Periodogram:
 class SerialNoise(Noise):
     model: Autoregression
 
+    is_serial = True
+
     @property
     def is_dependent(self) -> bool:
         return True

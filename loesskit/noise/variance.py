@@ -24,18 +24,18 @@ def residual_variance(
     squares: Floats,
     spent: Floats,
     floor: Floats | float,
-    credence: Floats | None = None,
+    reliability: Floats | None = None,
 ) -> Variance:
     """From the squared residuals, (responses, rows), which are overwritten.
 
     The fit has `spent` so many degrees of freedom in each bin. The variance is at least `floor`,
-    and each row counts by its `credence`.
+    and each row counts by its `reliability`.
     """
     scale = squares.mean(axis=-1, keepdims=True) + floor
     squares /= scale
     rows = binning.sites.row_counts
-    counted = squares if credence is None else squares * credence
-    df = rows if credence is None else binning.total(credence)
+    counted = squares if reliability is None else squares * reliability
+    df = rows if reliability is None else binning.total(reliability)
     sums = binning.total(counted) + 1e-30 * df, binning.total(counted * squares)
     values, df = measure_variance(
         binning, *sums, df * np.maximum(1 - tuning.SPENT * spent / rows, 0.2)

@@ -7,49 +7,54 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.additive.covariance import Dependent
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.errors import count
 from loesskit.inference.comparison import FTest
-from loesskit.report import notes, phrases
-from loesskit.report.describe import TEST_HEADERS, Row, group_notes, row_of_test, rows_used
-from loesskit.report.figures import QUANTILES
+from loesskit.report import describe, figures, notes, phrases
+from loesskit.report.describe import TEST_HEADERS, Row, group_notes, row_of_test
 from loesskit.report.phrases import joined, number, p_value
 from loesskit.report.summary import Section, Summary
 from loesskit.version import __version__
 
-BRIEF_COEFFICIENTS = 20
+BRIEF_COEFFICIENTS, MOST_COEFFICIENTS, MOST_OVERLAPS = 20, 200, 5
 
 
 def brief(analysis: AdditiveAnalysis) -> Summary:
     params = analysis.params
     rows = [(str(name), number(value)) for name, value in params.iloc[:BRIEF_COEFFICIENTS].items()]
-    edf = zip(analysis.design.smooths, analysis.fit.state.system.edf)
+    edf = zip(analysis.design.smooths, analysis.fit.smooth_edf)
     sections = [
-        Section("", list(_headline(analysis))),
-        Section(f"Coefficients{_on_link(analysis)}", rows),
+        Section("", _headline(analysis)),
+        Section(f"Coefficients{analysis.family.link.on_scale}", rows),
         Section("Smooth terms", [(smooth.name, f"edf {value:.2f}") for smooth, value in edf]),
     ]
     said = [f"summary() lists all {len(params):,} coefficients."] * (len(params) > len(rows))
-    said += [*_cautions(analysis), *[_noise(analysis)] * isinstance(analysis.covariance, Dependent)]
-    return Summary([call(analysis)], sections, said)
+    said += [*_cautions(analysis), *[_noise(analysis)] * bool(analysis.covariance.along)]
+    return Summary([phrases.call(analysis)], sections, said)
 
 
 def full(analysis: AdditiveAnalysis) -> Summary:
-    quantiles = [["", *map(number, _quantiles(analysis))]]
     sections = [
-        Section(
-            f"{analysis.family.residual_name}s", quantiles, ["", "Min", "1Q", "Median", "3Q", "Max"]
-        ),
+        describe.residual_section(analysis),
         *_terms(analysis),
-        Section("", [*_headline(analysis), *_figures(analysis)]),
+        Section(
+            "",
+            [
+                *_headline(analysis),
+                *describe.details(analysis, "Effective degrees of freedom (edf)"),
+            ],
+        ),
         Section("Control settings", list(_controls(analysis))),
     ]
     said = [*_cautions(analysis), _noise(analysis)]
-    if not analysis.smooths[0].clusters:
+    if not analysis.clusters:
         said.append("If several rows come from one subject, give cluster=.")
     return Summary(
-        [call(analysis)], sections, said, methods([analysis]), figures=partial(_frame, [analysis])
+        [phrases.call(analysis)],
+        sections,
+        said,
+        methods([analysis]),
+        figures=partial(_frame, [analysis]),
     )
 
 
@@ -63,7 +68,12 @@ def groups(
     first, *_ = every = list(analyses.values())
     by, explained = first.settings.by, first.family.explained_name
     rows = [
-        [phrases.key(key), f"{len(a.sample)}", f"{a.fit.edf:.2f}", f"{a.fit.rsquared:.3f}"]
+        [
+            phrases.key(key),
+            f"{len(a.sample)}",
+            f"{a.statistics.edf:.2f}",
+            f"{a.statistics.rsquared:.3f}",
+        ]
         for key, a in analyses.items()
     ]
     sections = [Section("", rows, [", ".join(by), "n", "edf", explained])]
@@ -78,11 +88,9 @@ def groups(
     said += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
     index = pd.Index(list(analyses), tupleize_cols=len(by) > 1).set_names(list(by))
     text = methods(every) if in_full else ""
-    return Summary([call(first)], sections, said, text, figures=partial(_frame, every, index))
-
-
-def call(analysis: Any) -> str:
-    return phrases.call(analysis)
+    return Summary(
+        [phrases.call(first)], sections, said, text, figures=partial(_frame, every, index)
+    )
 
 
 def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
@@ -94,19 +102,22 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
     each = f", separately for each {joined(settings.by)}," * bool(settings.by)
     degrees = dict.fromkeys(phrases.DEGREES[own.settings.degree] for own in first.smooths)
     rows = count(sum(len(analysis.sample) for analysis in analyses), "observation")
-    meaning = first.smooths[0].weight_type
+    meaning = first.weight_type
     rows += f", weighted by {phrases.WEIGHTS[meaning]}" if meaning else ""
     rows += "; rates per unit of exposure" * (design.exposure is not None)
-    kind = "a generalized additive" if family.link.ratio else "an additive"
+    kind = "a generalized additive" if family.has_link else "an additive"
     sentences = [
         f"{phrases.bare(design.response)} was fitted{each} by {kind} model with "
         f"{'smooths' if design.smooths[1:] else 'a smooth'} of {smooths}{linear * bool(terms)} "
         f"({rows}), using loesskit {__version__}.",
-        f"Smoothing was by {family.method(f'local {joined(list(degrees))}')}.",
+        f"Smoothing was by {family.method(f'local {joined(list(degrees))}')}, with each smoother "
+        "expressed as a basis and a penalty, and all terms fitted together.",
     ]
     if design.linear is not None:
-        sentences.append("Coefficients were estimated from partial residuals (Speckman 1988).")
-    for smooth, own, edf in zip(design.smooths, first.smooths, first.fit.state.system.edf):
+        sentences.append(
+            "Coefficients came from a fit with less smoothing, so that they take no bias from it."
+        )
+    for smooth, own, edf in zip(design.smooths, first.smooths, first.fit.smooth_edf):
         giving = "" if settings.by else f", giving {edf:.1f} effective degrees of freedom"
         how = f"set to {own.units.argument(own.fit.size)}"
         if own.fit.selection:
@@ -118,13 +129,11 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
     return " ".join([*sentences, *dict.fromkeys(map(_noise, analyses)), phrases.BANDS])
 
 
-def _on_link(analysis: AdditiveAnalysis) -> str:
-    link = analysis.family.link
-    return f" on the {link.name} scale" if link.ratio else ""
-
-
 def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
     table, tests = analysis.coefficients, analysis.tests
+    # A factor of very many levels has a test below, and its coefficients are in `params`.
+    many = [own + 1 for own in analysis.linear_terms.values() if len(own) > MOST_COEFFICIENTS]
+    table = table.iloc[np.delete(np.arange(len(table)), np.concatenate([np.arange(0), *many]))]
     # Each t has degrees of freedom of its own. Where they are few, a large t has a large p-value.
     is_t = not np.isinf(table["df"]).all()
     rows = [
@@ -133,7 +142,7 @@ def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
     ]
     headers = ["", "Estimate", "Std. Error"]
     headers += ["t value", "Df", "Pr(>|t|)"] if is_t else ["z value", "Pr(>|z|)"]
-    yield Section(f"Coefficients{whose}{_on_link(analysis)}", rows, headers)
+    yield Section(f"Coefficients{whose}{analysis.family.link.on_scale}", rows, headers)
 
     cells = [
         [name, f"{edf:.2f}", number(f), f"{df:.2f}" if df == df else "NA", *map(p_value, pvalues)]
@@ -150,32 +159,8 @@ def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
         yield Section(title, wide, ["", *headers[2:5]])
 
 
-def _headline(analysis: AdditiveAnalysis) -> Iterator[Row]:
-    design, first, family = analysis.design, analysis.smooths[0], analysis.family
-    dropped = {
-        "dropped for missing values": len(design.index) - len(design.y),
-        "with zero weight": first.idle_rows,
-    }
-    yield "Number of Observations", rows_used(len(analysis.sample), dropped)
-    if first.clusters:
-        yield "Number of Clusters", f"{first.clusters}"
-    if family.link.ratio:
-        yield "Residual Deviance", number(analysis.fit.deviance, 5)
-    elif analysis.settings.quantile:
-        yield "Mean Check Loss", number(analysis.fit.deviance / analysis.sample.total_weight)
-    else:
-        at_mean = " (at the mean weight)" * (first.weight_type not in (None, "frequency"))
-        yield family.scale_name, number(analysis.spread) + at_mean
-
-
-def _figures(analysis: AdditiveAnalysis) -> Iterator[Row]:
-    fit, family = analysis.fit, analysis.family
-    yield "Effective degrees of freedom (edf)", f"{fit.edf:.2f}"
-    yield "Residual degrees of freedom", f"{fit.df_resid:.2f}"
-    if family.link.ratio:
-        yield "Null deviance", number(fit.null_deviance, 5)
-        yield "Dispersion", f"{number(fit.scale)} ({'fixed' if fit.scale == 1 else 'estimated'})"
-    yield family.explained_name, number(fit.rsquared)
+def _headline(analysis: AdditiveAnalysis) -> list[Row]:
+    return [*describe.counts(analysis), *describe.misfit(analysis)]
 
 
 def _controls(analysis: AdditiveAnalysis) -> Iterator[Row]:
@@ -190,24 +175,35 @@ def _controls(analysis: AdditiveAnalysis) -> Iterator[Row]:
     yield "family", family.label if family.pools or family.is_kinked else family.name
     if analysis.design.response_scale.is_time:
         yield "response", "measured in days"
-    if meaning := analysis.smooths[0].weight_type:
+    if meaning := analysis.weight_type:
         yield "weights", f"read as {phrases.WEIGHTS[meaning]}"
 
 
 def _cautions(analysis: AdditiveAnalysis) -> Iterator[str]:
-    if 0 < (clusters := analysis.smooths[0].clusters) < notes.FEW_CLUSTERS:
-        yield f"With only {clusters} clusters, the standard errors, bands and tests are rough."
+    yield from filter(None, [analysis.separation])
+    yield from analysis.family.cautions(len(analysis.sample))
+    if pairs := [f"{a} and {b}" for a, b in analysis.overlaps[:MOST_OVERLAPS]]:
+        yield (
+            f"These terms overlap: {'; '.join(pairs)}. One is nearly a function of the other, so "
+            "their sum is known better than either."
+        )
+    if 0 < analysis.clusters < notes.FEW_CLUSTERS:
+        yield f"With only {analysis.clusters} clusters, the errors, bands and tests are rough."
 
 
 def _noise(analysis: AdditiveAnalysis) -> str:
-    return f"Standard errors {analysis.covariance.words()}."
-
-
-def _quantiles(analysis: AdditiveAnalysis) -> np.ndarray:
-    resid = analysis.fit.pearson
-    if not analysis.family.link.ratio:  # At the mean weight, so that they are in y's own units.
-        resid = resid / np.sqrt(analysis.sample.total_weight / len(resid))
-    return np.quantile(resid, list(QUANTILES.values()))
+    covariance, found = analysis.covariance, ", and for ".join(analysis.findings)
+    if analysis.sample.strata is not None:
+        how = "are those of a stratified sample of clusters"
+    elif analysis.clusters:
+        how = f"allow for {found}, with Bell and McCaffrey's small-sample correction"
+    elif covariance.is_sandwich:
+        how = f"are of the sandwich type (HC2), and allow for {found or 'unequal variance'}"
+    elif covariance.along:
+        how = f"allow for {found}"
+    else:
+        how = "take the errors to be independent, with the variance that the family implies"
+    return f"Standard errors {how}."
 
 
 def _frame(analyses: Sequence[AdditiveAnalysis], index: pd.Index | None = None) -> pd.DataFrame:
@@ -215,22 +211,8 @@ def _frame(analyses: Sequence[AdditiveAnalysis], index: pd.Index | None = None) 
 
 
 def _numbers(analysis: AdditiveAnalysis) -> dict[str, Any]:
-    design, fit, first = analysis.design, analysis.fit, analysis.smooths[0]
-    found = {
-        "nobs": len(analysis.sample),
-        "n_missing": len(design.index) - len(design.y),
-        "n_zero_weight": first.idle_rows,
-        "n_clusters": first.clusters or None,
-        "weight_type": first.weight_type,
-        "family": analysis.family.name,
-        "resid_sd": analysis.spread,
-        "sigma": np.sqrt(fit.scale),
-        "noise": analysis.covariance.words(),
-    }
-    for name in ("edf", "df_resid", "scale", "deviance", "null_deviance", "rsquared"):
-        found[name] = getattr(fit, name)
-    found |= {f"resid_{name}": value for name, value in zip(QUANTILES, _quantiles(analysis))}
+    found = figures.of_rows(analysis) | figures.of_model(analysis)
     for table in (analysis.tests, analysis.coefficients.drop(columns="df")):
-        for term, row in table.iterrows():
-            found |= {f"{term}_{name}": value for name, value in row.dropna().items()}
+        for term, *row in table.itertuples():
+            found |= {f"{term}_{name}": v for name, v in zip(table, row) if not np.isnan(v)}
     return found

@@ -9,8 +9,8 @@ import pandas as pd
 
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.model import FittedModel
 from loesskit.errors import listing
-from loesskit.families.quantile_curves import QuantileCurve
 from loesskit.inference.comparison import FTest
 from loesskit.report import figures, notes, phrases
 from loesskit.report.phrases import number, p_value
@@ -36,7 +36,7 @@ def brief(analysis: Analysis) -> Summary:
 def full(analysis: Analysis) -> Summary:
     if analysis.design.classes is None:
         overview = Section("", [*_headline(analysis), *_figures(analysis)])
-        sections = [_quantiles(analysis), overview, *_tests(analysis)]
+        sections = [residual_section(analysis), overview, *_tests(analysis)]
     else:
         sections = [Section("", _headline(analysis)), *_confusion(analysis)]
     if (weights := analysis.feature_weights) is not None:
@@ -64,11 +64,11 @@ def groups(
     used = sum(len(analysis.sample) for analysis in every)
     dropped = rows - sum(len(a.design.y) - a.idle_rows for a in every)
     observations = ("Number of Observations", rows_used(used, {"dropped": dropped}))
-    counts = [observations, ("Number of Groups", f"{len(every)}")]
+    totals = [observations, ("Number of Groups", f"{len(every)}")]
     if first.clusters:
         clusters = np.unique(np.hstack([analysis.sample.clusters for analysis in every]))  # type: ignore[misc]
-        counts.append(("Number of Clusters", f"{len(clusters)}"))
-    sections = [Section("", counts), _group_table(analyses)]
+        totals.append(("Number of Clusters", f"{len(clusters)}"))
+    sections = [Section("", totals), _group_table(analyses)]
     if not np.isnan(test.p):
         row = row_of_test("all groups have the same curve", test)
         sections.append(Section("Approximate test", [row], TEST_HEADERS))
@@ -120,25 +120,32 @@ def anova(table: pd.DataFrame) -> Summary:
 
 
 def _headline(analysis: Analysis) -> list[Row]:
-    design, curve, family = analysis.design, analysis.curve, analysis.family
-    dropped = {
-        "dropped for missing values": len(design.index) - len(design.y),
-        "with zero weight": analysis.idle_rows,
-    }
-    rows = [("Number of Observations", rows_used(len(analysis.sample), dropped))]
-    if design.classes is not None:
+    if (classes := analysis.design.classes) is not None:
         error = ("Leave-one-out Error Rate", number(analysis.confusion[1], 3))
-        return [*rows, ("Number of Classes", f"{len(design.classes)}"), error]
-    rows += [("Number of Clusters", f"{analysis.clusters}")] * bool(analysis.clusters)
-    rows.append(("Equivalent Number of Parameters", f"{curve.freedom.enp:.2f}"))
-    if family.link.ratio:
-        return [*rows, ("Residual Deviance", number(curve.deviance, 5))]
-    if isinstance(curve, QuantileCurve):
-        below = f"{curve.share_below:.3f} (for the {curve.family.quantile:g} quantile)"
-        loss = number(curve.deviance / analysis.sample.total_weight)
-        return [*rows, ("Share of Rows Below the Curve", below), ("Mean Check Loss", loss)]
-    at_mean = " (at the mean weight)" * (analysis.weight_type not in (None, "frequency"))
-    return [*rows, (family.scale_name, number(analysis.spread) + at_mean)]
+        return [*counts(analysis), ("Number of Classes", f"{len(classes)}"), error]
+    enp = ("Equivalent Number of Parameters", f"{analysis.curve.freedom.enp:.2f}")
+    return [*counts(analysis), enp, *misfit(analysis)]
+
+
+def counts(model: FittedModel) -> Iterator[Row]:
+    dropped = {
+        "dropped for missing values": len(model.design.index) - len(model.design.y),
+        "with zero weight": model.idle_rows,
+    }
+    yield "Number of Observations", rows_used(len(model.sample), dropped)
+    if model.clusters:
+        yield "Number of Clusters", f"{model.clusters}"
+
+
+def misfit(model: FittedModel) -> Iterator[Row]:
+    is_weighted = model.weight_type not in (None, "frequency")
+    for name, value in model.statistics.misfit().items():
+        at_mean = " (at the mean weight)" * (is_weighted and name == model.family.scale_name)
+        yield name, figure(name, value) + at_mean
+
+
+def figure(name: str, value: float) -> str:
+    return number(value, 5 if name.lower().endswith("deviance") else 4)
 
 
 def rows_used(used: int, others: Mapping[str, int]) -> str:
@@ -146,34 +153,32 @@ def rows_used(used: int, others: Mapping[str, int]) -> str:
     return f"{used} ({listed})" if listed else f"{used}"
 
 
+def details(model: FittedModel, edf_name: str) -> Iterator[Row]:
+    statistics = model.statistics
+    yield edf_name, f"{statistics.edf:.2f}"
+    yield "Residual degrees of freedom", f"{statistics.df_resid:.2f}"
+    yield from ((name, figure(name, value)) for name, value in statistics.details().items())
+
+
 def _figures(analysis: Analysis) -> Iterator[Row]:
-    curve, family = analysis.curve, analysis.family
-    yield "Trace of smoother matrix (edf)", f"{curve.linear.edf:.2f}"
-    yield "Residual degrees of freedom", f"{curve.freedom.df_resid:.2f}"
-    if family.link.ratio:
-        fixed = np.isinf(curve.scale_df)
-        yield "Null deviance", number(curve.null_deviance, 5)
-        yield "Dispersion", f"{number(curve.scale)} ({'fixed' if fixed else 'estimated'})"
-    yield family.explained_name, number(curve.rsquared)
-    if isinstance(curve, QuantileCurve):  # Its criteria are not on the scale of its loss.
-        return
-    name = phrases.gcv_name(analysis)[0]
-    yield name[0].upper() + name[1:], number(curve.scores.gcv, 5)
-    yield "AICc", number(curve.scores.aicc, 5)
-    yield "LOOCV", number(analysis.fit.loocv, 5)
+    yield from details(analysis, "Trace of smoother matrix (edf)")
+    if analysis.statistics.shows_criteria:
+        name, scores = phrases.gcv_name(analysis)[0], analysis.statistics.scores
+        yield name[0].upper() + name[1:], number(scores.gcv, 5)
+        yield "AICc", number(scores.aicc, 5)
+        yield "LOOCV", number(analysis.loocv, 5)
 
 
-def _quantiles(analysis: Analysis) -> Section:
-    quantiles = figures.residual_quantiles(analysis)
+def residual_section(model: FittedModel) -> Section:
+    quantiles = figures.residual_quantiles(model)
     headers = ["", "Min", "1Q", "Median", "3Q", "Max"]
-    return Section(f"{phrases.residual(analysis)}s", [["", *map(number, quantiles)]], headers)
+    return Section(f"{phrases.residual(model)}s", [["", *map(number, quantiles)]], headers)
 
 
 def _tests(analysis: Analysis) -> Iterator[Section]:
-    link = analysis.family.link
-    scale = f" on the {link.name} scale" if link.ratio else ""
+    scale = analysis.family.link.on_scale
     names = {"constant": "against a constant", "linear": f"against a linear fit{scale}"}
-    tests = analysis.tests if analysis.curve.has_freedom else {}
+    tests = analysis.tests if analysis.statistics.has_freedom else {}
     rows = [row_of_test(names[name], test) for name, test in tests.items() if not np.isnan(test.p)]
     if rows:
         title = f"Approximate tests{', allowing for the search' * bool(analysis.fit.selection)}"
@@ -242,13 +247,8 @@ def _group_figures(analysis: Analysis) -> dict[str, str]:
     cells[analysis.units.name] = phrases.size(analysis)
     if analysis.design.classes is not None:
         return cells | {"error rate": number(analysis.confusion[1], 3)}
-    curve = analysis.curve
-    cells |= {"edf": f"{curve.linear.edf:.2f}", "enp": f"{curve.freedom.enp:.2f}"}
-    if isinstance(curve, QuantileCurve):
-        return cells | {"below": f"{curve.share_below:.3f}", "explained": f"{curve.rsquared:.3f}"}
-    if analysis.family.link.ratio:
-        return cells | {
-            "deviance": number(curve.deviance, 5),
-            "explained": f"{curve.rsquared:.3f}",
-        }
-    return cells | {"sigma": number(analysis.spread), "R-squared": f"{curve.rsquared:.3f}"}
+    statistics = analysis.statistics
+    cells |= {"edf": f"{analysis.edf:.2f}", "enp": f"{analysis.curve.freedom.enp:.2f}"}
+    name, value = next(iter(statistics.misfit().items()))
+    short, explained = statistics.short_names
+    return cells | {short: figure(name, value), explained: f"{statistics.rsquared:.3f}"}

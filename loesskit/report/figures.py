@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.model import FittedModel
 from loesskit.fitting.sizes import Span
 from loesskit.inference.comparison import NO_TEST, FTest
 from loesskit.report import phrases
@@ -26,25 +27,8 @@ def by_group(analyses: Mapping[Hashable, Analysis], test: FTest) -> pd.DataFrame
     return frame if first.design.classes is not None else frame.assign(**_test("groups", test))
 
 
-def residual_quantiles(analysis: Analysis) -> np.ndarray:
-    resid = analysis.curve.pearson
-    if not analysis.family.link.ratio:  # At the mean weight, so that they are in y's own units.
-        resid = resid / np.sqrt(analysis.sample.total_weight / len(resid))
-    return np.quantile(resid, list(QUANTILES.values()))
-
-
-def residual_sd(analysis: Analysis) -> float:
-    if not (analysis.family.link.ratio or analysis.settings.quantile):
-        return analysis.spread
-    design, rows, weights = analysis.design, analysis.sample.order, analysis.sample.weights
-    amount = 1.0 if design.exposure is None else design.exposure[rows]
-    mean = np.average(np.square(design.y - analysis.fitted)[rows], weights=weights / amount)
-    left = analysis.curve.freedom.delta1
-    return float(np.sqrt(mean * len(rows) / left)) if left else np.nan
-
-
-def noise_findings(analysis: Analysis) -> tuple[str, ...]:
-    return tuple(analysis.noise.findings()) if analysis.curve.has_freedom else ()
+def residual_quantiles(model: FittedModel) -> np.ndarray:
+    return np.quantile(model.statistics.shown_resid, list(QUANTILES.values()))
 
 
 def neighbors(analysis: Analysis) -> int | None:
@@ -59,14 +43,33 @@ def bandwidth(analysis: Analysis) -> Any:
     return None if size.by_count else analysis.units.restore(np.array([size.value])).tolist()[0]
 
 
-def of_curve(analysis: Analysis) -> dict[str, Any]:
-    design, curve, settings = analysis.design, analysis.curve, analysis.settings
+def of_rows(model: FittedModel) -> dict[str, Any]:
+    return {
+        "nobs": len(model.sample),
+        "n_missing": len(model.design.index) - len(model.design.y),
+        "n_zero_weight": model.idle_rows,
+        "n_clusters": model.clusters or None,
+        "weight_type": model.weight_type,
+    }
+
+
+def of_model(model: FittedModel) -> dict[str, Any]:
+    statistics = model.statistics
     found = {
-        "nobs": len(analysis.sample),
-        "n_missing": len(design.index) - len(design.y),
-        "n_zero_weight": analysis.idle_rows,
-        "n_clusters": analysis.clusters or None,
-        "weight_type": analysis.weight_type,
+        "family": model.family.name,
+        "resid_sd": model.resid_sd,
+        "sigma": statistics.scale**0.5,
+    }
+    for name in ("edf", "df_resid", "scale", "deviance", "null_deviance", "rsquared"):
+        found[name] = getattr(statistics, name)
+    found |= {"gcv": statistics.scores.gcv, "aicc": statistics.scores.aicc, "loocv": model.loocv}
+    found |= {f"resid_{k}": value for k, value in zip(QUANTILES, residual_quantiles(model))}
+    return found | {"noise": phrases.joined(model.findings)}
+
+
+def of_curve(analysis: Analysis) -> dict[str, Any]:
+    design, settings = analysis.design, analysis.settings
+    found = of_rows(analysis) | {
         "span": analysis.fit.span,
         "neighbors": neighbors(analysis),
         "bandwidth": bandwidth(analysis),
@@ -78,25 +81,10 @@ def of_curve(analysis: Analysis) -> dict[str, Any]:
     }
     if design.classes is not None:
         return found | {"n_classes": len(design.classes), "loocv": analysis.confusion[1]}
-    found |= {
-        "family": analysis.family.name,
-        "edf": curve.linear.edf,
-        "enp": curve.freedom.enp,
-        "df_resid": float(curve.freedom.df_resid),
-        "resid_sd": residual_sd(analysis),
-        "sigma": np.sqrt(curve.scale),
-        "scale": curve.scale,
-        "deviance": curve.deviance,
-        "null_deviance": curve.null_deviance,
-        "rsquared": curve.rsquared,
-        "gcv": float(curve.scores.gcv),
-        "aicc": float(curve.scores.aicc),
-        "loocv": analysis.fit.loocv,
-    }
-    found |= {f"resid_{k}": value for k, value in zip(QUANTILES, residual_quantiles(analysis))}
+    found |= of_model(analysis) | {"enp": analysis.curve.freedom.enp}
     for name in ("constant", "linear"):
-        found |= _test(name, analysis.tests[name] if curve.has_freedom else NO_TEST)
-    return found | {"noise": phrases.joined(noise_findings(analysis))}
+        found |= _test(name, analysis.tests[name] if analysis.statistics.has_freedom else NO_TEST)
+    return found
 
 
 def _test(name: str, test: FTest) -> dict[str, float]:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from loesskit.analysis.fitted import Analysis
 from loesskit.errors import count
-from loesskit.families.quantile import Quantile
 from loesskit.report import phrases
 
-FEW_CLUSTERS, FEW_TAIL_ROWS = 10, 5
+FEW_CLUSTERS = 10
 _EDGES = {
     "narrowest": "The choice is the narrowest window that the search allows. The curve may be "
     "following noise, or have detail that the data cannot resolve.",
@@ -32,13 +31,8 @@ def cautions(analysis: Analysis) -> Iterator[str]:
         )
     if analysis.design.classes is not None:
         return
-    family, rows = analysis.family, len(analysis.sample)
-    if isinstance(family, Quantile) and round(family.tail * rows, 6) < FEW_TAIL_ROWS:
-        yield (
-            f"Of {rows:,} rows, only about {family.tail * rows:.2g} can be expected beyond "
-            f"{phrases.quantile_name([family.quantile])}, so its curve and band are rough."
-        )
-    if not analysis.curve.has_freedom:
+    yield from analysis.family.cautions(len(analysis.sample))
+    if not analysis.statistics.has_freedom:
         yield "The fit leaves no residual degrees of freedom, so it has no bands or tests."
     elif 0 < analysis.clusters < FEW_CLUSTERS:
         yield f"With only {analysis.clusters} clusters, the bands and tests are rough."
@@ -51,7 +45,7 @@ def remarks(analysis: Analysis) -> Iterator[str]:
     selection = analysis.fit.selection
     if selection and selection.held_out:
         yield f"Block CV left out the {count(selection.held_out, 'row')} nearest to each point."
-    if analysis.design.classes is not None or not analysis.curve.has_freedom:
+    if analysis.design.classes is not None or not analysis.statistics.has_freedom:
         return
     if analysis.clusters or not analysis.noise.is_notable:
         yield noise(analysis)
@@ -67,7 +61,7 @@ def noise(analysis: Analysis) -> str:
     followers = "The window, bands and tests" if analysis.fit.found else "The bands and tests"
     if analysis.clusters:
         return f"{followers} allow for {found}."
-    if isinstance(analysis.family, Quantile) and not analysis.noise.is_dependent:
+    if analysis.settings.quantile and not analysis.noise.is_dependent:
         return f"{followers} allow for the local density at the quantile, in independent rows."
     if not found:
         alike = (

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.model import FittedModel
+from loesskit.analysis.smooth import FittedSmooth
 from loesskit.analysis.window import widths_along
 from loesskit.design.terms import Smooth
 from loesskit.errors import count
@@ -82,7 +84,7 @@ def quantile_name(quantiles: Sequence[float]) -> str:
     return f"the {joined([f'{q:g}' for q in quantiles])} quantile{'s' * (len(quantiles) > 1)}"
 
 
-def call(analysis: Analysis) -> str:
+def call(analysis: FittedModel) -> str:
     options = "".join(f", {name}={text}" for name, text in analysis.settings.given.items())
     design, preset = analysis.design, analysis.settings.preset
     if preset == "smooth":
@@ -92,27 +94,28 @@ def call(analysis: Analysis) -> str:
     return f"{preset}({design.formula!r}{options})"
 
 
-def criterion(analysis: Analysis) -> tuple[str, str]:
+def criterion(analysis: FittedSmooth) -> tuple[str, str]:
     """The short and the long name of what the search minimised."""
     name = analysis.settings.criterion
     return gcv_name(analysis) if name == "gcv" else CRITERIA[name]
 
 
-def gcv_name(analysis: Analysis) -> tuple[str, str]:
-    short, long = analysis.family.gcv_name
-    if analysis.family.has_own_scale and analysis.curve.scale != 1:
+def gcv_name(analysis: FittedSmooth) -> tuple[str, str]:
+    family = analysis.fit.problem.family
+    short, long = family.gcv_name
+    if family.has_own_scale and analysis.fit.curve.statistics.scale != 1:
         return f"scaled {short}", long.replace("the ", "the scaled ", 1)
     return short, long
 
 
-def residual(analysis: Analysis) -> str:
+def residual(analysis: FittedModel) -> str:
     """What kind of residual the reports show."""
     name = analysis.family.residual_name
     weighted = name == "Residual" and analysis.weight_type not in (None, "frequency")
     return "Weighted residual" if weighted else name
 
 
-def size(analysis: Analysis) -> str:
+def size(analysis: FittedSmooth) -> str:
     """The window's size, without its name."""
     if isinstance(widths := analysis.settings.size, dict):
         return ", ".join(f"{name} {_plain(width)}" for name, width in widths.items())
@@ -121,19 +124,19 @@ def size(analysis: Analysis) -> str:
     return analysis.units.text(analysis.fit.size)
 
 
-def size_details(analysis: Analysis) -> str:
+def size_details(analysis: FittedSmooth) -> str:
     """The window's size, with the rows that it holds and how it came about."""
     fit = analysis.fit
     by_span = isinstance(fit.size, Span) and not fit.found
-    rows = count(analysis.curve.smoother.model.neighbors or 0, "row") if by_span else ""
+    rows = count(fit.curve.smoother.model.neighbors or 0, "row") if by_span else ""
     listed = "; ".join(filter(None, [rows, origin(analysis)]))
     return size(analysis) + (f" ({listed})" if listed else "")
 
 
-def origin(analysis: Analysis) -> str:
+def origin(analysis: FittedSmooth) -> str:
     """How the size came about, if the caller did not give it."""
     fit = analysis.fit
-    if fit.found and analysis.curve.linear.edf < len(fit.problem.terms) - 0.3:
+    if fit.found and analysis.edf < len(fit.problem.terms) - 0.3:
         return "automatic; smoother than any one span"
     if fit.found:
         return "automatic; the one span of equal edf" if fit.varies else "automatic"
@@ -146,7 +149,7 @@ def origin(analysis: Analysis) -> str:
     return f"chosen by {criterion(analysis)[0]}"
 
 
-def variation(analysis: Analysis) -> str:
+def variation(analysis: FittedSmooth) -> str:
     """How a window that varies does so, by the share of the rows that it holds."""
     x, radius, shares = widths_along(analysis)
     least, most = (
@@ -178,18 +181,18 @@ def methods(analyses: Sequence[Analysis]) -> str:
         f"({'; '.join([*_details(analyses), rows])}), using loesskit {__version__}.",
         _window(first),
     ]
-    if design.classes is None and first.curve.has_freedom:
+    if design.classes is None and first.statistics.has_freedom:
         sentences += [_noise(analyses), BANDS]
     return " ".join(sentences)
 
 
 BANDS = (
-    "Confidence bands are pointwise unless stated otherwise, and are widened for smoothing bias by "
-    "the local distance to a less smooth fit."
+    "Confidence bands are pointwise unless stated otherwise, and allow for smoothing bias as "
+    "well as for the noise."
 )
 
 
-def smoother_details(analysis: Analysis) -> list[str]:
+def smoother_details(analysis: FittedSmooth) -> list[str]:
     """The options that each smooth of a formula can have for itself."""
     settings, design = analysis.settings, analysis.design
     scaled = settings.normalize and settings.metric not in ("rank", "mahalanobis")
@@ -243,7 +246,7 @@ def _window(analysis: Analysis) -> str:
     else:
         text = f"The {name} was {size(analysis)}"
     if not settings.by and analysis.design.classes is None:
-        text += f", giving {analysis.curve.linear.edf:.1f} effective degrees of freedom"
+        text += f", giving {analysis.edf:.1f} effective degrees of freedom"
     return text + "." + " The degree was lowered where the data were thin." * bool(fit.found)
 
 
@@ -256,7 +259,7 @@ def _noise(analyses: Sequence[Analysis]) -> str:
             f"Standard errors are clustered by {name}{number_of}, with Bell and McCaffrey's "
             "small-sample correction."
         )
-    found = [text for a in analyses if a.curve.has_freedom for text in a.noise.findings()]
+    found = [text for a in analyses if a.statistics.has_freedom for text in a.noise.findings()]
     # The figures in brackets differ from group to group, and a quantile's are not those of y.
     if first.settings.by or first.settings.quantile:
         found = list(dict.fromkeys(text.partition(" (")[0] for text in found))

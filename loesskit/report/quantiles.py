@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from loesskit.errors import listing
@@ -53,15 +52,13 @@ def _headers(groups: Grouped) -> list[str]:
 
 
 def _figures(analysis: Any) -> dict[str, Any]:
-    sample, family, design = analysis.sample, analysis.family, analysis.design
-    resid = (design.y - analysis.fitted)[sample.order]
-    loss, least = np.average(family.loss(resid), weights=sample.weights), family.least_loss(sample)
+    statistics = analysis.statistics
     return {
-        "nobs": len(sample),
-        "edf": analysis.fit.edf if design.is_additive else analysis.curve.linear.edf,
-        "share_below": np.average(resid < 0, weights=sample.weights),
-        "check_loss": loss,
-        "rsquared": 1 - loss / least if least else 1.0,
+        "nobs": len(analysis.sample),
+        "edf": statistics.edf,
+        "share_below": statistics.share_below,
+        "check_loss": statistics.deviance / analysis.sample.total_weight,
+        "rsquared": statistics.rsquared,
     }
 
 
@@ -82,7 +79,7 @@ def _tests(groups: Grouped) -> Iterator[Section]:
     rows = [
         [*names, *(p_value(analysis.tests[name].p) for name in ("constant", "linear"))]
         for names, analysis in _each(groups)
-        if analysis.curve.has_freedom
+        if analysis.statistics.has_freedom
     ]
     if rows:
         headers = [*_headers(groups), "against a constant", "against a linear fit"]

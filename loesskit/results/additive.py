@@ -1,27 +1,23 @@
 """The results of a model with several smooths or with linear terms."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from loesskit.analysis import effects
-from loesskit.analysis.additive import analyse_additive
+from loesskit.additive.linear import MOST_COLUMNS
+from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions, band_frame
-from loesskit.analysis.comparisons import grid_through, reference_point
-from loesskit.analysis.new_rows import Rows
+from loesskit.analysis.covariates import linear_effect
+from loesskit.analysis.curves import Along
 from loesskit.analysis.units import as_response, with_per
-from loesskit.analysis.whole import whole
-from loesskit.design.frame import Design
-from loesskit.progress import long_job
-from loesskit.report import additive as report
-from loesskit.report.summary import Summary
-from loesskit.results.additive_plots import AdditivePlots
-from loesskit.results.prediction import Influence, Prediction
-from loesskit.results.regression import Derivative
-from loesskit.settings import Settings, flag
+from loesskit.errors import LoessError
+from loesskit.inference.multipliers import multiplier
+from loesskit.results.regression import Derivative, RegressionResults
+from loesskit.settings import probability
 
 
-class AdditiveResults(AdditivePlots):
+class AdditiveResults(RegressionResults):
     """A fitted additive model, as `loess` returns it for a formula with several terms.
 
     It is read-only. Series of rows are on the data's index, with NaN on dropped rows. Each smooth
@@ -35,141 +31,79 @@ class AdditiveResults(AdditivePlots):
     {'Intercept': 21.0, 'drv[T.f]': 4.0, 'drv[T.r]': 4.0}
     """
 
-    def __init__(self, design: Design, settings: Settings) -> None:
-        vars(self)["_analysis"] = analyse_additive(design, settings)
+    _analysis: AdditiveAnalysis
 
-    def summary(self) -> Summary:
-        """Report the coefficients, each smooth's edf and tests, and the fit as a whole.
+    @property
+    def params(self) -> pd.Series:
+        """The intercept and the linear terms' coefficients, on the link scale."""
+        return self._column("estimate")
 
-        Returns
-        -------
-        Summary
-            It prints as text, and has `as_html`, `as_latex`, `to_frame` and `methods_text`.
+    @property
+    def bse(self) -> pd.Series:
+        """Their standard errors, under the noise that was found."""
+        return self._column("se")
 
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> print(lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg")).summary())
-        Call:
-        loess('hwy ~ lo(displ) + drv')
-        ...
-        """
-        with long_job("Summary", self._analysis.settings.progress):
-            return report.full(self._analysis)
+    @property
+    def tvalues(self) -> pd.Series:
+        """Each coefficient over its standard error."""
+        return self._column("t")
 
-    def predict(
-        self,
-        newdata: Any = None,
-        *,
-        derivative: Derivative = 0,
-        per: Any = None,
-        extrapolate: bool = True,
-    ) -> pd.Series:
-        """Evaluate the model at whole rows.
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided, from a t distribution with each standard error's degrees of freedom."""
+        return self._column("pvalue")
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Give the coefficients' confidence intervals.
 
         Parameters
         ----------
-        newdata : DataFrame or mapping, optional
-            All the columns that the terms read. By default, the data of the fit.
-        derivative, per
-            As for `LoessResults.predict`. A derivative adds up all the smooths of that predictor.
-        extrapolate : bool, default True
-            If False, the result is NaN where any smooth's predictor lies outside the data.
-
-        Returns
-        -------
-        pandas.Series
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> fit = lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"))
-        >>> fit.predict({"displ": [3, 3], "drv": ["4", "f"]}).diff().round().tolist()
-        [nan, 4.0]
-        """
-        is_plain = isinstance(derivative, int) and derivative == 0 and per is None
-        if flag("extrapolate", extrapolate) and newdata is None and is_plain:
-            return self.fittedvalues.rename("fit")
-        rows = Rows(
-            self._analysis, newdata, BandOptions(derivative=with_per(derivative, per)), extrapolate
-        )
-        values = pd.Series(rows.fit * rows.exposure, rows.query.frame.index, name="fit")
-        return values if rows.is_derivative else as_response(self._analysis.design, values)
-
-    def get_prediction(
-        self, newdata: Any = None, weights: Any = None, *, method: str = "corrected"
-    ) -> Prediction:
-        """Predict at whole rows, with intervals for the mean and for a new observation.
-
-        Parameters
-        ----------
-        newdata, weights, method
-            As for `LoessResults.get_prediction`.
-
-        Returns
-        -------
-        Prediction
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> fit = lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"))
-        >>> fit.get_prediction({"displ": [3], "drv": ["f"]}).summary_frame().shape
-        (1, 6)
-        """
-        return _RowPrediction(Rows(self._analysis, newdata, BandOptions(method=method)), weights)
-
-    def confidence_band(
-        self,
-        newdata: Any = None,
-        *,
-        term: str | None = None,
-        level: float = 0.95,
-        method: str = "corrected",
-        simultaneous: bool = False,
-        derivative: Derivative = 0,
-        per: Any = None,
-    ) -> pd.DataFrame:
-        """Give the band of the adjusted curve, or of the fit at whole rows.
-
-        The adjusted curve is the mean response if every row were moved to a point of the smooth,
-        and kept its other terms. Its table names those in ``attrs["averaged_over"]``.
-
-        Parameters
-        ----------
-        newdata : DataFrame, mapping or values, optional
-            Whole rows give the fit at each. The smooth's columns alone give the adjusted curve
-            there. By default, that curve is given on a grid.
-        term : str, optional
-            The smooth along which the adjusted curve runs, if there are several.
-        level, method, simultaneous, derivative, per
-            As for `LoessResults.confidence_band`.
+        alpha : float, default 0.05
+            One minus the level.
 
         Returns
         -------
         pandas.DataFrame
-            The points' columns, `fit`, `se`, `lower` and `upper`, on the scale of the response.
+            As in statsmodels, the lower limits are in column 0 and the upper ones in column 1.
 
         Examples
         --------
         >>> import loesskit as lk
-        >>> band = lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg")).confidence_band()
-        >>> list(band), band.attrs
-        (['displ', 'fit', 'se', 'lower', 'upper'], {'averaged_over': ['drv']})
+        >>> lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg")).conf_int().shape
+        (3, 2)
         """
-        analysis, options = (
-            self._analysis,
-            BandOptions(level, method, simultaneous, with_per(derivative, per)),
-        )
-        if term is None and analysis.are_whole_rows(newdata):
-            rows = Rows(analysis, newdata, options)
-            band = band_frame(rows.frame, rows.table(level) * rows.exposure)
-            return band if derivative else as_response(analysis.design, band)
-        smooth = analysis.smooth(term, "Without whole rows as newdata, the band")
-        query = analysis.points(smooth, newdata)
-        band = band_frame(query.frame, effects.adjusted(analysis, smooth, query, options))
-        band.attrs["averaged_over"] = analysis.others(smooth)
-        return band if derivative else as_response(analysis.design, band)
+        half = multiplier(probability("alpha", alpha), self._column("df").to_numpy()) * self.bse
+        return pd.DataFrame({0: self.params - half, 1: self.params + half})
+
+    def cov_params(self) -> pd.DataFrame:
+        """Give the coefficients' covariance matrix.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg")).cov_params().shape
+        (3, 3)
+        """
+        if len(names := self.params.index) > MOST_COLUMNS:
+            raise LoessError(
+                f"There are {len(names):,} coefficients, and their covariance matrix is given for "
+                f"at most {MOST_COLUMNS:,}. Their standard errors are in bse."
+            )
+        loadings = self._analysis.param_estimates.loadings()[0]
+        return pd.DataFrame(loadings @ loadings.T, names, names)
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """Whether each term adds anything to the others: `edf`, `F`, `df` and `pvalue`.
+
+        For a smooth, `nonlinear_pvalue` tests it against a straight line on the link scale. The
+        tests allow for the choice of windows and for the noise that was found.
+        """
+        return self._analysis.tests.copy()
 
     def effect(
         self,
@@ -208,82 +142,66 @@ class AdditiveResults(AdditivePlots):
         >>> list(fit.effect("lo(Wind)"))
         ['Wind', 'fit', 'se', 'lower', 'upper']
         """
-        analysis, options = (
+        model, options = (
             self._analysis,
             BandOptions(level, method, simultaneous, with_per(derivative, per)),
         )
-        term = analysis.smooth(name, "An effect", "") if name is None else analysis.term(name)
+        term = model.smooth(name, "An effect", "") if name is None else model.term(name)
         if isinstance(term, str):
-            band = effects.linear_effect(analysis, term, options, newdata)
+            band = linear_effect(model, term, options, newdata)
         else:
-            query = analysis.points(term, newdata)
-            band = band_frame(query.frame, effects.effect(analysis, term, query, options))
-        return band if derivative else as_response(analysis.design, band, difference=True)
+            query = (own := Along(model, term, options)).points(newdata)
+            band = band_frame(query.frame, own.effect_band(query).table())
+        return band if derivative else as_response(model.design, band, difference=True)
 
-    def contrast(
+    def plot_effects(
         self,
-        newdata: Any = None,
+        terms: str | Sequence[str] | None = None,
+        ax: Any = None,
         *,
-        reference: Any,
-        term: str | None = None,
+        points: bool = True,
+        band: bool = True,
         level: float = 0.95,
         method: str = "corrected",
         simultaneous: bool = False,
-    ) -> pd.DataFrame:
-        """Compare a smooth with its value at a reference point, the other terms being the same.
-
-        The result is an adjusted difference, odds ratio, or ratio of rates or means.
+        bins: int | bool | None = None,
+        scatter_kws: Mapping[str, Any] | None = None,
+        band_kws: Mapping[str, Any] | None = None,
+        **style: Any,
+    ) -> Any:
+        """Draw each term's `effect` in a panel, with its band and the partial residuals.
 
         Parameters
         ----------
-        newdata, reference, level, method, simultaneous
-            As for `LoessResults.contrast`.
-        term : str, optional
-            The smooth, if there are several and `reference` does not name the columns of just one.
+        terms : str or list of str, optional
+            By default the smooths, and then the linear terms that are one number or one factor.
+        ax : matplotlib.axes.Axes or an array of them, optional
+            One for each term; or just one, whose place the panels take.
+        points, band, level, method, simultaneous, bins, scatter_kws, band_kws, **style
+            As for `LoessResults.plot`.
 
         Returns
         -------
-        pandas.DataFrame
+        numpy.ndarray of matplotlib.axes.Axes
 
         Examples
         --------
         >>> import loesskit as lk
-        >>> fit = lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"))
-        >>> bool(fit.contrast([5], reference=2)["upper"].item() < 0)
-        True
+        >>> fit = lk.loess("Ozone ~ lo(Temp) + lo(Wind)", lk.datasets.load("airquality"))
+        >>> [ax.get_xlabel() for ax in fit.plot_effects()]
+        ['Temp', 'Wind']
         """
+        from loesskit.report.plots.effects import draw_effects
+        from loesskit.report.plots.options import PlotOptions
+
         analysis, options = self._analysis, BandOptions(level, method, simultaneous)
-        smooth = analysis.smooth(term or analysis.named_by(reference), "A contrast")
-        own = analysis.smooths[smooth]
-        base = reference_point(own, reference)
-        query = grid_through(own, base) if newdata is None else analysis.points(smooth, newdata)
-        band = band_frame(query.frame, effects.contrast(analysis, smooth, query, base, options))
-        band.attrs["adjusted_for"] = analysis.others(smooth)
-        return as_response(analysis.design, band, difference=True)
+        shown: list[int | str] = [*range(len(analysis.smooths)), *analysis.simple_terms]
+        if terms is not None:
+            shown = list(map(analysis.term, terms if isinstance(terms, list | tuple) else [terms]))
+        styles = scatter_kws or {}, band_kws or {}, style
+        look = PlotOptions(options, points, band, False, bins, False, *styles)
+        return draw_effects(analysis, shown, ax, look)
 
-    def get_influence(self) -> Influence:
-        """Measure how much each row sways the fit.
-
-        Returns
-        -------
-        Influence
-            As for `LoessResults.get_influence`.
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> fit = lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"))
-        >>> fit.get_influence().summary_frame().shape
-        (234, 4)
-        """
-        return Influence(whole(self._analysis))
-
-    def _brief(self) -> Summary:
-        with long_job("Summary", self._analysis.settings.progress):
-            return report.brief(self._analysis)
-
-
-class _RowPrediction(Prediction):
-    def __init__(self, rows: Any, weights: Any) -> None:
-        self._interval, self._index = rows, rows.query.frame.index
-        self._weights, self._exposure = rows.weights(weights), rows.exposure
+    def _column(self, name: str) -> pd.Series:
+        column = self._analysis.params if name == "estimate" else self._analysis.coefficients[name]
+        return column.rename(None).copy()

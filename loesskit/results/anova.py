@@ -12,7 +12,7 @@ from loesskit.arrays import Floats
 from loesskit.errors import LoessError
 from loesskit.inference.comparison import FTest, Loss, f_test, flexible_basis, lack_of_fit, project
 from loesskit.report import describe, phrases
-from loesskit.results.regression import LoessResults
+from loesskit.results.curve import LoessResults
 
 
 class AnovaTable(pd.DataFrame):
@@ -89,9 +89,9 @@ def anova(*fits: Any) -> AnovaTable:
         loss, scale_df, _ = largest.residuals
         scale = loss / scale_df if scale_df else np.nan
     else:
-        curve = largest.analysis.curve
-        curve.require_freedom("A test")
-        scale, scale_df = curve.scale, curve.scale_df
+        statistics = largest.analysis.statistics
+        statistics.require_freedom("A test")
+        scale, scale_df = statistics.scale, statistics.scale_df
     tests = [_test(a, b, scale, scale_df) for a, b in pairwise(entries)]
     loss_name = largest.analysis.family.loss_name if largest.analysis else "RSS"
     f, df, p = np.array([[np.nan] * 3, *tests]).T

@@ -5,8 +5,9 @@ from typing import Any, NoReturn
 import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.model import FittedModel
 from loesskit.progress import long_job
-from loesskit.report import describe, figures
+from loesskit.report import figures, layout
 from loesskit.report.summary import Summary
 
 
@@ -28,10 +29,12 @@ class Displayed:
     __delattr__ = __setattr__
 
 
-class LocalResults(Displayed):
-    _analysis: Analysis
+class ModelResults(Displayed):
+    """Those of any one model."""
 
-    def __init__(self, analysis: Analysis) -> None:
+    _analysis: FittedModel
+
+    def __init__(self, analysis: FittedModel) -> None:
         vars(self)["_analysis"] = analysis
 
     @property
@@ -51,6 +54,62 @@ class LocalResults(Displayed):
         None without weights.
         """
         return self._analysis.weight_type
+
+    def summary(self) -> Summary:
+        """Report the fit in full, in the manner of R.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and has `as_text`, `as_html`, `as_latex`, `methods_text` and
+            `to_frame`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> print(lk.loess("dist ~ speed", lk.datasets.load("cars")).summary())
+        Call:
+        loess('dist ~ speed')
+        ...
+        """
+        with long_job("Summary", self._analysis.settings.progress):
+            return layout(self._analysis).full(self._analysis)
+
+    def plot_selection(self, ax: Any = None, *, term: str | None = None, **style: Any) -> Any:
+        """Draw how the window was chosen: its width along x, or the criterion against its size.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        term : str, optional
+            The smooth, if there are several.
+        **style
+            Properties of the line.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> lk.loess("accel ~ times", lk.datasets.load("mcycle")).plot_selection().get_xlabel()
+        'times'
+        """
+        from loesskit.report.plots.selection import draw_selection
+
+        model = self._analysis
+        return draw_selection(model, model.smooth(term, "This plot"), ax, style)
+
+    def _brief(self) -> Summary:
+        with long_job("Summary", self._analysis.settings.progress):
+            return layout(self._analysis).brief(self._analysis)
+
+
+class LocalResults(ModelResults):
+    """Those of a model that is one smooth, and so has one window."""
+
+    _analysis: Analysis
 
     @property
     def span(self) -> float | None:
@@ -89,50 +148,3 @@ class LocalResults(Displayed):
     def selection(self) -> pd.DataFrame | None:
         """The window sizes that the search tried, with `edf` and `score`; None without a search."""
         return self._analysis.path
-
-    def summary(self) -> Summary:
-        """Report the fit in full, in the manner of R.
-
-        Returns
-        -------
-        Summary
-            It prints as text, and has `as_text`, `as_html`, `as_latex`, `methods_text` and
-            `to_frame`.
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> print(lk.loess("dist ~ speed", lk.datasets.load("cars")).summary())
-        Call:
-        loess('dist ~ speed')
-        ...
-        """
-        with long_job("Summary", self._analysis.settings.progress):
-            return describe.full(self._analysis)
-
-    def plot_selection(self, ax: Any = None, **style: Any) -> Any:
-        """Draw how the window was chosen: its width along x, or the criterion against its size.
-
-        Parameters
-        ----------
-        ax : matplotlib.axes.Axes, optional
-        **style
-            Properties of the line.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> lk.loess("accel ~ times", lk.datasets.load("mcycle")).plot_selection().get_xlabel()
-        'times'
-        """
-        from loesskit.report.plots.selection import draw_selection
-
-        return draw_selection(self._analysis, ax, style)
-
-    def _brief(self) -> Summary:
-        with long_job("Summary", self._analysis.settings.progress):
-            return describe.brief(self._analysis)

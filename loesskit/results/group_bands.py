@@ -11,7 +11,7 @@ from loesskit.analysis.units import with_per
 from loesskit.arrays import Ints
 from loesskit.design.table import Table, is_table
 from loesskit.results.group_comparisons import GroupComparisons
-from loesskit.results.regression import Derivative
+from loesskit.results.regression import Derivative, RegressionResults
 
 
 class GroupBands(GroupComparisons):
@@ -83,13 +83,12 @@ class GroupBands(GroupComparisons):
     ) -> pd.DataFrame:
         """The tables that a method of each group gives, as one, with the `by` columns first."""
         names = self._groups.names
-        self._check_term(term)
-        if term is not None:
-            options = options | {"term": term}
 
         def band(key: Hashable, points: Any) -> pd.DataFrame:
-            self._curve(key)
-            return getattr(self[key], method)(points, **options)
+            results = self._results(key)
+            if not isinstance(results, Mapping):
+                results = RegressionResults(self._shown(key))
+            return getattr(results, method)(points, term=term, **options)
 
         if newdata is None or self._lacks_keys(newdata):
 
@@ -107,7 +106,7 @@ class GroupBands(GroupComparisons):
 
         parts = self._each(rows, lambda key: band(key, table.take(rows[key])), "band")
         design = self._design
-        if design.is_additive and (term or method == "contrast"):
+        if term or method == "contrast":
             own = self._curve(next(iter(self)))
             design = design.alone(own.smooth(term or own.named_by(options["reference"]), "A band"))
         points = design.inputs_in(newdata)

@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis import additive_groups
-from loesskit.analysis.bands import BandOptions, band_frame
-from loesskit.analysis.comparisons import compare_curves, difference
-from loesskit.analysis.evaluate import locate
-from loesskit.analysis.grid import shared_grid
+from loesskit.analysis.bands import BandOptions
+from loesskit.analysis.comparisons import compare, difference
 from loesskit.analysis.units import as_response, with_per
 from loesskit.errors import LoessError
 from loesskit.inference.comparison import NO_TEST, FTest
@@ -67,6 +64,7 @@ class GroupComparisons(GroupTerms):
         b: Hashable,
         newdata: Any = None,
         *,
+        term: str | None = None,
         level: float = 0.95,
         method: str = "corrected",
         simultaneous: bool = False,
@@ -75,7 +73,7 @@ class GroupComparisons(GroupTerms):
     ) -> pd.DataFrame:
         """Give the band for group a's curve less group b's, on the scale of the response.
 
-        Adjusted curves are both averaged over the rows of both groups, unless `newdata` holds
+        Adjusted curves are both averaged over the rows of all groups, unless `newdata` holds
         whole rows.
 
         Parameters
@@ -85,6 +83,8 @@ class GroupComparisons(GroupTerms):
             that has rows in both.
         newdata : DataFrame, mapping or values, optional
             By default, a grid over the range that both groups cover.
+        term : str, optional
+            The smooth, if there are several.
         level, method, simultaneous, derivative, per
             As for `LoessResults.confidence_band`.
 
@@ -101,12 +101,8 @@ class GroupComparisons(GroupTerms):
         [2.5]
         """
         options = BandOptions(level, method, simultaneous, with_per(derivative, per))
-        first, second = self._pair(a, b)
-        if self._design.is_additive:
-            band = band_frame(*additive_groups.difference((first, second), newdata, options))
-        else:
-            query = shared_grid(first, second) if newdata is None else locate(first, newdata)
-            band = band_frame(query.frame, difference(first, second, query, options))
+        first, second = self._pair(a, b, newdata, term)
+        band = difference(first, second, newdata, term, options)
         return band if derivative else as_response(self._design, band, difference=True)
 
     def plot_difference(
@@ -115,6 +111,7 @@ class GroupComparisons(GroupTerms):
         b: Hashable,
         ax: Any = None,
         *,
+        term: str | None = None,
         level: float = 0.95,
         method: str = "corrected",
         simultaneous: bool = False,
@@ -127,7 +124,7 @@ class GroupComparisons(GroupTerms):
 
         Parameters
         ----------
-        a, b, level, method, simultaneous, derivative, per
+        a, b, term, level, method, simultaneous, derivative, per
             As for `difference`. To search the whole curve for a difference, make it simultaneous.
         ax : matplotlib.axes.Axes, optional
         band_kws, **style
@@ -144,14 +141,14 @@ class GroupComparisons(GroupTerms):
         >>> fits.plot_difference(2008, 1999).get_ylabel()
         'hwy: year=2008 less year=1999'
         """
-        from loesskit.report.plots import additive_groups, fit
+        from loesskit.report.plots.groups import draw_difference
         from loesskit.report.plots.options import PlotOptions
 
         options = BandOptions(level, method, simultaneous, with_per(derivative, per))
         look = PlotOptions(options, band_style=band_kws or {}, style=style)
         names = " less ".join(phrases.named_key(self._groups.names, key) for key in (a, b))
-        draw = additive_groups.draw_difference if self._design.is_additive else fit.draw_difference
-        return draw(*self._pair(a, b), names, ax, look)
+        first, second = self._pair(a, b, None, term)
+        return draw_difference(first, second, term, names, ax, look)
 
     @cached_property
     def _overall(self) -> FTest:
@@ -159,17 +156,20 @@ class GroupComparisons(GroupTerms):
         return self._compare(keys) if len(keys) > 1 else NO_TEST
 
     def _testable(self) -> list[Hashable]:
-        fits, is_additive = self._analyses().items(), self._design.is_additive
-        return [key for key, analysis in fits if is_additive or analysis.curve.has_freedom]
+        return [key for key, model in self._analyses().items() if model.statistics.has_freedom]
 
     def _compare(self, keys: Sequence[Hashable]) -> FTest:
-        design = self._design.subset(np.concatenate([self._groups.rows[key] for key in keys]))
         with long_job("Testing", self._settings.progress):
-            compare = additive_groups.compare_fits if self._design.is_additive else compare_curves
-            return compare(list(map(self._curve, keys)), design)
+            return compare(self._together(keys))
 
-    def _pair(self, a: Hashable, b: Hashable) -> tuple[Any, Any]:
-        first, second = self._curve(a), self._curve(b)
-        if first is second:
+    def _pair(self, a: Hashable, b: Hashable, newdata: Any, term: str | None) -> list[Any]:
+        """Two groups' models, whose curves are averaged over the same rows."""
+        pair = [self._curve(a), self._curve(b)]
+        if pair[0] is pair[1]:
             raise LoessError(f"difference needs two groups, but both are {a!r}.")
-        return first, second
+        if term is None and pair[0].are_whole_rows(newdata):
+            return pair
+        keys = [self._groups.key(key) for key in (a, b)]
+        if all(self._shown(key) is not model for key, model in zip(keys, pair)):
+            return [self._shown(key) for key in keys]
+        return [model.beside(self._together(keys)) for model in pair]

@@ -1,11 +1,15 @@
 """The fits of a `by=` call, by key."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from loesskit.analysis.each import for_each
+from loesskit.analysis.model import Together
 from loesskit.analysis.rows import weight_type
 from loesskit.analysis.stack import fit_stacked
 from loesskit.arrays import Floats
@@ -86,6 +90,21 @@ class GroupMapping(Collection):
         if self._design.classes is not None:
             raise LoessError("A classifier has no confidence band.")
         return self._results(key)._analysis
+
+    def _together(self, keys: Sequence[Hashable]) -> Together:
+        rows = np.concatenate([self._groups.rows[key] for key in keys])
+        return Together(list(map(self._curve, keys)), self._design.subset(rows))
+
+    def _shown(self, key: Hashable) -> Any:
+        """A group's model, whose adjusted curve is averaged over everyone's rows if that can be."""
+        model = self._curve(key)
+        with suppress(LoessError):
+            return model.beside(self._everyone) if model.others(0) else model
+        return model
+
+    @cached_property
+    def _everyone(self) -> Together:
+        return self._together(list(self._fits))
 
     def _each(self, keys: Any, action: Callable[[Any], Any], product: str) -> dict[Hashable, Any]:
         return for_each(keys, action, product, self._settings.progress)[0]

@@ -165,7 +165,7 @@ class GroupQuantileResults(GroupResults):
     def _testable(self) -> NoReturn:
         self._refuse("are compared", "test()")
 
-    def _pair(self, a: Hashable, b: Hashable) -> NoReturn:
+    def _pair(self, a: Hashable, b: Hashable, *_: Any) -> NoReturn:
         self._refuse("are compared", f"difference({a!r}, {b!r})")
 
     def _joined(self, action: Any, product: str) -> NoReturn:

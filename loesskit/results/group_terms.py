@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from loesskit.errors import LoessError, NotApplicableError
+from loesskit.errors import NotApplicableError
 from loesskit.results.group_mapping import GroupMapping
 
 
@@ -67,10 +67,6 @@ class GroupTerms(GroupMapping):
         """
         table = self._joined(lambda fit: fit.effect(name, newdata, **options), "effect")
         return table.droplevel(-1).reset_index(allow_duplicates=True)
-
-    def _check_term(self, term: str | None) -> None:
-        if term is not None and not self._design.is_additive:
-            raise LoessError(f"term={term!r} is for a formula with several terms.")
 
     def _table(self, name: str) -> pd.DataFrame:
         table = self._joined(lambda fit: getattr(fit, name), "coefficient")

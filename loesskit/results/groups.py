@@ -144,8 +144,7 @@ class GroupResults(GroupBands):
     ) -> Any:
         """Draw the groups in their own colours, or each in a panel.
 
-        An adjusted curve is averaged over its own group's covariates. `plot_difference` compares
-        two groups at the same ones.
+        Adjusted curves are all averaged over everyone's covariates.
 
         Parameters
         ----------
@@ -176,7 +175,7 @@ class GroupResults(GroupBands):
         >>> [text.get_text() for text in fits.plot().get_legend().get_texts()]
         ['1999', '2008']
         """
-        from loesskit.report.plots import additive_groups, groups
+        from loesskit.report.plots.groups import draw_groups
         from loesskit.report.plots.options import PlotOptions
 
         options = BandOptions(level, method, simultaneous, with_per(derivative, per))
@@ -192,11 +191,9 @@ class GroupResults(GroupBands):
             style,
             reference,
         )
-        self._check_term(term)
-        if self._design.is_additive:
-            analyses = self._analyses()
-            return additive_groups.draw_groups(analyses, term, ax, facets, sharey, palette, look)
-        return groups.draw_groups(self._analyses(), ax, facets, sharey, palette, look)
+        is_classifier = self._design.classes is not None
+        models = self._analyses() if is_classifier else {key: self._shown(key) for key in self}
+        return draw_groups(models, term, ax, facets, sharey, palette, look)
 
     def _brief(self) -> Summary:
         if self._design.is_additive:

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from loesskit.results.additive import AdditiveResults
+from loesskit.results.curve import LoessResults
 from loesskit.results.group_quantiles import GroupQuantileResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.many import ManyResults
 from loesskit.results.quantiles import QuantileResults
-from loesskit.results.regression import LoessResults
 
 # These columns are computed from one another in pandas, so only the outermost call converts.
 _is_nested = ContextVar("is_nested", default=False)

@@ -4,12 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from loesskit.analysis.bands import BandOptions, interval
-from loesskit.analysis.evaluate import exposure, locate, weights_at
-from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.model import FittedModel
 from loesskit.analysis.units import as_response
+from loesskit.analysis.whole_rows import WholeRows
 from loesskit.arrays import Floats
-from loesskit.design.predictors import Query
 from loesskit.inference.diagnostics import influence
 from loesskit.settings import probability
 
@@ -25,20 +23,19 @@ class Prediction:
     [4.12]
     """
 
-    def __init__(self, analysis: Analysis, query: Query, weights: Any, method: str) -> None:
-        self._interval = interval(analysis, query, BandOptions(method=method))
-        self._index, self._weights = query.frame.index, weights
-        self._exposure = exposure(analysis, query)
+    def __init__(self, rows: WholeRows, weights: Any) -> None:
+        rows.model.statistics.require_freedom("A band")
+        self._rows, self._weights = rows, rows.weights(weights)
 
     @property
     def predicted_mean(self) -> pd.Series:
         """The curve."""
-        return self._series(self._interval.fit, "mean")
+        return self._series(self._rows.fit, "mean")
 
     @property
     def se_mean(self) -> pd.Series:
         """The curve's standard error."""
-        return self._series(self._interval.se, "mean_se")
+        return self._series(self._rows.se, "mean_se")
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Tabulate the curve, its confidence interval, and the interval for a new observation.
@@ -62,22 +59,18 @@ class Prediction:
            mean  mean_se  mean_ci_lower  mean_ci_upper  obs_ci_lower  obs_ci_upper
         0  21.9      4.1           13.6           30.2         -10.0          53.8
         """
-        found, analysis = self._interval, self._interval.analysis
-        table = found.table(1 - probability("alpha", alpha)) * self._exposure
+        rows = self._rows
+        table = rows.table(1 - probability("alpha", alpha)) * rows.exposure
         columns = dict(zip(("mean", "mean_se", "mean_ci_lower", "mean_ci_upper"), table))
-        if analysis.family.predicts_rows:
-            limits = found.observation(1 - alpha, self._weights)
+        if not rows.model.family.no_new_rows:
+            limits = rows.observation(1 - alpha, self._weights)
             columns |= dict(zip(("obs_ci_lower", "obs_ci_upper"), limits))
-        return as_response(analysis.design, pd.DataFrame(columns, index=self._index))
+        return as_response(rows.model.design, pd.DataFrame(columns, rows.query.frame.index))
 
     def _series(self, values: Floats, name: str) -> pd.Series:
-        series = pd.Series(values * self._exposure, self._index, name=name)
-        return as_response(self._interval.analysis.design, series)
-
-
-def predict_with_errors(analysis: Analysis, newdata: Any, weights: Any, method: str) -> Prediction:
-    query = locate(analysis, newdata)
-    return Prediction(analysis, query, weights_at(analysis, query, weights), method)
+        rows = self._rows
+        series = pd.Series(values * rows.exposure, rows.query.frame.index, name=name)
+        return as_response(rows.model.design, series)
 
 
 class Influence:
@@ -91,8 +84,8 @@ class Influence:
     48
     """
 
-    def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self._measures = analysis, influence(analysis.curve)
+    def __init__(self, analysis: FittedModel) -> None:
+        self._analysis, self._measures = analysis, influence(analysis.statistics)
 
     def summary_frame(self) -> pd.DataFrame:
         """Tabulate the measures.

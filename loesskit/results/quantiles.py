@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import BandOptions, band
+from loesskit.analysis.additive import analyse_additive
+from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.grid import default_grid
 from loesskit.analysis.quantiles import analyse_quantiles, sorted_rows
+from loesskit.analysis.tables import confidence_band
 from loesskit.analysis.units import with_per
 from loesskit.arrays import Ints
 from loesskit.design.frame import Design
@@ -18,7 +20,8 @@ from loesskit.report import quantiles as report
 from loesskit.report.summary import Summary
 from loesskit.results.additive import AdditiveResults
 from loesskit.results.collection import Collection
-from loesskit.results.regression import Derivative, LoessResults
+from loesskit.results.curve import LoessResults
+from loesskit.results.regression import Derivative
 from loesskit.settings import Settings, is_number
 
 
@@ -44,7 +47,7 @@ class QuantileResults(Collection):
         fits: list[Any]
         with held_warnings() as held:
             if design.is_additive:
-                fits = [AdditiveResults(design, own) for own in each]
+                fits = [AdditiveResults(analyse_additive(design, own)) for own in each]
             else:
                 fits = list(map(LoessResults, analyse_quantiles(design, each)))
         _release(held)
@@ -109,7 +112,7 @@ class QuantileResults(Collection):
         simultaneous: bool = False,
         derivative: Derivative = 0,
         per: Any = None,
-        **options: Any,
+        term: str | None = None,
     ) -> pd.DataFrame:
         """Give each quantile's confidence band, in one long table.
 
@@ -117,8 +120,8 @@ class QuantileResults(Collection):
         ----------
         newdata, level, method, simultaneous, derivative, per
             As for `LoessResults.confidence_band`. The level holds for each quantile by itself.
-        **options
-            For a formula with several terms, the `term`.
+        term : str, optional
+            The smooth, if there are several.
 
         Returns
         -------
@@ -133,14 +136,13 @@ class QuantileResults(Collection):
         ['quantile', 'speed', 'fit', 'se', 'lower', 'upper']
         """
         asked = BandOptions(level, method, simultaneous, with_per(derivative, per))
-        if newdata is not None or options or self._analysis.design.is_additive:
-            return uncrossed_bands(
-                self._fits,
-                lambda fit, own: fit.confidence_band(newdata, **vars(own), **options),
-                asked,
-            )
-        grid = default_grid(max(self._fits.values(), key=lambda fit: fit.edf)._analysis)
-        return uncrossed_bands(self._fits, lambda fit, own: band(fit._analysis, grid, own), asked)
+        richest = max(self._fits.values(), key=lambda fit: fit.edf)._analysis
+        if newdata is None:  # Every quantile needs the same grid.
+            smooth = richest.smooth(term, "Without whole rows as newdata, the band")
+            newdata = default_grid(richest.smooths[smooth])
+        return uncrossed_bands(
+            self._fits, lambda fit, own: confidence_band(fit._analysis, newdata, term, own), asked
+        )
 
     def summary(self) -> Summary:
         """Report the fit, with a row for each quantile.

@@ -1,4 +1,4 @@
-"""The results of a local regression."""
+"""The results of a regression, be it one smooth or a sum of terms."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,38 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import BandOptions, band, band_frame
-from loesskit.analysis.comparisons import contrast, grid_through, reference_point
-from loesskit.analysis.evaluate import derivative_term, locate, predict
-from loesskit.analysis.grid import default_grid
-from loesskit.analysis.units import as_response, per_factor, with_per
-from loesskit.report import figures
-from loesskit.results.base import LocalResults
-from loesskit.results.prediction import Influence, Prediction, predict_with_errors
+from loesskit.analysis.bands import BandOptions, band_frame
+from loesskit.analysis.curves import Along
+from loesskit.analysis.tables import confidence_band
+from loesskit.analysis.units import as_response, with_per
+from loesskit.analysis.whole_rows import WholeRows
+from loesskit.results.base import ModelResults
+from loesskit.results.prediction import Influence, Prediction
 from loesskit.settings import flag
 
 Derivative = int | Mapping[str, int]
 
 
-class LoessResults(LocalResults):
-    """A smooth curve fitted to data, as `loess` returns it.
-
-    Start with `plot()` to see the curve and `summary()` to read about it. `predict()` gives its
-    height at any x, `confidence_band()` says how sure that is, and `tests` says whether the data
-    show a trend or a bend at all.
-
-    It is read-only, and owns a copy of its data. Series are on the data's index and in its order,
-    with NaN on dropped rows. A robust fit's statistics discount the outliers, and a monotone fit's
-    are those of the ordinary curve behind it. A quantile's `deviance` is its check loss, of which
-    `rsquared` is the share explained; its `scale` and criteria are those of its working response.
-
-    Examples
-    --------
-    >>> import loesskit as lk
-    >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
-    >>> fit.nobs, round(fit.enp, 2), round(fit.sigma, 2)
-    (50, 4.91, 15.3)
-    """
+class RegressionResults(ModelResults):
+    """What `LoessResults` and `AdditiveResults` both offer."""
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -58,10 +40,10 @@ class LoessResults(LocalResults):
     @property
     def robustness_weights(self) -> pd.Series | None:
         """How much each row counted in a robust fit, from 0 (an outlier) to 1; else None."""
-        analysis = self._analysis
-        if analysis.curve.robustness is None:
+        model = self._analysis
+        if (kept := model.statistics.fit.robustness) is None:
             return None
-        return analysis.series(analysis.unsort(analysis.curve.robustness), "robustness_weights")
+        return model.series(model.unsort(kept), "robustness_weights")
 
     @property
     def edf(self) -> float:
@@ -69,40 +51,22 @@ class LoessResults(LocalResults):
 
         These effective degrees of freedom are the sum of the leverages.
         """
-        return self._analysis.curve.linear.edf
-
-    @property
-    def enp(self) -> float:
-        """R's measure of flexibility, the equivalent number of parameters. It is close to `edf`."""
-        return self._analysis.curve.freedom.enp
-
-    @property
-    def delta1(self) -> float:
-        """What `ssr` is divided by to estimate the noise's variance: about `nobs` less `edf`."""
-        return self._analysis.curve.freedom.delta1
-
-    @property
-    def delta2(self) -> float:
-        """A companion of `delta1`, needed only for `df_resid`.
-
-        Beyond 2,000 distinct points, its distance from `nobs` is approximated to about 1%.
-        """
-        return float(self._analysis.curve.freedom.delta2)
+        return self._analysis.statistics.edf
 
     @property
     def df_resid(self) -> float:
-        """How many rows' worth of information is left to measure the noise: delta1² / delta2."""
-        return float(self._analysis.curve.freedom.df_resid)
+        """How many rows' worth of information is left to measure the noise: about `nobs − edf`."""
+        return self._analysis.statistics.df_resid
 
     @property
     def ssr(self) -> float:
         """The weighted sum of squared residuals."""
-        return self._analysis.curve.ssr
+        return self._analysis.statistics.ssr
 
     @property
     def deviance(self) -> float:
         """The misfit that the curve leaves: `ssr`, or its like for a likelihood family."""
-        return self._analysis.curve.deviance
+        return self._analysis.statistics.deviance
 
     @property
     def scale(self) -> float:
@@ -110,7 +74,7 @@ class LoessResults(LocalResults):
 
         It is NaN if the curve passes through every row.
         """
-        return self._analysis.curve.scale
+        return self._analysis.statistics.scale
 
     @property
     def sigma(self) -> float:
@@ -120,22 +84,22 @@ class LoessResults(LocalResults):
     @property
     def resid_sd(self) -> float:
         """The residuals' spread in the response's own units, whatever the scale of the weights."""
-        return figures.residual_sd(self._analysis)
+        return self._analysis.resid_sd
 
     @property
     def null_deviance(self) -> float:
         """The misfit of a flat line, to set beside `deviance`."""
-        return self._analysis.curve.null_deviance
+        return self._analysis.statistics.null_deviance
 
     @property
     def noise(self) -> tuple[str, ...]:
         """What the bands allow for beyond independent errors of one variance, in words."""
-        return figures.noise_findings(self._analysis)
+        return self._analysis.findings
 
     @property
     def rsquared(self) -> float:
         """The share of the sum of squares, or of the deviance, that the curve explains."""
-        return self._analysis.curve.rsquared
+        return self._analysis.statistics.rsquared
 
     @property
     def gcv(self) -> float:
@@ -143,7 +107,7 @@ class LoessResults(LocalResults):
 
         It is n·ssr/(n − edf)², or for binomial and Poisson fits deviance/scale + 2·edf.
         """
-        return float(self._analysis.curve.scores.gcv)
+        return float(self._analysis.statistics.scores.gcv)
 
     @property
     def aicc(self) -> float:
@@ -151,24 +115,12 @@ class LoessResults(LocalResults):
 
         It is log(ssr/n) + 1 + 2(edf + 1)/(n − edf − 2), or its like for the deviance.
         """
-        return float(self._analysis.curve.scores.aicc)
+        return float(self._analysis.statistics.scores.aicc)
 
     @property
     def loocv(self) -> float:
         """The mean squared error, or deviance, when each row is predicted from the others."""
-        return self._analysis.fit.loocv
-
-    @property
-    def tests(self) -> pd.DataFrame:
-        """Whether the curve differs from a constant, and from a straight line.
-
-        A row for each test, with `F`, `df` and `pvalue`. They allow for the choice of window and
-        for the noise that was found. For a likelihood family, "linear" means on the link scale.
-        """
-        self._analysis.curve.require_freedom("A test")
-        tests = self._analysis.tests
-        index = pd.Index(list(tests), name="against")
-        return pd.DataFrame(list(map(tuple, tests.values())), index, ["F", "df", "pvalue"])
+        return self._analysis.loocv
 
     def predict(
         self,
@@ -188,7 +140,7 @@ class LoessResults(LocalResults):
         derivative : int or mapping, default 0
             1 for the slope, and so on up to the degree; with several predictors, ``{"a": 1}``.
             It is in units of the response (of the link, for a likelihood family) per unit of the
-            predictor as the formula has it, or per day.
+            predictor as the formula has it, or per day. It adds up all that predictor's smooths.
         per : str or Timedelta, optional
             For a derivative along dates, the length of time that it is per, such as "1Y".
         extrapolate : bool, default True
@@ -208,14 +160,13 @@ class LoessResults(LocalResults):
         >>> fit.predict([10, 20], derivative=1).round(1).tolist()
         [3.4, 5.1]
         """
-        analysis, term = self._analysis, derivative_term(self._analysis, derivative)
-        factor = per_factor(analysis.design.predictors, term, with_per(derivative, per))
-        if flag("extrapolate", extrapolate) and newdata is None and not term:
+        options = BandOptions(derivative=with_per(derivative, per))
+        is_plain = isinstance(derivative, int) and derivative == 0 and per is None
+        if flag("extrapolate", extrapolate) and newdata is None and is_plain:
             return self.fittedvalues.rename("fit")
-        query = locate(analysis, newdata)
-        values = predict(analysis, query, term, extrapolate)
-        found = pd.Series(values, query.frame.index, name="fit", copy=False)
-        return found * factor if term else as_response(analysis.design, found)
+        rows = WholeRows(self._analysis, newdata, options, extrapolate)
+        found = pd.Series(rows.fit * rows.exposure, rows.query.frame.index, name="fit", copy=False)
+        return found if rows.is_derivative else as_response(self._analysis.design, found)
 
     def get_prediction(
         self, newdata: Any = None, weights: Any = None, *, method: str = "corrected"
@@ -245,12 +196,13 @@ class LoessResults(LocalResults):
         >>> fit.get_prediction().summary_frame(alpha=0.1).shape
         (50, 6)
         """
-        return predict_with_errors(self._analysis, newdata, weights, method)
+        return Prediction(WholeRows(self._analysis, newdata, BandOptions(method=method)), weights)
 
     def confidence_band(
         self,
         newdata: Any = None,
         *,
+        term: str | None = None,
         level: float = 0.95,
         method: str = "corrected",
         simultaneous: bool = False,
@@ -259,10 +211,16 @@ class LoessResults(LocalResults):
     ) -> pd.DataFrame:
         """Give a confidence band for the curve or a derivative.
 
+        Beside other terms the curve is adjusted: it is the mean response if every row were moved to
+        a point of the smooth. The table names the other terms in ``attrs["averaged_over"]``.
+
         Parameters
         ----------
         newdata : DataFrame, mapping or values, optional
-            By default, a grid over the data that is finer where they are dense.
+            By default, a grid over the data that is finer where they are dense. Whole rows, with
+            the columns of all the terms, give the fit at each.
+        term : str, optional
+            The smooth, if there are several.
         level : float, default 0.95
         method : {"corrected", "classical"}
             The corrected band allows for the noise that was found and for the curve's bias, so it
@@ -286,18 +244,15 @@ class LoessResults(LocalResults):
            speed   fit   se  lower  upper
         0   10.0  21.9  4.1   13.6   30.2
         """
-        analysis, options = (
-            self._analysis,
-            BandOptions(level, method, simultaneous, with_per(derivative, per)),
-        )
-        query = default_grid(analysis) if newdata is None else locate(analysis, newdata)
-        return band(analysis, query, options)
+        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
+        return confidence_band(self._analysis, newdata, term, options)
 
     def contrast(
         self,
         newdata: Any = None,
         *,
         reference: Any,
+        term: str | None = None,
         level: float = 0.95,
         method: str = "corrected",
         simultaneous: bool = False,
@@ -305,7 +260,8 @@ class LoessResults(LocalResults):
         """Compare the curve with its own value at a reference point.
 
         The result is a difference; or an odds ratio for a binomial fit, and a ratio of rates or
-        means under a log link. Its band pinches to nothing at the reference.
+        means under a log link. Any other terms are held the same. The band pinches to nothing at
+        the reference.
 
         Parameters
         ----------
@@ -313,6 +269,8 @@ class LoessResults(LocalResults):
             By default, a grid over the data that takes in the reference.
         reference : value or mapping
             One point: a value of the predictor's column, or for several predictors a mapping.
+        term : str, optional
+            The smooth, if there are several and `reference` does not name the columns of just one.
         level, method, simultaneous
             As for `confidence_band`.
 
@@ -329,11 +287,14 @@ class LoessResults(LocalResults):
         >>> fit.contrast([10, 20], reference=10)["fit"].round(1).tolist()
         [0.0, 34.6]
         """
-        analysis, options = self._analysis, BandOptions(level, method, simultaneous)
-        base = reference_point(analysis, reference)
-        query = grid_through(analysis, base) if newdata is None else locate(analysis, newdata)
-        frame = band_frame(query.frame, contrast(analysis, query, base, options))
-        return frame if analysis.family.link.ratio else as_response(analysis.design, frame, True)
+        model = self._analysis
+        smooth = model.smooth(term or model.named_by(reference), "A contrast")
+        own = Along(model, smooth, BandOptions(level, method, simultaneous))
+        base = own.reference(reference)
+        query = own.grid_through(base) if newdata is None else own.points(newdata)
+        band = band_frame(query.frame, own.contrast(query, base))
+        band.attrs |= {"adjusted_for": others} if (others := model.others(smooth)) else {}
+        return band if model.family.has_link else as_response(model.design, band, difference=True)
 
     def get_influence(self) -> Influence:
         """Measure how much each row sways the fit.
@@ -357,6 +318,7 @@ class LoessResults(LocalResults):
         self,
         ax: Any = None,
         *,
+        term: str | None = None,
         points: bool = True,
         band: bool = True,
         level: float = 0.95,
@@ -377,6 +339,9 @@ class LoessResults(LocalResults):
         Two predictors give contours, masked away from the data. More give panels along the first
         predictor, at low and high values of the next two and the median of the rest.
 
+        Beside other terms, the curve is adjusted, and each row is moved by what its other terms
+        explain. Several smooths without a `term` give their effects, as `plot_effects` does.
+
         A term such as `log(x)` or `log10(y)` gets a log axis in the column's own units, and the
         area of a point shows its weight. Axes that already show something keep their scales, ticks
         and labels. Beyond 100,000 rows, the most crowded parts show a sample of their points.
@@ -385,6 +350,8 @@ class LoessResults(LocalResults):
         ----------
         ax : matplotlib.axes.Axes, optional
             Panels take its place in the figure.
+        term : str, optional
+            The smooth, if there are several.
         points, band : bool, default True
             Whether to draw the data, and the band.
         level, method, simultaneous, derivative, per
@@ -417,7 +384,7 @@ class LoessResults(LocalResults):
         >>> ax.get_xlabel(), ax.get_ylabel()
         ('times', 'accel')
         """
-        from loesskit.report.plots.fit import draw_fit
+        from loesskit.report.plots.effects import draw_model
         from loesskit.report.plots.options import PlotOptions
 
         options = BandOptions(level, method, simultaneous, with_per(derivative, per))
@@ -433,7 +400,7 @@ class LoessResults(LocalResults):
             style,
             reference,
         )
-        return draw_fit(self._analysis, ax, look)
+        return draw_model(self._analysis, term, ax, look)
 
     def plot_diagnostics(self, fig: Any = None, **style: Any) -> Any:
         """Draw residuals against fitted values and predictors, their scale, quantiles and leverage.
@@ -458,27 +425,3 @@ class LoessResults(LocalResults):
         from loesskit.report.plots.diagnostics import draw_diagnostics
 
         return draw_diagnostics(self._analysis, fig, style)
-
-    def plot_local(self, x0: Any, ax: Any = None, **style: Any) -> Any:
-        """Draw the window, the weights and the local polynomial at one point.
-
-        Parameters
-        ----------
-        x0 : value or mapping
-            The point: a value of the predictor's column, or for two predictors a mapping.
-        ax : matplotlib.axes.Axes, optional
-        **style
-            Properties of the local polynomial's line.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> ax = lk.loess("accel ~ times", lk.datasets.load("mcycle")).plot_local(20)
-        """
-        from loesskit.report.plots.local import draw_local
-
-        return draw_local(self._analysis, x0, ax, style)

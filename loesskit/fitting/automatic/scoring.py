@@ -112,7 +112,7 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
 def _find_quantile(problem: Problem, opening: Choice | None, step: Callable[[], None]) -> Pilot:
     """A tail may have too few rows to show a peak, so the mean's window is a guide."""
     sample, family = problem.sample, problem.family
-    opening = opening or choose_window(problem, family.tamed(sample), first_binning(problem))
+    opening = opening or choose_window(problem, family.winsorised(sample), first_binning(problem))
     link, binning = _least_squares(opening), opening.binning
     for _ in range(MOST_ROUNDS):
         choice = choose_window(problem, family.linearise(sample, link, binning.local_mean), binning)
@@ -132,7 +132,9 @@ def _find_quantile(problem: Problem, opening: Choice | None, step: Callable[[], 
 def settle_on_bins(problem: Problem, binning: Binning, model: LocalModel) -> Floats:
     """A quantile's curve at each row, in a given window that is wide beside the bins."""
     sample, family, smooth = problem.sample, problem.family, partial(_smooth, binning, model)
-    return settle(family, sample, smooth(family.tamed(sample))[0], binning.local_mean, smooth)[0]
+    return settle(family, sample, smooth(family.winsorised(sample))[0], binning.local_mean, smooth)[
+        0
+    ]
 
 
 def _least_squares(choice: Choice) -> Floats:
@@ -152,7 +154,7 @@ def _converge(
     sample, family = problem.sample, problem.family
     pooled = binning.pooled(sample)
     first = values = binning.total(sample.weights * link) / pooled.weights
-    longest = LONGEST_STEP if family.link.ratio else np.inf
+    longest = LONGEST_STEP if family.has_link else np.inf
     for _ in range(steps):
         if family.pools:
             working = family.linearise(pooled, values, binning.local_mean)

@@ -104,7 +104,7 @@ def choose_windows(
     ladder, responses = make_ladder(problem, working, binning), len(working.y)
     fits = BinnedFits.of(binning, binning.pooled(working), ladder.models)
     fits = fits.first(max(1, int(np.sum(np.maximum.accumulate(fits.edf) <= problem.most_edf))))
-    price = tuning.LINK_PRICE if problem.family.link.ratio else tuning.PRICE
+    price = tuning.LINK_PRICE if problem.family.has_link else tuning.PRICE
     price = price if ladder.varies else tuning.SURFACE_PRICE
     about_errors = problem.settings.errors, problem.is_series, problem.turns
     is_last = binning.is_finest or 1.5 * fits.edf[-1] > problem.most_edf

@@ -97,8 +97,8 @@ class Scorer:
         return score / least if least > 0 else np.inf
 
     def trial(self, step: float) -> Trial:
-        scores = make_curve(self.problem, self.size(step)).scores
-        return self._rate(scores, self._held_out(step).scores if self.held_out else None)
+        scores = make_curve(self.problem, self.size(step)).statistics.scores
+        return self._rate(scores, self._held_out(step).statistics.scores if self.held_out else None)
 
     def all_counts(self, least: int) -> dict[float, Trial]:
         """Provisional trials of every count from `least` on, if the nested sums can give them."""
@@ -257,17 +257,17 @@ class LikelihoodScorer(Scorer):
 
     def trial(self, step: float, rough: bool = False) -> Trial:
         if (step, rough) not in self._known:
-            self._known[step, rough] = self._curve(step, rough).scores
+            self._known[step, rough] = self._curve(step, rough).statistics.scores
         scores = self._known[step, rough]
         if self.held_out:
             left_out = self._held_out(step)
-            return self._admit(scores.edf, left_out.mean_loss(left_out.estimates.values[0]))
+            return self._admit(scores.edf, left_out.statistics.mean_loss(left_out.link))
         scores = replace(scores, dispersion=scores.dispersion and self.dispersion)
         return self._admit(scores.edf, getattr(scores, self.criterion))
 
     def revise(self, chosen: Size) -> bool:
         """Judged as if there were no overdispersion, the fit is rich enough to measure it."""
-        self.dispersion = make_curve(self.problem, chosen).scores.dispersion or 1.0
+        self.dispersion = make_curve(self.problem, chosen).statistics.scores.dispersion or 1.0
         return self.dispersion > 1 and self.criterion != "loocv"
 
     def all_counts(self, least: int) -> dict[float, Trial]:

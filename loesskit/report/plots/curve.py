@@ -11,7 +11,9 @@ from matplotlib.patches import Polygon
 
 from loesskit.arrays import Floats, Ints
 from loesskit.design.predictors import Query
-from loesskit.inference.bins import Bins
+from loesskit.families import Family
+from loesskit.families.likelihood import Binomial
+from loesskit.linear.means import BinMeans
 from loesskit.report.plots import canvas, points, scales
 from loesskit.report.plots.framing import Extent
 from loesskit.report.plots.options import PlotOptions
@@ -149,13 +151,17 @@ class Drawing:
         family, clusters = view.family, None if view.clusters is None else view.clusters[rows]
         if view.is_binary and not view.has_link:
             # These weights are not trials, so they are scaled to the rows that they are worth.
-            family, weights = "binomial", weights * weights.sum() / (weights @ weights)
-        bins = Bins.by_rank(x, weights, look.bins)
+            family, weights = Binomial(), weights * weights.sum() / (weights @ weights)
+        if view.is_binary and view.model.others(view.position):  # Moved rows are not 0 or 1.
+            family = Family()
+        bins = BinMeans.by_rank(x, y, weights, clusters, look.bins)
         is_logged = view.is_logged(view.variables[0])
-        centres = self._x(np.exp(bins.mean(np.log(x))) if is_logged else bins.mean(x))
-        means, limits = map(
-            self._y, (bins.mean(y), bins.limits(y, clusters, family, look.options.level))
-        )
+        centres = self._x(np.exp(bins.of(np.log(x))) if is_logged else bins.of(x))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            means, limits = (
+                self._y(bins.mean),
+                self._y(family.mean_limits(bins, look.options.level)),
+            )
         self.ax.vlines(centres, *limits, color=self._data_colour, lw=0.9, alpha=0.55, zorder=2.4)
         points.scatter(self.ax, centres, means, look.point_style, alpha=0.9, zorder=2.5)
         self.extent.add_marks(means)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.model import FittedModel
 from loesskit.inference.diagnostics import influence, trend
 from loesskit.report import phrases
 from loesskit.report.plots import canvas, scales
@@ -18,20 +18,24 @@ MOST_PANELS = 8
 LABELLED_ROWS = 3
 
 
-def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> Any:
-    measures, sample = influence(analysis.curve), analysis.sample
-    view = FitView(analysis)
-    variables = view.variables[:MOST_PANELS]
+def draw_diagnostics(analysis: FittedModel, fig: Any, style: Mapping[str, Any]) -> Any:
+    measures, sample = influence(analysis.statistics), analysis.sample
+    views = [FitView(analysis, k) for k in range(len(analysis.smooths))]
+    named = {v.name: (view, k) for view in views[::-1] for k, v in enumerate(view.variables)}
+    names = dict.fromkeys(v.name for view in views for v in view.variables)
+    variables = [named[name] for name in names][:MOST_PANELS]
     rows = ceil((4 + len(variables)) / 3)
     fig = canvas.new_figure(figsize=(10, 3 * rows)) if fig is None else fig
     panels = (fig.add_subplot(rows, 3, number) for number in range(1, 3 * rows + 1))
-    resid, standard = analysis.curve.pearson, measures["standard_resid"]
+    resid, standard = analysis.statistics.pearson, measures["standard_resid"]
     fitted = analysis.fitted[sample.order]
     kind = phrases.residual(analysis)
 
-    def cloud(x: Any, y: Any, title: str, y_name: str, variable: int | None = None) -> Any:
+    def cloud(x: Any, y: Any, title: str, y_name: str, variable: Any = None) -> Any:
         ax = next(panels)
-        place = np.asarray if variable is None else scales.predictor_axis(view, ax, variable)
+        place = (
+            np.asarray if variable is None else scales.predictor_axis(variable[0], ax, variable[1])
+        )
         scatter(ax, place(x), y, style)
         along, level = trend(x, y)
         ax.plot(place(along), level)
@@ -39,8 +43,8 @@ def draw_diagnostics(analysis: Analysis, fig: Any, style: Mapping[str, Any]) -> 
         return ax
 
     cloud(fitted, resid, "Residuals against fitted", kind).axhline(0, color="0.5", lw=0.8)
-    for number, values in enumerate(view.x[:MOST_PANELS]):
-        ax = cloud(values, resid, "Residuals against predictor", kind, number)
+    for view, k in variables:
+        ax = cloud(view.x[k], view.in_order(resid), "Residuals against predictor", kind, (view, k))
         ax.axhline(0, color="0.5", lw=0.8)
     cloud(fitted, np.sqrt(np.abs(standard)), "Scale-location", "Root of absolute std. residual")
 

@@ -1,28 +1,25 @@
 """An additive fit's figures: the adjusted curve, and a panel for each term's effect."""
 
-import copy
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from math import ceil
 from typing import Any
 
 import numpy as np
 from matplotlib import rcParams
 
-from loesskit.additive.estimates import Adjusted
-from loesskit.analysis import effects
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions
-from loesskit.analysis.comparisons import grid_through, reference_point
-from loesskit.analysis.evaluate import evaluate
+from loesskit.analysis.covariates import linear_effect
+from loesskit.analysis.model import FittedModel
 from loesskit.arrays import Floats
 from loesskit.design.covariates import Levels
 from loesskit.design.predictors import Query, Variable
 from loesskit.errors import LoessError
+from loesskit.families import Family
 from loesskit.families.likelihood import is_binary
-from loesskit.inference.bins import Bins
+from loesskit.linear.means import BinMeans
 from loesskit.report.phrases import bare, joined, key, smooth_name
 from loesskit.report.plots import canvas, points
 from loesskit.report.plots.curve import BAND_ALPHA, Drawing
@@ -38,101 +35,54 @@ MOST_NAMED_TERMS, MOST_NAMED_LEVELS = 4, 25
 class EffectView(FitView):
     """One smooth on the link scale. Its data are the partial residuals."""
 
-    def __init__(self, whole: AdditiveAnalysis, smooth: int) -> None:
-        super().__init__(whole.smooths[smooth])
-        self.whole, self.smooth, self.family = whole, smooth, "gaussian"
-        self.inward, self.has_exposure = whole.fit.terms[smooth].inward, False
-        self.rate, self.response_scale = self.response, self.response_scale.differences
-        self.response = f"Effect on {whole.family.link.scale_of(self.rate)}"
-        self.y = (whole.fit.effect(smooth) + _residuals(whole))[self.inward]
-
     is_binary = False
 
-    @property
-    def has_band(self) -> bool:
-        return True
+    def __init__(self, model: FittedModel, position: int) -> None:
+        super().__init__(model, position)
+        self.family, self.has_exposure, self.has_link = Family(), False, False
+        self.response_scale = self.response_scale.differences
+        self.response = f"Effect on {model.family.link.scale_of(self.response)}"
+
+    def _rows(self) -> tuple[Floats, Floats]:
+        statistics = self.model.statistics
+        weights = (
+            statistics.fit.linear.weights if self.family.has_link else self.model.sample.weights
+        )
+        return self.effect + self.in_order(statistics.link_resid), self.in_order(weights)
 
     def axis_name(self, variable: Variable) -> str:
         """A cycle says that it is one, if another smooth has the same variable."""
-        name, period = super().axis_name(variable), self.analysis.settings.period
-        uses = [v.name for own in self.whole.design.smooths for v in own.predictors.variables]
+        name, period = super().axis_name(variable), self.smooth.settings.period
+        uses = [v.name for own in self.model.design.smooths for v in own.predictors.variables]
         if period is None or uses.count(variable.name) < 2:
             return name
         return f"{name}, within a cycle of {key(period)}"
 
-    def curve(self, query: Query, derivative: Any = 0) -> Floats:
-        level = 0.0 if self.order(derivative) else self.whole.fit.levels[self.smooth]
-        return super().curve(query, derivative) - level
+    def _shown(self, effect: Floats) -> Floats:
+        return effect
 
     def band(self, query: Query, options: BandOptions) -> Floats:
-        return effects.effect(self.whole, self.smooth, query, options)[[0, 2, 3]]
+        return self.along(options).effect_band(query).table()[[0, 2, 3]]
 
     def value_name(self, derivative: Any) -> str:
         name = super().value_name(derivative)
         return name.replace("Effect on ", "", 1) if self.order(derivative) else name
 
 
-class AdjustedView(EffectView):
-    """The mean response along one smooth. Each row is moved by what its other terms explain."""
-
-    def __init__(self, whole: AdditiveAnalysis, smooth: int) -> None:
-        super().__init__(whole, smooth)
-        fit, sample, self._estimate = whole.fit, whole.sample, Adjusted(whole.fit, smooth)
-        own = fit.effect(smooth) + fit.levels[smooth]
-        knots = np.linspace(own.min(), own.max(), 200)
-        curve, fitted = (
-            fit.mean(np.interp(own, knots, self._estimate.values(knots))),
-            fit.mean(fit.link),
-        )
-        y, weights = curve + sample.response - fitted, sample.weights * sample.unit
-        if whole.family.link.name == "log":  # Observed over expected, which is never negative.
-            y, self.family = curve * sample.response / fitted, whole.settings.family
-            if whole.family.takes_exposure:
-                weights = weights * fitted / curve / sample.level
-        self.y, self.weights = y[self.inward], weights[self.inward]
-        self.response, self.has_link = self.rate, bool(whole.family.link.ratio)
-        self.has_exposure = whole.design.exposure is not None
-        self.response_scale = whole.design.response_scale
-
-    def curve(self, query: Query, derivative: Any = 0) -> Floats:
-        if self.order(derivative):
-            return super().curve(query, derivative)
-        found = evaluate(self.analysis, query)
-        return found.expand(self.whole.fit.mean(self._estimate.values(found.values[0])))
-
-    def band(self, query: Query, options: BandOptions) -> Floats:
-        return effects.adjusted(self.whole, self.smooth, query, options)[[0, 2, 3]]
-
-    def contrast(self, reference: Any, options: BandOptions) -> tuple[Query, Floats]:
-        base = reference_point(self.analysis, reference)
-        grid = grid_through(self.analysis, base)
-        return grid, effects.contrast(self.whole, self.smooth, grid, base, options)[[0, 2, 3]]
-
-    def contrast_name(self, reference: Any) -> str:
-        return self._plain.contrast_name(reference)
-
-    def value_name(self, derivative: Any) -> str:
-        return self._plain.value_name(derivative)
-
-    @cached_property
-    def _plain(self) -> FitView:
-        """A view that names things as a fit without the other terms would."""
-        view = FitView(self.analysis)
-        view.analysis = copy.copy(self.analysis)
-        view.analysis.family = self.whole.family
-        return view
-
-
-def draw_adjusted(analysis: AdditiveAnalysis, smooth: int, ax: Any, look: PlotOptions) -> Any:
-    if look.prediction:
-        raise LoessError(
-            "An adjusted curve has no prediction interval, since a new row has covariates of its "
-            "own. Use get_prediction with whole rows."
-        )
-    view, is_named = AdjustedView(analysis, smooth), ax is not None and ax.get_ylabel()
-    if look.bins is False and is_binary(analysis.sample.response):
-        view.y = analysis.sample.response[view.inward]
+def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
+    if term is None and model.smooths[1:] and look.reference is None and not look.prediction:
+        return draw_effects(model, range(len(model.smooths)), ax, look)
+    view = FitView(model, model.smooth(term, "This plot"))
+    is_named = ax is not None and ax.get_ylabel()
     drawn = _draw(view, ax, look)
+    if model.others(view.position) and (len(view.variables) == 2 or not is_named):
+        name_adjustment(view, drawn, look)
+    return drawn
+
+
+def name_adjustment(view: FitView, drawn: Any, look: PlotOptions) -> None:
+    """Say what a curve was adjusted for."""
+    analysis, smooth = view.model, view.position
     is_mean = look.reference is None and not view.order(look.options.derivative)
     others = [smooth_name(own) for k, own in enumerate(analysis.design.smooths) if k != smooth]
     others += map(bare, analysis.linear_terms)
@@ -142,10 +92,9 @@ def draw_adjusted(analysis: AdditiveAnalysis, smooth: int, ax: Any, look: PlotOp
     text = canvas.literal(textwrap.fill(text, 60 if len(view.variables) == 2 else 36))
     if len(view.variables) == 2:
         drawn.set_title(drawn.get_title() or text, fontsize="medium")
-    elif not is_named:
+    else:
         for panel in np.ravel(drawn):
             panel.set_ylabel(f"{panel.get_ylabel()}\n{text}")
-    return drawn
 
 
 def draw_effects(
@@ -160,13 +109,7 @@ def draw_effects(
     return axes
 
 
-def _residuals(analysis: AdditiveAnalysis) -> Floats:
-    """On the link scale. Those of a robust fit still show its outliers."""
-    fit = analysis.fit
-    return fit.resid if analysis.family.link.ratio else fit.sample.y - fit.link
-
-
-def _default_bins(analysis: AdditiveAnalysis, look: PlotOptions) -> PlotOptions:
+def _default_bins(analysis: FittedModel, look: PlotOptions) -> PlotOptions:
     """The residuals of an outcome of 0 and 1 say something only as means."""
     y = analysis.sample.response
     if look.bins is not None or not look.points or look.paths or not is_binary(y):
@@ -174,18 +117,20 @@ def _default_bins(analysis: AdditiveAnalysis, look: PlotOptions) -> PlotOptions:
     return replace(look, bins=int(np.clip(len(y) // ROWS_PER_BIN, 4, USUAL_BINS)))
 
 
-def _draw(view: EffectView, ax: Any, look: PlotOptions) -> Any:
+def _draw(view: FitView, ax: Any, look: PlotOptions) -> Any:
     is_plain = look.reference is None and not view.order(look.options.derivative)
-    if is_plain and len(view.variables) != 2:
-        look = _default_bins(view.whole, look)
+    if is_plain and len(view.variables) != 2 and isinstance(view, EffectView):
+        look = _default_bins(view.model, look)
+    elif look.bins is False and view.is_binary:
+        view.y = view.in_order(view.model.sample.response)
     look = look.settled([view])
     if len(view.variables) > 2:
         return draw_panels(view, ax, look)
-    ax = canvas.own_axes(ax)
     if len(view.variables) == 2:
-        draw_surfaces({ax: Surface.of(view, look)}, look)
+        surface, ax = Surface.of(view, look), canvas.own_axes(ax)
+        draw_surfaces({ax: surface}, look)
         return ax
-    return finish(Drawing(view, ax, look).draw(view.grid()))
+    return finish(Drawing(view, canvas.own_axes(ax), look).draw(view.grid()))
 
 
 def _axes(ax: Any, size: int) -> np.ndarray:
@@ -213,10 +158,10 @@ def _axes(ax: Any, size: int) -> np.ndarray:
 
 def _draw_linear(analysis: AdditiveAnalysis, name: str, ax: Any, look: PlotOptions) -> None:
     """A number's line, or a factor's levels with their intervals."""
-    table, linear = effects.linear_effect(analysis, name, look.options), analysis.design.linear
+    table, linear = linear_effect(analysis, name, look.options), analysis.design.linear
     assert linear is not None
     covariate, (fit, _, *limits) = linear.covariates[name], table.iloc[:, 1:].to_numpy().T
-    values, resid = covariate.values[analysis.sample.order], _residuals(analysis)
+    values, resid = covariate.values[analysis.sample.order], analysis.statistics.link_resid
     style, bins = canvas.line_style(look.style, zorder=3), _default_bins(analysis, look).bins
     extent = Extent(ax, curve=fit)
     if isinstance(covariate, Levels):
@@ -240,11 +185,11 @@ def _draw_linear(analysis: AdditiveAnalysis, name: str, ax: Any, look: PlotOptio
             shade = {"color": line.get_color(), "alpha": BAND_ALPHA, "linewidth": 0}
             ax.fill_between(x, *limits, **shade | dict(look.band_style))
     if bins and not isinstance(covariate, Levels):
-        groups = Bins.by_rank(
-            values, analysis.fit.state.working.weights, USUAL_BINS if bins is True else bins
-        )
-        places, extent.data = covariate.scale.restore(groups.mean(values)), groups.mean(partial)
-        ends = groups.limits(partial, analysis.sample.clusters, "gaussian", look.options.level)
+        weights, most = analysis.fit.working.weights, USUAL_BINS if bins is True else bins
+        groups = BinMeans.by_rank(values, partial, weights, analysis.sample.clusters, most)
+        places, extent.data = covariate.scale.restore(groups.of(values)), groups.mean
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ends = Family().mean_limits(groups, look.options.level)
         ax.vlines(places, *ends, color=rcParams["text.color"], lw=0.9, alpha=0.55)
         points.scatter(ax, np.asarray(places), extent.data, look.point_style, alpha=0.9)
     elif look.points and not bins:

@@ -1,4 +1,4 @@
-"""One fit as a curve, contours or conditioning panels; and the difference of two."""
+"""One fit as a finished curve, or as conditioning panels."""
 
 import textwrap
 from itertools import product
@@ -6,44 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.analysis.comparisons import difference
-from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.grid import shared_grid
-from loesskit.errors import LoessError, held_warnings, warn
+from loesskit.errors import held_warnings, warn
 from loesskit.report.plots import canvas, scales
 from loesskit.report.plots.curve import Drawing, shared_entries
 from loesskit.report.plots.framing import frame
 from loesskit.report.plots.options import PlotOptions
-from loesskit.report.plots.surface import Surface, draw_surfaces
 from loesskit.report.plots.view import FitView
 
 # The other predictors are held at the middles of their lower, middle and upper thirds.
 SLICES = (1 / 6, 1 / 2, 5 / 6)
 POINTS_IN_PANEL = 60
-
-
-def draw_fit(analysis: Analysis, ax: Any, look: PlotOptions) -> Any:
-    view = FitView(analysis)
-    look = look.settled([view])
-    if len(view.variables) > 2:
-        return draw_panels(view, ax, look)
-    if len(view.variables) == 2:
-        surface, ax = Surface.of(view, look), canvas.own_axes(ax)
-        draw_surfaces({ax: surface}, look)
-        return ax
-    return finish(Drawing(view, canvas.own_axes(ax), look).draw(view.grid()))
-
-
-def draw_difference(
-    first: Analysis, second: Analysis, names: str, ax: Any, look: PlotOptions
-) -> Any:
-    view = FitView(first)
-    if len(view.variables) > 1:
-        raise LoessError("A difference is drawn along one predictor. Use difference instead.")
-    grid = shared_grid(first, second)
-    band = difference(first, second, grid, look.options)[[0, 2, 3]]
-    name = f"{view.value_name(look.options.derivative)}: {names}"
-    return finish(Drawing(view, canvas.own_axes(ax), look).compare(grid, band, name))
 
 
 def finish(drawing: Drawing) -> Any:

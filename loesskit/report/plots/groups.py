@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from loesskit.analysis.comparisons import difference_along
 from loesskit.analysis.each import for_each
-from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.grid import shared_grid
+from loesskit.analysis.model import FittedModel
 from loesskit.errors import LoessError
 from loesskit.report import phrases
 from loesskit.report.plots import canvas
 from loesskit.report.plots.colours import assign_colours
 from loesskit.report.plots.curve import Drawing, shared_entries
+from loesskit.report.plots.effects import name_adjustment
+from loesskit.report.plots.fit import finish
 from loesskit.report.plots.framing import frame
 from loesskit.report.plots.options import PlotOptions
 from loesskit.report.plots.surface import Surface, draw_surfaces
@@ -24,7 +28,8 @@ MOST_IN_LEGEND = 20
 
 
 def draw_groups(
-    analyses: Mapping[Hashable, Analysis],
+    analyses: Mapping[Hashable, FittedModel],
+    term: str | None,
     ax: Any,
     facets: bool,
     sharey: bool,
@@ -32,10 +37,11 @@ def draw_groups(
     look: PlotOptions,
 ) -> Any:
     first = next(iter(analyses.values()))
-    axes, by = len(first.design.predictors.variables), ", ".join(first.settings.by)
+    smooth = first.smooth(term, "A plot of groups")
+    axes, by = len(first.design.smooths[smooth].predictors.variables), ", ".join(first.settings.by)
     if axes > 2 or first.design.classes is not None:
         raise LoessError("Such fits are drawn one group at a time, as in fits[key].plot().")
-    views = {key: FitView(analysis) for key, analysis in analyses.items()}
+    views = {key: FitView(analysis, smooth) for key, analysis in analyses.items()}
     look = look.settled(list(views.values()))
     if axes == 2:
         if palette is not None:
@@ -55,6 +61,9 @@ def draw_groups(
     extents = [drawing.extent for drawing in drawings.values()]
     for sharing in [[extent] for extent in extents] if facets and not sharey else [extents]:
         frame(sharing)
+    if first.others(smooth):
+        labelled = [panel for panel in np.ravel(grid) if panel.get_ylabel()]
+        name_adjustment(next(iter(views.values())), labelled, look)
     entries = shared_entries(list(drawings.values()))
     if not facets and len(drawings) <= MOST_IN_LEGEND:
         names = [(drawing.line, canvas.literal(phrases.key(k))) for k, drawing in drawings.items()]
@@ -62,6 +71,24 @@ def draw_groups(
     elif facets and entries:
         canvas.legend(grid[0, 0], entries)
     return grid
+
+
+def draw_difference(
+    first: FittedModel,
+    second: FittedModel,
+    term: str | None,
+    names: str,
+    ax: Any,
+    look: PlotOptions,
+) -> Any:
+    a, b = (FitView(model, first.smooth(term, "This plot")) for model in (first, second))
+    if len(a.variables) > 1:
+        raise LoessError("A difference is drawn along one predictor. Use difference instead.")
+    grid = shared_grid(a.smooth, b.smooth)
+    band = difference_along(a.along(look.options), b.along(look.options), grid)[[0, 2, 3]]
+    name = f"{a.value_name(look.options.derivative)}: {names}"
+    name += "\nadjusted to the same covariates" * bool(first.others(a.position))
+    return finish(Drawing(a, canvas.own_axes(ax), look).compare(grid, band, name))
 
 
 def group_looks(

@@ -44,8 +44,14 @@ class PlotOptions:
                 raise LoessError(
                     "A plot with reference= has no derivative, prediction, bins or paths."
                 )
-        if self.prediction and (is_slope or first.has_link):
-            raise LoessError("A derivative or a likelihood fit has no prediction interval.")
+        if self.prediction and (is_slope or first.model.family.no_new_rows):
+            reason = "A derivative has no prediction interval."
+            raise LoessError(reason if is_slope else first.model.family.no_new_rows)
+        if self.prediction and first.model.others(first.position):
+            raise LoessError(
+                "An adjusted curve has no prediction interval, since a new row has covariates of "
+                "its own. Use get_prediction with whole rows."
+            )
         if is_contour and (self.prediction or self.options.simultaneous):
             raise LoessError("A contour plot shows no band. Use confidence_band for the numbers.")
         if (flag("paths", self.paths) or self.bins) and (is_slope or is_contour):

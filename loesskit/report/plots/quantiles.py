@@ -110,7 +110,7 @@ def _draw(
     """From the highest quantile down, which is the order of the legend."""
     quantiles = sorted(analyses, reverse=True)
     views, look = [FitView(analyses[q]) for q in quantiles], looks[quantiles[0]]
-    query = max(views, key=lambda view: view.analysis.curve.linear.edf).grid()
+    query = max(views, key=lambda view: view.smooth.edf).grid()
     if look.band and all(view.has_band for view in views):
         tables = np.array([view.band(query, look.options) for view in views])
     else:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.model import FittedModel
 from loesskit.analysis.window import widths_along
 from loesskit.errors import LoessError
 from loesskit.report import phrases
@@ -13,13 +13,14 @@ from loesskit.report.plots import canvas, scales
 from loesskit.report.plots.view import FitView
 
 
-def draw_selection(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:
+def draw_selection(model: FittedModel, smooth: int, ax: Any, style: Mapping[str, Any]) -> Any:
+    analysis = model.smooths[smooth]
     if analysis.fit.selection is None:
         name = analysis.units.name
         word = {"k": "loocv", "span": "auto"}.get(name, "gcv")
         raise LoessError(f"No search was made, since the size was given. Try {name}={word!r}.")
     if analysis.fit.varies:
-        return _draw_window(analysis, canvas.own_axes(ax), style)
+        return _draw_window(FitView(model, smooth), canvas.own_axes(ax), style)
     sizes, _, score = np.array(analysis.fit.selection.path).T
     chosen = int(np.argmin(np.abs(sizes - analysis.fit.size.value)))
     ax = canvas.own_axes(ax)
@@ -33,13 +34,13 @@ def draw_selection(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any
     timed = analysis.units.is_duration
     canvas.label(ax, analysis.units.name + " (days)" * timed, phrases.criterion(analysis)[0])
     chosen_text = f"{analysis.units.name} {phrases.size(analysis)}"
-    canvas.legend(ax, [(mark, f"{chosen_text}, edf {analysis.curve.linear.edf:.1f}")])
+    canvas.legend(ax, [(mark, f"{chosen_text}, edf {analysis.edf:.1f}")])
     return ax
 
 
-def _draw_window(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:
+def _draw_window(view: FitView, ax: Any, style: Mapping[str, Any]) -> Any:
     """The share of the rows in the window, along the predictor."""
-    view = FitView(analysis)
+    analysis = view.smooth
     x, _, shares = widths_along(analysis)
     if view.cycle:
         x = scales.predictor_axis(view, ax)(x)
@@ -50,7 +51,7 @@ def _draw_window(analysis: Analysis, ax: Any, style: Mapping[str, Any]) -> Any:
     else:
         canvas.label(ax, analysis.design.predictors.names[0])
     line = canvas.draw_line(ax, x, shares, style)
-    span, edf = analysis.fit.span or 0, analysis.curve.linear.edf
+    span, edf = analysis.fit.span or 0, analysis.edf
     single = ax.axhline(min(span, 1), color="0.5", lw=0.8, ls="--")
     ax.set_ylim(0, 1.05 * max(shares.max(), min(span, 1)))
     canvas.label(ax, y="Share of the rows in the window")

@@ -1,0 +1,62 @@
+"""The effect of one linear term of an additive model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from loesskit.analysis.additive import AdditiveAnalysis
+from loesskit.analysis.bands import BandOptions, at_points, band_frame
+from loesskit.analysis.grid import SIDES
+from loesskit.design.covariates import Levels
+from loesskit.design.table import Table, is_table
+from loesskit.errors import LoessError
+
+
+def linear_effect(
+    analysis: AdditiveAnalysis, name: str, options: BandOptions, newdata: Any = None
+) -> pd.DataFrame:
+    """A factor's effect at each level, as it is coded; or a number's line through its mean."""
+    linear, sample = analysis.design.linear, analysis.sample
+    assert linear is not None
+    if name not in analysis.simple_terms or options.derivative:
+        raise LoessError(
+            f"{name} has no {'derivative' if options.derivative else 'effect of its own'} to "
+            "show. Its coefficients are in params, and predict gives the fit at any values."
+        )
+    covariate, columns = linear.covariates[name], linear.terms[name]
+    asked, index = None, None
+    if newdata is not None:
+        inputs = covariate.factor.columns
+        given = Table(
+            newdata if is_table(newdata) else {inputs[0]: np.ravel(newdata)}, "The new data"
+        )
+        asked, index = covariate.read({column: given[column] for column in inputs}), given.index
+    labels: Any
+    if isinstance(covariate, Levels):
+        first = np.unique(covariate.values, return_index=True)[1]
+        codes = np.arange(len(first)) if asked is None else asked
+        labels = [covariate.levels[code] for code in codes]
+        rows = linear.matrix[first[codes]][:, columns]
+    else:
+        values = covariate.values[analysis.sample.order, 0]
+        grid = np.linspace(values.min(), values.max(), SIDES[1]) if asked is None else asked[:, 0]
+        labels = covariate.scale.restore(grid)
+        rows = (grid - np.average(values, weights=sample.weights))[:, None]
+    rows = scipy.sparse.csr_array(rows)
+    shape = rows.shape[0], len(analysis.params)
+    rows = scipy.sparse.csr_array((rows.data, columns[rows.indices] + 1, rows.indptr), shape)
+    level = 1 - (1 - options.level) / (len(columns) if options.simultaneous else 1)
+    estimate = analysis.estimates[options.method].coefficients(rows)
+    pointwise = replace(options, level=level, simultaneous=False)
+    table = at_points(estimate, np.empty((0, shape[0])), pointwise).table()
+    table[1:, abs(rows) @ analysis.fit.unbounded > 0] = [[np.inf], [-np.inf], [np.inf]]
+    return band_frame(pd.DataFrame({_label(name, covariate): labels}, index), table)
+
+
+def _label(term: str, covariate: Any) -> str:
+    """A factor that only marks a column, as C(site) does, goes by the column's name."""
+    columns = covariate.factor.columns
+    return columns[0] if len(columns) == 1 and term.startswith(f"C({columns[0]}") else term

@@ -1,0 +1,133 @@
+"""What is reported along one smooth of a model: its effect, the adjusted curve, and contrasts.
+
+Each is a `Quantity`, of which a table holds a band's columns in the caller's units.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from loesskit.analysis.bands import Band, BandOptions, along_smooths, family_reach
+from loesskit.analysis.evaluate import derivative_term, derivative_unit, evaluate, locate
+from loesskit.analysis.grid import default_grid, defined
+from loesskit.analysis.model import FittedModel
+from loesskit.analysis.smooth import FittedSmooth
+from loesskit.arrays import Floats
+from loesskit.design.predictors import Query
+from loesskit.engine.terms import Term
+from loesskit.errors import LoessError
+from loesskit.inference.estimate import Estimate
+from loesskit.progress import long_job
+
+
+@dataclass(frozen=True, eq=False)
+class Along:
+    """The smooth at a `position` in a `model`, under the caller's `options`."""
+
+    model: FittedModel
+    position: int
+    options: BandOptions = BandOptions()  # noqa: RUF009  It is immutable.
+
+    @property
+    def smooth(self) -> FittedSmooth:
+        return self.model.smooths[self.position]
+
+    @cached_property
+    def term(self) -> Term:
+        """The derivative that was asked for."""
+        term = derivative_term(self.smooth, self.options.derivative)
+        derivative_unit(self.smooth, term, self.options.derivative)  # Checks `per`.
+        return term
+
+    def points(self, newdata: Any) -> Query:
+        """The caller's points, or else a grid."""
+        return default_grid(self.smooth) if newdata is None else locate(self.smooth, newdata)
+
+    def effect(self, query: Query) -> Estimate:
+        """The smooth on the link scale, or its derivative in the caller's units."""
+        found, term = evaluate(self.smooth, query, self.term), self.term
+        free, values = found.expand(found.free), found.expand(found.values[0])
+        estimate = self.model.effect(
+            self.position, query.x, values if term else free, term, self.options.method
+        )
+        if term:
+            return estimate.times(derivative_unit(self.smooth, term, self.options.derivative))
+        return replace(estimate, values=values)
+
+    def adjusted(self, query: Query) -> Estimate:
+        """The link of the mean response, averaged over the other terms; or the derivative."""
+        effect = self.effect(query)
+        if self.term:
+            return effect
+        return self.model.adjusted(self.position, effect, self.options.method)
+
+    def mean(self, query: Query) -> Estimate:
+        """The same in the response's units."""
+        link, model = self.adjusted(query), self.model
+        if self.term:
+            return link
+        means, slope = model.mean(link.values), model.family.mean_slope(model.sample, link.centres)
+        return link.becoming(means, means, slope)
+
+    def effect_band(self, query: Query) -> Band:
+        return self._band(self.effect, query)
+
+    def table(self, query: Query) -> Floats:
+        """That of the adjusted curve, which for a model of one smooth is the curve itself."""
+        band = self._band(self.adjusted, query)
+        return band.table() if self.term else band.on_response(self.model)
+
+    def contrast(self, query: Query, reference: Query) -> Floats:
+        """The table of the smooth less its value at the reference, or under a link their ratio."""
+        base, reach = self.effect(reference), family_reach(self.model, self.options)
+
+        def change(points: Query) -> Estimate:
+            return self.effect(points) - base.take(np.zeros(points.x.shape[1], np.intp))
+
+        def even(half: Floats) -> Floats:
+            return np.array([reach(half).mean(axis=0)] * 2)
+
+        with long_job("Band", self.model.settings.progress):
+            band = along_smooths([self.smooth], change, query, self.options, even, True)
+        if monotone := self.smooth.monotone:  # Its sign is known.
+            side = monotone.sign * (query.x[0] - reference.x[0])
+            band.limits[0, side >= 0] = np.maximum(band.limits[0, side >= 0], 0)
+            band.limits[1, side <= 0] = np.minimum(band.limits[1, side <= 0], 0)
+        locate = self.smooth.sample.sites.space.values
+        is_reference = (locate(query.x) == locate(reference.x)).all(axis=0)
+        return self.model.family.link.compared(np.where(is_reference, 0.0, band.table()))
+
+    def reference(self, given: Any) -> Query:
+        query = None if given is None else locate(self.smooth, given)
+        if query is None or query.x.shape[1] != 1 or np.isnan(query.x).any():
+            raise LoessError(
+                "reference must be one point, with a value for each of "
+                f"{self.smooth.design.predictors.inputs} and none missing."
+            )
+        return query
+
+    def grid_through(self, reference: Query) -> Query:
+        """The default grid. Along one predictor it takes in the reference, where a band pinches."""
+        grid, (variable, *others) = (
+            default_grid(self.smooth),
+            self.smooth.design.predictors.variables,
+        )
+        if others:
+            return grid
+        numbers = variable.at(grid)
+        place = variable.at(reference) if variable.name in reference.frame else reference.x[0]
+        inside = np.clip(place, numbers[0], numbers[-1])
+        return defined(self.smooth, np.union1d(numbers, inside)[None])
+
+    def _band(self, quantity: Any, query: Query) -> Band:
+        smooths, options = [self.smooth], self.options
+        with long_job("Band", self.model.settings.progress):
+            if not self.term:
+                reach = family_reach(self.model, options)
+                return along_smooths(smooths, quantity, query, options, reach, True)
+            band = along_smooths(smooths, quantity, query, options)
+        if (monotone := self.smooth.monotone) and len(self.term) == 1:
+            return band._replace(limits=monotone.sign * np.maximum(monotone.sign * band.limits, 0))
+        return band

@@ -1,0 +1,207 @@
+"""A fitted model, as the reports, the plots and the results read it.
+
+One smooth and an additive model both implement it. Estimates are on the link scale, and arrays
+"by row" hold the rows that count, in the order of `sample`.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.analysis.rows import weight_type
+from loesskit.analysis.smooth import FittedSmooth
+from loesskit.analysis.units import DIFFERENCES, LEVELS, as_response
+from loesskit.arrays import Floats, Ints, Mask
+from loesskit.design.frame import Design
+from loesskit.design.predictors import Query, squeeze
+from loesskit.design.terms import position
+from loesskit.engine.terms import Term
+from loesskit.errors import LoessError, listing, suggest
+from loesskit.families import Family
+from loesskit.families.statistics import Statistics
+from loesskit.inference.estimate import Estimate
+from loesskit.inference.groups import Group
+from loesskit.linear.sample import Sample
+from loesskit.settings import Settings
+
+
+class FittedModel:
+    design: Design
+    settings: Settings
+    sample: Sample
+    family: Family
+    smooths: Sequence[FittedSmooth]
+
+    @property
+    def statistics(self) -> Statistics:
+        raise NotImplementedError
+
+    @property
+    def link(self) -> Floats:
+        """The fit at each complete row. A row of zero weight is predicted like a new one."""
+        raise NotImplementedError
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        """What the bands allow for beyond independent errors of one variance, in words."""
+        raise NotImplementedError
+
+    def effect(self, smooth: int, x: Floats, values: Floats, term: Term, method: str) -> Estimate:
+        """A smooth's `values` at its predictors `x`, or those of the derivative `term`."""
+        raise NotImplementedError
+
+    def adjusted(self, smooth: int, effect: Estimate, method: str) -> Estimate:
+        """The mean over the model's population, if each row's smooth had that effect."""
+        return effect
+
+    def linear_at(self, query: Query, method: str) -> Estimate | None:
+        """What whole rows add to their smooths' effects."""
+        return None
+
+    def scatter(self, x: Sequence[Floats], weights: Floats | None, level: float) -> Floats:
+        """How far below and above its mean a new row may lie, given each smooth's predictors."""
+        raise NotImplementedError
+
+    def beside(self, groups: "Together") -> "FittedModel":
+        """This model as it is compared with those of other groups, of which it is one."""
+        raise NotImplementedError
+
+    def pooled(self, design: Design) -> "FittedModel":
+        """A model of the same terms for several groups' rows at once. It is never shown."""
+        raise NotImplementedError
+
+    def residuals_from(self, link: Floats, smooth: int, groups: "Together") -> Group:
+        """The working residuals from another fit, which is given at the complete rows."""
+        raise NotImplementedError
+
+    @property
+    def origin(self) -> float:
+        """What the sample's standardising took from the link."""
+        return self.sample.centre + float(np.log(self.sample.level))
+
+    def mean(self, link: Floats) -> Floats:
+        return self.family.mean(self.sample, link)
+
+    @property
+    def fitted(self) -> Floats:
+        mean = self.mean(self.link)
+        return mean if self.design.exposure is None else mean * self.design.exposure
+
+    @property
+    def leverage(self) -> Floats:
+        """Each complete row's, which for a row that stands for several is their sum."""
+        total = np.bincount(self.sample.order, self.statistics.leverage, len(self.design.y))
+        return total.astype(float, copy=False)
+
+    @property
+    def loocv(self) -> float:
+        return float(self.statistics.scores.loocv)
+
+    @property
+    def resid_sd(self) -> float:
+        exposure = self.design.exposure
+        return self.statistics.resid_sd(1.0 if exposure is None else exposure[self.sample.order])
+
+    @cached_property
+    def clusters(self) -> int:
+        """How many there are, and zero without `cluster=`."""
+        return 0 if self.sample.clusters is None else len(np.unique(self.sample.clusters))
+
+    @property
+    def weight_type(self) -> str | None:
+        return weight_type(self.design, self.settings, self.family)
+
+    @cached_property
+    def idle_rows(self) -> int:
+        """How many complete rows have a weight or an exposure of zero."""
+        amounts = [a for a in (self.design.weights, self.design.exposure) if a is not None]
+        return int(np.sum(np.logical_or.reduce([a == 0 for a in amounts]))) if amounts else 0
+
+    def unsort(self, by_row: Floats) -> Floats:
+        """One value for each complete row, and NaN where the weight is zero."""
+        shape = (*by_row.shape[:-1], len(self.design.y))
+        whole = np.full(shape, np.nan) if self.idle_rows else np.empty(shape)
+        for target, source in zip(np.atleast_2d(whole), np.atleast_2d(by_row)):
+            target[self.sample.order] = source
+        return whole
+
+    def series(self, by_complete_row: Floats, name: str) -> pd.Series:
+        """On the caller's index. The array becomes the Series'."""
+        index = self.design.index.view()
+        series = pd.Series(self.design.expand(by_complete_row), index, name=name, copy=False)
+        return as_response(self.design, series) if name in LEVELS + DIFFERENCES else series
+
+    @property
+    def linear_terms(self) -> dict[str, Ints]:
+        return {} if self.design.linear is None else self.design.linear.terms
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that the terms read."""
+        names = [name for smooth in self.design.smooths for name in smooth.predictors.inputs]
+        linear = self.design.linear
+        return list(dict.fromkeys(names + (linear.inputs if linear else [])))
+
+    def term(self, name: Any) -> int | str:
+        """A smooth's position, or a linear term's name, from any of their usual spellings."""
+        smooths, linear = self.design.smooths, self.linear_terms
+        if isinstance(name, str):
+            for spell in (squeeze, lambda term: squeeze(re.sub(r"^C\((\w+).*", r"\1", term))):
+                if found := [term for term in linear if spell(term) == squeeze(name)]:
+                    return found[0]
+            if any(squeeze(name) in smooth.spellings for smooth in smooths):
+                return position(smooths, name)
+        names = [*(smooth.name for smooth in smooths), *linear]
+        raise LoessError(f"There is no term {name!r}. {suggest(name, names)}")
+
+    def smooth(self, name: Any, purpose: str, keyword: str = "term=") -> int:
+        """The smooth that the caller named, which need not be said if there is only one."""
+        if name is None and len(self.smooths) == 1:
+            return 0
+        if name is not None and isinstance(found := self.term(name), int):
+            return found
+        names = [smooth.name for smooth in self.design.smooths]
+        raise LoessError(
+            f"{purpose} runs along one smooth. Name it, as in {keyword}{names[0]!r}. "
+            f"The smooths are {listing(names)}."
+        )
+
+    def named_by(self, point: Any) -> str | None:
+        """The one smooth, if there is just one, whose columns a mapping or a frame holds."""
+        held = set(point.keys()) if hasattr(point, "keys") else set()
+        names = [s.name for s in self.design.smooths if held.issuperset(s.predictors.inputs)]
+        return names[0] if len(names) == 1 else None
+
+    def others(self, smooth: int) -> list[str]:
+        """The terms that a curve along this smooth is adjusted for."""
+        names = [own.short_name for k, own in enumerate(self.design.smooths) if k != smooth]
+        return names + list(self.linear_terms)
+
+    def are_whole_rows(self, newdata: Any) -> bool:
+        """Whether new data is meant to hold other terms' columns, and not one smooth's alone."""
+        own = self.design.predictors
+        if newdata is None or isinstance(newdata, Query) or not self.others(0):
+            return False
+        if self.smooths[1:] or self.inputs == own.inputs:
+            return True
+        table = own.locate(newdata).table
+        return table is not None and any(c in table.names for c in self.inputs[len(own.inputs) :])
+
+
+@dataclass(frozen=True, eq=False)
+class Together:
+    """The `models` of several groups, and the `design` of their rows, group after group."""
+
+    models: Sequence[FittedModel]
+    design: Design
+
+    @cached_property
+    def comparable(self) -> Mask:
+        """The rows whose levels every group has seen."""
+        assert self.design.linear is not None
+        return self.design.linear.known_to([model.design.linear for model in self.models])

@@ -1,0 +1,215 @@
+"""A model at whole rows, the caller's new ones or its own: predictions and their intervals."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.analysis.bands import Band, BandOptions, at_points, evenly, family_reach
+from loesskit.analysis.curves import Along
+from loesskit.analysis.evaluate import (
+    derivative_term,
+    derivative_unit,
+    evaluate,
+    exposure,
+    locate,
+    weights_at,
+)
+from loesskit.analysis.model import FittedModel
+from loesskit.analysis.units import Per
+from loesskit.arrays import Floats, expand
+from loesskit.design.predictors import Query, squeeze
+from loesskit.design.table import is_table
+from loesskit.errors import LoessError, held_warnings, suggest, warn
+from loesskit.inference.estimate import Errors, Estimate
+from loesskit.inference.multipliers import multiplier
+from loesskit.progress import long_job
+from loesskit.settings import whole
+
+
+class WholeRows:
+    """The sum of the terms at each row, or its derivative. Incomplete rows give NaN."""
+
+    def __init__(
+        self, model: FittedModel, newdata: Any, options: BandOptions, extrapolate: bool = True
+    ) -> None:
+        self.model, self.options, self._newdata = model, options, _as_table(model, newdata)
+        is_placed = isinstance(newdata, Query)
+        self.queries = [
+            newdata if is_placed else locate(own, self._newdata) for own in model.smooths
+        ]
+        derivatives = _derivatives(model, options.derivative)
+        self.is_derivative = bool(derivatives)
+        self._smooths = [
+            Along(model, k, replace(options, derivative=derivative))
+            for k, derivative in (derivatives or dict.fromkeys(range(len(self.queries)), 0)).items()
+        ]
+        self._linear = None if derivatives else model.linear_at(self.query, options.method)
+        self._link = self._linear.values if self._linear else np.zeros(1)
+        with held_warnings() as held:  # One warning of a kind, however many smooths have cause.
+            for own in self._smooths:
+                found = evaluate(own.smooth, self.queries[own.position], own.term, extrapolate)
+                unit = derivative_unit(own.smooth, own.term, own.options.derivative)
+                self._link = self._link + found.expand(found.values[0]) * unit
+        for category, message in held.items():
+            warn(message, category)
+
+    @property
+    def query(self) -> Query:
+        return self.queries[0]
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The columns that the formula reads."""
+        return self.model.design.inputs_in(self._newdata)
+
+    @property
+    def exposure(self) -> Floats | float:
+        return 1.0 if self.is_derivative else exposure(self.model.design, self.query)
+
+    @property
+    def fit(self) -> Floats:
+        return self._link if self.is_derivative else self.model.mean(self._link)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return self._sum(self.queries)
+
+    @property
+    def se(self) -> Floats:
+        slope = self.model.family.mean_slope(self.model.sample, self.estimate.centres)
+        return self._errors.se * slope
+
+    @cached_property
+    def _errors(self) -> Errors:
+        with long_job("Standard errors", self.model.settings.progress):
+            return self.estimate.errors(self.x[0] if len(self.x) == 1 else None)
+
+    def mean(self) -> Estimate:
+        """The estimate in the response's units."""
+        link, model = self.estimate, self.model
+        if self.is_derivative:
+            return link
+        return link.becoming(
+            self.fit, self.fit, model.family.mean_slope(model.sample, link.centres)
+        )
+
+    @property
+    def x(self) -> Floats:
+        """What tells the rows apart. Along one predictor, errors may be interpolated."""
+        if not self.model.others(0):
+            return self.query.x
+        return np.vstack([*(query.x for query in self.queries), self._link])
+
+    def table(self, level: float) -> Floats:
+        """A band's columns. If it is simultaneous, it holds at all these rows."""
+        options = replace(self.options, level=level)
+        band = self._band(self.estimate, options)
+        if self.is_derivative:
+            return band.table()
+        if held := [own for own in self._smooths if own.smooth.monotone]:
+            band = band._replace(limits=self._monotone_limits(held, options))
+        return band.on_response(self.model)
+
+    def observation(self, level: float, weights: Floats | float | None = None) -> Floats:
+        """The limits for a new row, of these weights or else of a typical one."""
+        model, known = self.model, np.flatnonzero(~np.isnan(self._link))
+        if model.family.no_new_rows:
+            raise LoessError(model.family.no_new_rows)
+        if not len(known):
+            return evenly(self.fit)
+        if weights is not None:
+            weights = np.broadcast_to(weights, len(self._link))[known]
+        if self.options.method == "classical" and not model.smooths[0].fit.problem.is_designed:
+            statistics = model.statistics
+            with np.errstate(divide="ignore", invalid="ignore"):  # No weight, no precision.
+                noise = np.sqrt(
+                    statistics.scale / (np.ones(len(known)) if weights is None else weights)
+                )
+            scatter = evenly(multiplier(1 - level, statistics.scale_df) * noise)
+        else:
+            scatter = model.scatter([query.x[:, known] for query in self.queries], weights, level)
+        half = self._errors.half_width(1 - level)
+        steps = np.hypot(expand(scatter, known, len(half)), half) * [[-1], [1]]
+        return model.mean(self._link + steps)
+
+    def weights(self, given: Any) -> Floats | float | None:
+        return weights_at(self.model, self.query, given)
+
+    def _sum(self, queries: list[Query]) -> Estimate:
+        with held_warnings():  # They were given with the values.
+            terms = [own.effect(queries[own.position]) for own in self._smooths]
+        return reduce(add, [*terms, self._linear] if self._linear else terms)
+
+    def _band(self, estimate: Estimate, options: BandOptions) -> Band:
+        reach = evenly if self.is_derivative else family_reach(self.model, options)
+        with long_job("Standard errors", self.model.settings.progress):
+            return at_points(estimate, self.x, options, reach)
+
+    def _monotone_limits(self, held: list[Along], options: BandOptions) -> Floats:
+        """The limits with the monotone smooths at their medians, plus the change in their own."""
+        if options.simultaneous:
+            shared = 1 - (1 - options.level) / len(self._link)
+            options = replace(options, level=shared, simultaneous=False)
+        queries, change = list(self.queries), np.zeros((2, 1))
+        with held_warnings():
+            for own in (replace(own, options=options) for own in held):
+                query = queries[own.position]
+                middle = Query(np.median(own.smooth.row_x, axis=1, keepdims=True), query.frame)
+                queries[own.position] = replace(middle, x=middle.x + 0 * query.x)
+                reach = family_reach(self.model, options)
+                anchor = at_points(own.effect(middle), middle.x, options, reach)
+                change = change + own.effect_band(query).limits - anchor.limits
+        return self._band(self._sum(queries), options).limits + change
+
+
+def _as_table(model: FittedModel, newdata: Any) -> Any:
+    """Beside other terms, bare values will do only if the whole formula reads one column."""
+    is_row = isinstance(newdata, pd.Series) and newdata.index.dtype.kind == "O"
+    if newdata is None or is_table(newdata) or is_row or len(model.inputs) == 1:
+        return newdata
+    if not model.others(0):
+        return newdata
+    raise LoessError(
+        f"The new data must be a DataFrame with the columns {model.inputs}. For the curve "
+        "averaged over the covariates, use confidence_band."
+    )
+
+
+def _derivatives(model: FittedModel, asked: Any) -> dict[int, Any]:
+    """The derivative of each smooth that the caller's concerns. Empty for the fit itself."""
+    smooths, first = model.design.smooths, model.smooths[0]
+    if not model.others(0):
+        return {0: asked} if Along(model, 0, BandOptions(derivative=asked)).term else {}
+    derivative = asked.derivative if isinstance(asked, Per) else asked
+    names = list(dict.fromkeys(name for smooth in smooths for name in smooth.predictors.names))
+    if not isinstance(derivative, Mapping):
+        order = whole("derivative", derivative, 0, None)
+        if order and len(names) > 1:
+            raise LoessError(
+                "With several predictors, name the one to differentiate by, as in "
+                f"derivative={{{names[0]!r}: {order}}}."
+            )
+        derivative = {names[0]: order}
+    if not (orders := {name: order for name, order in derivative.items() if order != 0}):
+        derivative_unit(first, derivative_term(first, 0), asked)  # Checks `per`.
+        return {}
+    found = {}
+    for k, smooth in enumerate(smooths):
+        spellings = set(map(squeeze, [*smooth.predictors.names, *smooth.predictors.inputs]))
+        if spellings >= {squeeze(str(name)) for name in orders}:
+            found[k] = Per(orders, asked.per) if isinstance(asked, Per) else orders
+    if not found:
+        advice = suggest(next(iter(orders)), names)
+        raise LoessError(f"derivative names {list(orders)}, which no one smooth holds. {advice}")
+    linear, read = model.design.linear, {c for k in found for c in smooths[k].predictors.inputs}
+    if linear is not None and (both := read.intersection(linear.inputs)):
+        raise LoessError(
+            f"{min(both)!r} is in a linear term too, so the smooth's derivative is not the fit's. "
+            "Use effect(name, derivative=...) for the smooth's own."
+        )
+    return found

@@ -1,0 +1,119 @@
+"""One smooth's values as estimates, on the link scale, by either method.
+
+The classical method takes the fit to be unbiased, and the errors to be independent with one
+variance. The corrected one takes the errors from the noise model, and allows for bias.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from loesskit.arrays import Floats, Ints, Recomputed, expand
+from loesskit.engine.space import Points, select
+from loesskit.engine.terms import Term
+from loesskit.fitting import Fit
+from loesskit.inference.bias import Bias
+from loesskit.inference.estimate import Errors, Estimate, Part, Source
+from loesskit.inference.propagation import Estimator
+from loesskit.noise import Noise
+
+METHODS = ("corrected", "classical")
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty(Recomputed):
+    """The corrected method."""
+
+    fit: Fit
+    estimator: Estimator
+
+    def estimate(self, x: Floats, values: Floats, derivative: Term = ()) -> Estimate:
+        """The curve's `values` at the predictors `x`, or its derivative in the sites' units."""
+
+        def parts(which: Ints) -> list[Part]:
+            at = self._points(x, which)
+            kernels = self.estimator.kernels(at, derivative)
+            return [Part(self.source, kernels, self.bias(at, derivative))]
+
+        return Estimate(values, values if derivative else self._centres(x, values), parts)
+
+    def bias(self, at: Points, derivative: Term = ()) -> Floats:
+        if self.fit.found:
+            return self._bias(at, derivative)
+        return self._bias.of_other(self.estimator, at, derivative)
+
+    @cached_property
+    def source(self) -> Source:
+        clusters = self.fit.problem.sample.clusters
+        return Source(self.estimator.propagation, None if clusters is None else np.unique(clusters))
+
+    @cached_property
+    def _bias(self) -> Bias:
+        return Bias(self.fit.pilot)
+
+    def _centres(self, x: Floats, values: Floats) -> Floats:
+        """Where there are no events the fit runs off, but least squares from the pilot does not."""
+        family, sample = self.fit.problem.family, self.fit.problem.sample
+        if family.has_own_scale and not self.fit.found:
+            known, own = np.flatnonzero(~np.isnan(values)), self.estimator
+            found = own.smoother.smooth(own.totals[None], self._points(x, known)).values[0]
+            values = expand(found, known, len(values))
+        return family.resolvable(values, sample.total_weight)
+
+    def _points(self, x: Floats, which: Ints) -> Points:
+        return self.fit.problem.sample.sites.space.locate(select(x, which))
+
+
+class Designed(Uncertainty):
+    """The classical method where the study's design rules out one variance: a sandwich alone."""
+
+    def bias(self, at: Points, derivative: Term = ()) -> Floats:
+        return np.empty((len(at), 0))
+
+
+class Classical(Designed):
+    """R's method. Its estimator's noise has the variance one."""
+
+    def estimate(self, x: Floats, values: Floats, derivative: Term = ()) -> Estimate:
+        found, known = super().estimate(x, values, derivative), np.flatnonzero(~np.isnan(values))
+        linear = self.fit.curve.linear
+
+        def exact() -> Errors:
+            at, smoother = self._points(x, known), linear.smoother
+            if derivative:
+                (norm,) = smoother.exact.norms(smoother.weights[None], [2], at, derivative)
+            else:
+                norm = np.sqrt(smoother.variance(smoother.weights, at))
+            se = expand(self._deviation * norm, known, len(values))
+            return Errors(se, np.full(len(se), self.fit.curve.statistics.scale_df), 0 * se)
+
+        # The derivative of a window that varies has no running sums, so it is left to the bins.
+        if not len(known) or (derivative and self.fit.varies):
+            return found
+        return Estimate(values, found.centres, found.parts, exact)
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self._propagate)
+
+    def _propagate(self, kernels: Floats) -> tuple[Floats, Floats]:
+        df = np.full(len(kernels), self.fit.curve.statistics.scale_df)
+        return self._deviation * self.estimator.propagation(kernels)[0], df
+
+    @property
+    def _deviation(self) -> float:
+        return float(np.sqrt(self.fit.curve.statistics.scale / self.fit.curve.linear.unit))
+
+    def _centres(self, x: Floats, values: Floats) -> Floats:
+        return self.fit.curve.resolvable(values)
+
+
+def uncertainty(fit: Fit, method: str, compared: Sequence[Noise] = ()) -> Uncertainty:
+    """In a comparison of groups, `compared` holds the noise of them all."""
+    if method == "classical" and not fit.problem.is_designed:
+        return Classical(fit, Estimator.of(fit, plain=True))
+    own = Estimator.of(fit)
+    own = replace(own, noise=own.noise.beside(compared)) if compared else own
+    return (Uncertainty if method == "corrected" else Designed)(fit, own)
