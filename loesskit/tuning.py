@@ -41,7 +41,7 @@ LONGEST_MEMORY, LONGEST_MIXED_MEMORY = 1 / 30, 1 / 200
 # ---- Bands and tests ----
 
 # The automatic curve's squared bias is at least this share of its variance.
-BIAS_SHARE = 0.2
+BIAS_SHARE = 0.35
 # A fit so many rungs narrower shows where it is more. What the curve would blunt of that fit is
 # averaged over so many radii, and counts by half when its square is so many variances.
 BIAS_RUNGS, BIAS_POOLING, BIAS_EVIDENCE = 3.0, 0.5, 3.0

@@ -71,9 +71,9 @@ class Bias:
         loadings = size[:, None] * (self._own.kernels(at) @ self._totals - cusps)
         # Far from the data nothing is known, but that the curve is about as high as elsewhere.
         remote = np.square(np.clip(apart.min(axis=1) / tuning.GAP_RADII - 1, 0, 1e6))
-        unseen = remote * np.hypot(self._half_range, np.exp(log_variance / 2))
-        loadings -= cusps * (unseen / np.linalg.norm(cusps, axis=1))[:, None]
-        return loadings / (1 + remote[:, None])
+        most = np.hypot(self._half_range, np.exp(log_variance / 2))
+        loadings -= cusps * (remote * most / np.linalg.norm(cusps, axis=1))[:, None]
+        return loadings / np.hypot(1, np.linalg.norm(loadings / most[:, None], axis=1))[:, None]
 
     @cached_property
     def _own(self) -> Estimator:
