@@ -76,6 +76,8 @@ class Settings:
             raise LoessError("A cycle ends where it began, so it cannot be monotone.")
         if is_number(self.period):  # Lengths of time are read later, against the predictor.
             positive("period", self.period)
+        if isinstance(self.period, Mapping) and not self.period:
+            raise LoessError("period must name a predictor, as in period={'wind_dir': 360}.")
         checked = {
             "quantile": self._checked_quantile(),
             "size": self._checked_size(),

@@ -12,6 +12,10 @@ KNOTS_A_RADIUS = 4
 STIFFNESS = 0.15
 # Its knots take a radius as at most this share of the range, or it would flatten a parabola.
 WIDEST_STIFFNESS = 0.25
+# A predictor of a surface is tried at these scales: with longer windows, and as all but straight.
+SURFACE_SCALES = 0.3, 0.06
+# Those trials share the choice by exp(−risk / this). A sharper choice would follow the noise.
+SCALE_TEMPERATURE = 2.0
 
 
 # ---- Choosing among the windows ----

@@ -12,7 +12,7 @@ from loesskit.arrays import Floats, Mask
 from loesskit.design.cycles import Cycle, make_cycle
 from loesskit.design.frame import Design
 from loesskit.design.times import days
-from loesskit.engine.space import Fold, Space, make_space, trimmed_deviation
+from loesskit.engine.space import Cycles, Fold, Space, make_space, on_circles, trimmed_deviation
 from loesskit.engine.terms import Terms, polynomial
 from loesskit.errors import LoessError, count
 from loesskit.families.votes import Classes
@@ -41,14 +41,15 @@ def make_problem(
             "errors='serial' needs one predictor to put the rows in order. Add the others' "
             "effects, as in y ~ lo(date) + lo(x), or use cluster=."
         )
-    cycle = find_cycle(design, settings)
+    cycles, names = find_cycles(design, settings), design.predictors.names
+    folds = tuple((j, _fold(names[j], settings, cycle, x[j])) for j, cycle in cycles.items())
+    cycle = cycles.get(0) if len(x) == 1 else None
     if settings.surface == "interpolate":
         _check_cells(design, x)
     kept = range(len(x)) if learned is None else np.flatnonzero(learned[1]).tolist()
-    terms = _terms(design, settings, tuple(kept), x.shape[1])
-    space = _space(design, settings, x, None if learned is None else learned[0])
+    space = _space(design, settings, x, None if learned is None else learned[0], folds)
+    terms = _terms(design, settings, tuple(kept), x.shape[1], space.circles)
     if cycle:  # The cells of an interpolated surface would not join.
-        space = replace(space, fold=_fold(design, settings, cycle, x))
         settings = replace(settings, surface="direct")
     classes = 0 if design.classes is None else len(design.classes)
     if classes * x.shape[1] > MOST_NUMBERS:
@@ -62,34 +63,48 @@ def make_problem(
 
 
 def find_cycle(design: Design, settings: Settings) -> Cycle | None:
-    """The cycle that `period` asks for, if any."""
-    if settings.period is None:
-        return None
-    names = design.predictors.names
-    if len(names) > 1:
+    """The cycle of a curve along one predictor, if it has one."""
+    return find_cycles(design, settings).get(0) if len(design.x) == 1 else None
+
+
+def find_cycles(design: Design, settings: Settings) -> dict[int, Cycle]:
+    """The cycles that `period` asks for, by their predictors' positions."""
+    periods, names = settings.period, design.predictors.names
+    if periods is None:
+        return {}
+    if not isinstance(periods, Mapping) and len(names) > 1:
         raise LoessError(
-            f"period= is for one predictor, but {names} make a surface. Give the cycle a term of "
-            f"its own, as in y ~ lo({names[0]}, period={settings.period!r}) + lo({names[1]})."
+            f"{names} make a surface, so name the one that is a cycle, as in "
+            f"period={{{names[0]!r}: {periods!r}}}."
         )
     if settings.surface == "interpolate":
         raise LoessError(
-            "A cycle is always fitted exactly, alone or in lo(), so leave out "
-            "surface='interpolate'."
+            "The cells of surface='interpolate' would not join round a cycle, so leave it out."
         )
-    if settings.metric in ("rank", "mahalanobis"):
+    if settings.metric in ("rank", "mahalanobis") or (
+        len(names) > 1 and settings.metric != "euclidean"
+    ):
         raise LoessError(
             f"period= is in the predictor's own units, so leave out metric={settings.metric!r}."
         )
-    length = width(design, 0, settings.period, "period")
-    return make_cycle(length, design.predictors.scales[0], design.x[0])
+    if settings.learns and len(names) > 1:
+        raise LoessError(
+            "feature_weights='learn' cannot weigh a cycle. Leave it out, and the default surface "
+            "finds a scale for each predictor."
+        )
+    periods = periods if isinstance(periods, Mapping) else {names[0]: periods}
+    return {
+        j: make_cycle(width(design, j, given, "period"), design.predictors.scales[j], design.x[j])
+        for j, given in sorted(zip(_positions(design, periods, "period"), periods.values()))
+    }
 
 
-def _fold(design: Design, settings: Settings, cycle: Cycle, x: Floats) -> Fold:
+def _fold(name: str, settings: Settings, cycle: Cycle, x: Floats) -> Fold:
     fold = Fold.of(x, cycle.length, cycle.unfolded)
     if np.ptp(fold(x)) <= fold.rounding:
         raise LoessError(
-            f"With period={settings.period!r}, every value of {design.predictors.names[0]!r} is at "
-            "the same point of the cycle, so there is nothing to smooth over. Use a longer period."
+            f"With period={settings.period!r}, every value of {name!r} is at the same point of "
+            "the cycle, so there is nothing to smooth over. Use a longer period."
         )
     return fold
 
@@ -124,7 +139,13 @@ def _positions(design: Design, names: Any, option: str) -> list[int]:
     return [design.predictors.position(name, option) for name in names]
 
 
-def _terms(design: Design, settings: Settings, predictors: tuple[int, ...], rows: int) -> Terms:
+def _terms(
+    design: Design,
+    settings: Settings,
+    predictors: tuple[int, ...],
+    rows: int,
+    circles: tuple[tuple[int, int], ...],
+) -> Terms:
     degree, size = settings.degree, len(design.x)
     if size > 1 and degree > 2:
         raise LoessError(f"With several predictors the degree can be 0, 1 or 2, not {degree}.")
@@ -143,7 +164,7 @@ def _terms(design: Design, settings: Settings, predictors: tuple[int, ...], rows
     if settings.drop_square and size == 1:
         raise LoessError("drop_square needs several predictors. With one, use degree=1.")
     no_square = tuple(_positions(design, settings.drop_square, "drop_square"))
-    terms = polynomial(predictors, degree, no_square)
+    terms = polynomial((*predictors, *(sine for _, sine in circles)), degree, no_square, circles)
     if rows < len(terms):
         raise LoessError(
             f"There are only {rows} rows, but {model_words(terms, design)} needs at least "
@@ -152,7 +173,9 @@ def _terms(design: Design, settings: Settings, predictors: tuple[int, ...], rows
     return terms
 
 
-def _space(design: Design, settings: Settings, x: Floats, learned: Floats | None) -> Space:
+def _space(
+    design: Design, settings: Settings, x: Floats, learned: Floats | None, cycles: Cycles
+) -> Space:
     multipliers = np.ones(len(x)) if learned is None else learned
     if isinstance(given := settings.feature_weights, Mapping):
         multipliers[_positions(design, given, "feature_weights")] = list(given.values())
@@ -171,9 +194,17 @@ def _space(design: Design, settings: Settings, x: Floats, learned: Floats | None
         scales = np.where(multipliers > 0, scales, np.ptp(x, axis=1))
     elif len(x) > 1 and settings.normalize:
         scales = np.array(list(map(trimmed_deviation, x)))
+        for j, fold in cycles:  # That of even phases, which does not depend on where they begin.
+            scales[j] = trimmed_deviation(np.linspace(0, fold.period, 1000))
     cov = (settings.metric_params or {}).get("cov")
     cov = None if cov is None else _covariance(cov, design.predictors.names)
-    return make_space(x, settings.metric, scales, multipliers, cov)
+    if len(x) == 1 or not cycles:
+        space = make_space(x, settings.metric, scales, multipliers, cov)
+        return replace(space, fold=cycles[0][1]) if cycles else space
+    owners = [*range(len(x)), *dict(cycles)]
+    scales = None if scales is None else scales[owners]
+    space = make_space(on_circles(x, cycles), settings.metric, scales, multipliers[owners])
+    return replace(space, cycles=cycles)
 
 
 def _covariance(given: Any, names: list[str]) -> Floats:

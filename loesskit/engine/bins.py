@@ -123,6 +123,8 @@ def boxes(sites: Sites, most: int) -> Bins:
     # A predictor that is in the polynomial but not in the distance must not be averaged away.
     whole = space.multipliers.all() and not space.squared
     spread = points.position if whole else points.values / points.values.std(axis=1)[:, None]
+    if space.scales is not None:  # Nor must one that counts little.
+        spread = points.values * np.sqrt(space.scales[space.owners, None])
     spread = _upright(spread)
     spread = spread - spread.min(axis=1, keepdims=True)
     tree = cKDTree(spread.T, leafsize=most)

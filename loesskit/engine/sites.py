@@ -25,6 +25,10 @@ class Sites:
     def __len__(self) -> int:
         return len(self.points)
 
+    def placed_in(self, space: Space) -> "Sites":
+        """The same sites, in the same order, under another distance."""
+        return Sites(space, space.points(self.points.values, on_sites=True), self.counts)
+
     @cached_property
     def rows(self) -> int:
         return len(self) if self.counts is None else int(self.counts.sum())
@@ -45,7 +49,11 @@ class Sites:
             return np.array([[0.0], [self.space.period]])
         if len(values) == 1:
             return values[:, [0, -1]].T
-        return np.array([values.min(axis=1), values.max(axis=1)])
+        bounds = np.array([values.min(axis=1), values.max(axis=1)])
+        for pair, (_, fold) in zip(map(list, self.space.circles), self.space.cycles):
+            reach = fold.radius * np.array([[-1], [1]])
+            bounds[:, pair] = (reach - self.space.origin[pair]) / self.space.divisor[pair]
+        return bounds
 
     @cached_property
     def extent(self) -> float:

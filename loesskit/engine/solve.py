@@ -39,6 +39,9 @@ def give_way(
     multiplied by `bend`. Degrees up to `order`, that of a derivative being estimated, stay whole.
     """
     shares, share = np.ones_like(variances), 1.0
+    if terms.bends and order < 2:
+        shares *= np.array(terms.bends)[:, None]
+        variances = variances * shares
     for degree in range(order + 1, terms.degree + 1):
         allowed, these = (
             tolerance * (SLOPE_TOLERANCE if degree == 1 else 1),
@@ -46,7 +49,7 @@ def give_way(
         )
         excess = np.maximum(variances[these].sum(axis=0) / allowed - 1, 0)
         share = share / (1 + excess * excess / (1 + excess)) * (bend if degree == 2 else 1)
-        shares[these] = share
+        shares[these] *= share
     return shares
 
 

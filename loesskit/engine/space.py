@@ -5,7 +5,7 @@ only three norms.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -70,6 +70,25 @@ class Fold:
         phases = self.unfolded(x) % self.period
         return np.where(phases >= self.period - self.rounding, 0.0, phases)
 
+    @property
+    def radius(self) -> float:
+        """That of the circle whose length is the period."""
+        return self.period / (2 * np.pi)
+
+
+# The predictors of a surface that are cycles, each with its fold.
+Cycles = tuple[tuple[int, Fold], ...]
+
+
+def on_circles(x: Floats, cycles: Cycles) -> Floats:
+    """The predictors, with each cycle's cosine in its place and its sine after them all."""
+    lifted = np.concatenate([x, x[: len(cycles)]]) if cycles else x
+    for sine, (cosine, fold) in enumerate(cycles, len(x)):
+        # Rounded, so that the same phase in another turn is the same point.
+        angle = np.round(fold(x[cosine]) / fold.period, 11) * 2 * np.pi
+        lifted[[cosine, sine]] = fold.radius * np.array([np.cos(angle), np.sin(angle)])
+    return lifted
+
 
 @dataclass(frozen=True)
 class Space:
@@ -77,7 +96,8 @@ class Space:
 
     values = (x − origin) / divisor, and position = embed(values). One unit of the user's
     bandwidth is `bandwidth_unit` in position. With `squared`, the user's distance is the square
-    of the norm. A line with a `fold` is a cycle, whose values are phases.
+    of the norm. A line with a `fold` is a cycle, whose values are phases. On a surface the
+    `cycles` are circles, with two coordinates each. `scales` are those that a search chose.
     """
 
     origin: Floats
@@ -88,6 +108,27 @@ class Space:
     bandwidth_unit: float = 1.0
     squared: bool = False
     fold: Fold | None = None
+    cycles: Cycles = ()
+    scales: Floats | None = None
+
+    @property
+    def predictors(self) -> int:
+        return len(self.origin) - len(self.cycles)
+
+    @property
+    def circles(self) -> tuple[tuple[int, int], ...]:
+        """Each cycle's two coordinates."""
+        return tuple((j, k) for k, (j, _) in enumerate(self.cycles, self.predictors))
+
+    @property
+    def owners(self) -> list[int]:
+        """The predictor of each coordinate."""
+        return [*range(self.predictors), *(j for j, _ in self.cycles)]
+
+    def stretched(self, scales: Floats) -> "Space":
+        """The Euclidean space in which each predictor counts so much in the distance."""
+        embed = partial(_weigh, slice(None), scales[self.owners, None])
+        return replace(self, embed=embed, scales=scales)
 
     @property
     def period(self) -> float | None:
@@ -101,7 +142,9 @@ class Space:
     def values(self, x: Floats) -> Floats:
         if self.fold:
             return self.fold(x)
-        return x if self.is_line else (x - self.origin[:, None]) / self.divisor[:, None]
+        if self.is_line:
+            return x
+        return (on_circles(x, self.cycles) - self.origin[:, None]) / self.divisor[:, None]
 
     def points(self, values: Floats, on_sites: bool = False) -> Points:
         values = np.ascontiguousarray(values)

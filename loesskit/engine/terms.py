@@ -23,9 +23,22 @@ def repeats(term: Term) -> int:
 
 @dataclass(frozen=True)
 class Terms:
-    """Monomials, each listed after all those that divide it."""
+    """Monomials, each listed after all those that divide it.
+
+    With `bends`, a polynomial that gives way keeps only that share of each term.
+    """
 
     monomials: tuple[Term, ...]
+    bends: tuple[float, ...] = ()
+
+    def bent(self, by_predictor: Floats) -> "Terms":
+        """These terms, where curvature keeps the least share among its predictors.
+
+        A term is damped with the earlier ones taken out, so those that keep least go last.
+        """
+        bend = {t: min(by_predictor[list(t)]) if len(t) > 1 else 1.0 for t in self.monomials}
+        order = sorted(bend, key=lambda term: (len(term), -bend[term]))
+        return Terms(tuple(order), tuple(float(bend[term]) for term in order))
 
     def __len__(self) -> int:
         return len(self.monomials)
@@ -130,13 +143,22 @@ class Terms:
 
 
 @lru_cache(maxsize=64)
-def polynomial(predictors: tuple[int, ...], degree: int, no_square: tuple[int, ...] = ()) -> Terms:
-    """The full polynomial in the given predictors, less the terms with a dropped square."""
+def polynomial(
+    predictors: tuple[int, ...],
+    degree: int,
+    no_square: tuple[int, ...] = (),
+    circles: tuple[tuple[int, int], ...] = (),
+) -> Terms:
+    """The full polynomial in the given predictors, less the terms with a dropped square.
+
+    A pair in `circles` is a cosine and a sine. They can bend already, so they have no products.
+    """
     return Terms(
         tuple(
             term
             for order in range(degree + 1)
             for term in combinations_with_replacement(predictors, order)
             if all(term.count(predictor) < 2 for predictor in no_square)
+            and all(sum(map(term.count, pair)) < 2 for pair in circles)
         )
     )

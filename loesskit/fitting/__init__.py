@@ -9,6 +9,7 @@ import numpy as np
 from loesskit.engine.terms import polynomial
 from loesskit.families import Curve
 from loesskit.fitting.automatic import Pilot, find_pilot
+from loesskit.fitting.automatic.scales import choose_scales, scaled, takes_scales
 from loesskit.fitting.automatic.search import Choice
 from loesskit.fitting.automatic.ties import site_discount
 from loesskit.fitting.problem import Problem
@@ -73,7 +74,14 @@ def fit(problem: Problem, size: Size | None = None, opening: Choice | None = Non
 
 
 def _automatic(problem: Problem, opening: Choice | None) -> Fit:
-    weighed, pilot = problem, find_pilot(problem, opening)
+    if searches := opening is None and takes_scales(problem):
+        ones = np.ones(problem.sample.sites.space.predictors)
+        problem = scaled(problem, ones, ones)
+    pilot = find_pilot(problem, opening)
+    if searches:
+        problem = scaled(problem, *choose_scales(pilot))
+        pilot = find_pilot(problem)
+    weighed = problem
     if (discount := site_discount(pilot.choice.noise)) is not None:
         weighed = replace(problem, sample=problem.sample.discounted(discount))
         pilot = find_pilot(weighed, pilot.opening)
@@ -88,10 +96,13 @@ def _automatic(problem: Problem, opening: Choice | None) -> Fit:
 
 def for_pilot(problem: Problem) -> Problem:
     """The problem with the usual kernel, and a degree of up to 2 if the caller's is lower."""
-    terms, multipliers = problem.terms, problem.sample.sites.space.multipliers
-    used = {*np.flatnonzero(multipliers).tolist(), *(j for term in terms.monomials for j in term)}
+    terms, space = problem.terms, problem.sample.sites.space
+    used = {
+        *np.flatnonzero(space.multipliers).tolist(),
+        *(j for term in terms.monomials for j in term),
+    }
     for degree in range(terms.degree + 1, 3):
         if comb(len(used) + degree, degree) <= min(PILOT_TERMS, len(problem.sample) / PILOT_ROWS):
-            terms = polynomial(tuple(sorted(used)), degree)
+            terms = polynomial(tuple(sorted(used)), degree, (), space.circles)
     settings = replace(problem.settings, kernel="tricube", surface="auto")
     return replace(problem, terms=terms, settings=settings)

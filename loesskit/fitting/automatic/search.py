@@ -9,7 +9,7 @@ import numpy as np
 from loesskit import tuning
 from loesskit.arrays import Floats, soft_minimum
 from loesskit.engine import cost
-from loesskit.engine.bins import Bins, even_bins
+from loesskit.engine.bins import even_bins, even_runs
 from loesskit.engine.parallel import chunks
 from loesskit.engine.windows import LocalModel
 from loesskit.fitting.automatic.ladder import Ladder, LineLadder
@@ -70,13 +70,12 @@ class Choice:
         return np.concatenate([known, known[-1] + beyond])
 
 
-def first_binning(problem: Problem) -> Binning:
+def first_binning(problem: Problem, most: float = np.inf) -> Binning:
     """Enough bins for the curves that most data of this size have."""
-    sample, predictors = problem.sample, len(problem.sample.sites.points.values)
+    sample, predictors = problem.sample, problem.sample.sites.space.predictors
     wanted = 11 * max(len(problem.terms), 3) * len(sample) ** 0.125
-    return _binning(
-        sample, wanted * (1 if predictors == 1 else 1.3 * 1.5 ** min(predictors - 2, 9))
-    )
+    wanted *= 1 if predictors == 1 else 1.3 * 1.5 ** min(predictors - 2, 9)
+    return _binning(sample, min(wanted, most))
 
 
 def make_ladder(problem: Problem, working: Sample, binning: Binning) -> Ladder:
@@ -169,7 +168,7 @@ def _weigh(
         return scores, (rungs @ soft_minimum(scores.T, tuning.TEMPERATURE))[:, None]
 
     sites, weights = ladder.binning.sites, fits.pooled.weights
-    places = Bins(slice(None), np.arange(0, len(sites), -(-len(sites) // MOST_PLACES)))
+    places = even_runs(len(sites), MOST_PLACES)
     reach = np.maximum(ladder.radii[rungs], ladder.holding(sites.row_counts, tuning.PLACE_ROWS))
     reach = np.maximum(1 - np.abs(pilots[:, None] - rungs), 0) @ reach
     x, reach = places.mean(ladder.x, weights), tuning.REACH * places.mean(reach, weights)
