@@ -192,7 +192,7 @@ def test_a_season_is_told_from_a_trend():
         ("y ~ t", {"period": 7}, "needs a unit"),
         ("y ~ t", {"period": "often"}, "not a length of time"),
         ("y ~ t", {"period": "1D"}, "same point of the cycle"),
-        ("y ~ x + w", {"period": 24}, r"lo\(x, period=24\)"),
+        ("y ~ x + w", {"period": 24}, "period={.x.: 24}"),
         ("y ~ x", {"period": 24, "surface": "interpolate"}, "leave out"),
         ("y ~ x", {"period": 24, "metric": "rank"}, "leave out"),
         ("y ~ x", {"period": 24, "span": 1.5}, "span=1 or less"),

@@ -81,3 +81,63 @@ def test_a_mirror_changes_nothing(rows, layout):
     data = table(x, lambda x: np.sin(12 * x**0.7))
     mirrored = lk.loess("y ~ I(-x)", data)
     assert_allclose(mirrored.fittedvalues, lk.loess("y ~ x", data).fittedvalues, atol=0.005)
+
+
+def cloud(rows, surface, seed=0):
+    rng = np.random.default_rng(seed)
+    a, b = rng.beta(2, 3, (2, rows))
+    return pd.DataFrame({"a": a, "b": b, "y": surface(a, b) + rng.normal(0, 0.3, rows)})
+
+
+@pytest.mark.parametrize("rows", [120, 2000])
+@pytest.mark.parametrize("formula", ["y ~ I(-a) + b", "y ~ b + a", "y ~ I(-b) + I(-3 * a)"])
+def test_a_surface_ignores_its_predictors_signs_and_order(rows, formula):
+    data = cloud(rows, lambda a, b: np.sin(6 * a) + a * b**2).round(2)
+    other = lk.loess(formula, data.sample(frac=1, random_state=1)).fittedvalues.sort_index()
+    assert_allclose(other, lk.loess("y ~ a + b", data).fittedvalues, atol=0.005)
+
+
+def test_a_predictor_that_does_not_matter_costs_little():
+    errors = np.zeros(2)
+    for seed in range(8):
+        data = cloud(500, lambda a, b: np.cos(8 * a), seed)
+        plain = {"feature_weights": {"a": 1, "b": 1}}
+        for k, options in enumerate([{}, plain]):
+            fitted = lk.loess("y ~ a + b", data, **options).fittedvalues
+            errors[k] += np.mean((fitted - np.cos(8 * data["a"])) ** 2)
+    assert errors[0] < 0.6 * errors[1]
+
+
+def test_a_straight_predictor_keeps_its_derivatives():
+    fit = lk.loess("y ~ a + b", cloud(2000, lambda a, b: np.cos(8 * a) + 2 * b))
+    point = pd.DataFrame({"a": [0.4], "b": [0.4]})
+    assert fit.predict(point, derivative={"b": 1}).iloc[0] == pytest.approx(2, abs=0.3)
+    band = fit.confidence_band(point, derivative={"b": 2}).iloc[0]
+    assert band["lower"] < 0 < band["upper"]
+
+
+def wind(rows=600):
+    data = cloud(rows, lambda a, b: 0)
+    data["a"] = 360 * np.random.default_rng(5).random(rows)
+    return data.assign(y=data["y"] + 2 * data["b"] * np.cos(np.radians(2 * data["a"])))
+
+
+@pytest.mark.parametrize("options", [{}, {"span": 0.2}, {"span": 3, "degree": 1}])
+def test_a_surface_joins_round_a_cycle(options):
+    fit = lk.loess("y ~ a + b", wind(), period={"a": 360}, **options)
+    band = fit.confidence_band(pd.DataFrame({"a": [-1e-6, 1e-6, 360, 720], "b": 0.5}))
+    limits = band[["fit", "lower", "upper"]].to_numpy()
+    assert_allclose(limits, limits[[0] * 4], atol=1e-5)
+
+
+def test_a_cyclic_surface_is_least_squares_on_a_cylinder():
+    data = wind()
+    fit = lk.loess("y ~ a + b", data, period={"a": 360}, span=0.3, normalize=False)
+    angle, b = np.radians(data["a"].to_numpy()), data["b"].to_numpy()
+    cos, sin = np.cos(angle), np.sin(angle)
+    design = np.column_stack([b**0, cos, sin, b, b * cos, b * sin, b**2])
+    for row in range(5):
+        distance = np.hypot(360 / np.pi * np.sin((angle - angle[row]) / 2), b - b[row])
+        root = np.clip(1 - (distance / np.sort(distance)[179]) ** 3, 0, 1) ** 1.5
+        found = np.linalg.lstsq(design * root[:, None], data["y"] * root, rcond=None)[0]
+        assert fit.fittedvalues[row] == pytest.approx(design[row] @ found, abs=1e-8)

@@ -79,7 +79,7 @@ def find_cycles(design: Design, settings: Settings) -> dict[int, Cycle]:
         )
     if settings.surface == "interpolate":
         raise LoessError(
-            "The cells of surface='interpolate' would not join round a cycle, so leave it out."
+            "Its cells would not join round a cycle, so leave out surface='interpolate'."
         )
     if settings.metric in ("rank", "mahalanobis") or (
         len(names) > 1 and settings.metric != "euclidean"

@@ -69,7 +69,7 @@ def given_size(design: Design, problem: Problem) -> Size | None:
         return None
     kind, option = SIZES[settings.measure], settings.size_option
     size = kind(settings.size if kind.by_count else _bandwidth(design, problem))
-    if settings.period is not None and not isinstance(size, Neighbors):
+    if problem.period and not isinstance(size, Neighbors):
         widest, units = kind.at_step(kind.global_step(problem), problem), SizeUnits(design, problem)
         if size.value > widest.value * (1 + 1e-3):  # It is shown to four digits.
             raise LoessError(
@@ -87,7 +87,7 @@ def given_size(design: Design, problem: Problem) -> Size | None:
             f"{option} >= {round_up(least) if least <= 1 else least:g}"
             if needed <= rows
             else "span=2"
-            if settings.period is None
+            if not problem.period
             else "more rows"
         )
         raise LoessError(

@@ -48,7 +48,7 @@ def choose_scales(pilot: Pilot) -> tuple[Floats, Floats]:
     binning = choice.binning
     if len(binning) > MOST_BINS:
         binning = first_binning(problem, MOST_BINS / 2)
-    variance = choice.noise.bin_masses / choice.fits.pooled.weights
+    variance: Floats = choice.noise.bin_masses / choice.fits.pooled.weights
     if binning is not choice.binning:
         variance = choice.binning.carry(variance, binning.sites.points)
     pooled, edf = binning.pooled(working), choice.edf_at(choice.positions)[0]
