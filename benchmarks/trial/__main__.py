@@ -44,14 +44,15 @@ def _cases(table: Table, kinds: list[Kind], number: int) -> list[Case]:
 
 
 def _try_laws(cases: list[Case], options: argparse.Namespace) -> None:
-    # Each case is judged as a copy, so that its fit is not kept.
-    verdicts = [(c, judge(Case(c.table, c.kind), options.laws, options.limit)) for c in cases]
+    verdicts = []
+    for case in cases:
+        # It is judged as a copy, so that its fit is not kept.
+        found = judge(Case(case.table, case.kind), options.laws, options.limit)
+        verdicts.append((case, found))
+        for breach in found.values():
+            print(report.breach_line(case, breach, options.tracebacks), flush=True)
     excused = excuse_refusals(verdicts)
     laws = [*ALWAYS, *(law for law in LAWS if law in options.laws)]
-    for law in laws:
-        for case, found in verdicts:
-            if law in found:
-                print(report.breach_line(case, found[law], options.tracebacks))
     print(f"\n{report.counts(verdicts, laws)}")
     print(f"Not counted: {excused} refusals of models that mgcv cannot fit either.\n", flush=True)
 
