@@ -35,6 +35,7 @@ DESIGNS: dict[str, dict[str, Any]] = {
 }
 # How often a part is drawn, against 1 for the rest: everyday ones more, and costly ones less.
 SHARES = {"curve": 1.5, "gaussian": 2, "quantiles": 0.25, "plain": 2, "monotone": 0.5}
+SHARES |= {"partial": 3, "mixed": 3}  # Only a third of the tables have both z and f.
 # Kinds whose names match are not offered by the package.
 UNSUPPORTED = r"surface.*/monotone"
 
