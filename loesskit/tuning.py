@@ -44,6 +44,8 @@ LONGEST_MEMORY, LONGEST_MIXED_MEMORY = 1 / 30, 1 / 200
 
 # ---- Bands and tests ----
 
+# A modelled variance has at least so many degrees of freedom.
+LEAST_DF = 4.0
 # The automatic curve's squared bias is at least this share of its variance.
 BIAS_SHARE = 0.35
 # A fit so many rungs narrower shows where it is more. What the curve would blunt of that fit is
@@ -51,6 +53,8 @@ BIAS_SHARE = 0.35
 BIAS_RUNGS, BIAS_POOLING, BIAS_EVIDENCE = 3.0, 0.5, 3.0
 # A cusp in the true curve is rounded over the first number of radii, and fades over the second.
 CUSP_TIP, CUSP_RADII = 0.12, 1.0
+# A cusp's radius is at most this share of the length that the data cover.
+WIDEST_CUSP = 0.35
 # A window is taken to miss at least this much of such cusps, as a sum of squares.
 LEAST_MISSED = 0.003
 # Beyond this many radii from the data, the error grows towards half the range of the curve.
@@ -63,6 +67,6 @@ GAP_RADII = 0.4
 # finite where it separates the outcomes.
 LINK_SPREAD = 10.0
 # The fit that gives the coefficients passes half of the wave of this order, on 300 rows.
-WAVE_ORDER = 5.0
+WAVE_ORDER = 6.5
 # The windows are chosen again if they lowered the residual sum of squares by this share.
 MISSED_SHARE = 0.05

@@ -126,8 +126,19 @@ class Covariance(Recomputed):
         hat = np.zeros((len(free), free.sum()))
         hat[free] = root(fit.hat[np.ix_(free, free)])
         if self.clusters is None:
-            return Sandwich(columns, rows, hat)
+            return Sandwich(columns, rows, hat, self._modelled(rows))
         return sandwich(columns, rows, hat, self.clusters, fit.sample)
+
+    def _modelled(self, rows: Rows) -> Floats:
+        """The variance of each weighted error, as the product of its changes along the smooths."""
+        found = rows.expected.copy()
+        for noise, term in zip(self.noises, self.fit.model.terms):
+            variance = noise.residuals.variance.values
+            found *= (variance / variance.max())[
+                noise.residuals.binning.of_rows[term.outward]
+            ] + 1e-6
+        squares = np.square(rows.weights * rows.resid)
+        return found * (squares.sum() / (found @ (1 - rows.leverage) + 1e-300))
 
     @cached_property
     def _own_share(self) -> float:

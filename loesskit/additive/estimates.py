@@ -189,12 +189,13 @@ class AdditiveEstimates(Recomputed):
             fit.sample.weights[which],
         )
         totals, levels = [], []
-        for bias, effect, place in zip(self._biases, fit.effects, columns.places):
+        for k, (bias, effect) in enumerate(zip(self._biases, fit.effects)):
             sites = effect.term.problem.sample.sites
             loadings = bias(sites.space.points(sites.row_values[:, effect.term.outward[which]]), ())
             levels.append(shares @ loadings / shares.sum())
             totals.append(step * weighted @ (loadings - levels[-1]))
-            totals[-1][place] = 0
+            # The smooth itself can make up only for what lies along its unshrunk shapes.
+            totals[-1][fit.model.shapes(k)] /= 1 + 100 * effect.shapes.penalty[:, None]
         ends = np.cumsum([0, *map(len, levels)]).tolist()
         if fit.unbounded.any() and self.covariance.is_sandwich:
             # Rows that are fitted with certainty have no residuals from which to measure an error.

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -27,8 +26,6 @@ from loesskit.linear.spectrum import spectrum
 MOST_BINS, MOST_EDF = 2000, 400
 # A spline has so many knots to a radius, and at least so many in all.
 KNOTS_PER_RADIUS, FEWEST_KNOTS = 10, 24
-# The most waves along a line, and their highest order on a surface.
-WAVES, SURFACE_ORDER = 12, 4
 
 # Some functions, or their derivatives, at any points: (points, functions).
 Functions = Callable[[Points, Term], Floats]
@@ -136,41 +133,3 @@ class _Smooths:
         if len(at) * len(self.smoother.sites) <= 10 * EXACT_ROWS:
             return self.smoother.matrix(at, self.smoother.sites.points, derivative) @ self.totals.T
         return self.smoother.smooth(self.totals, at, derivative).values.T
-
-
-def waves(cells: Sites, most: float) -> tuple[Floats, Floats]:
-    """Shapes that are fixed before the response is seen, (cells, shapes), and the order of each.
-
-    They are straight lines, of order zero, and then slow cosines of the predictors' ranks.
-    """
-    values, counts = cells.points.values, cells.row_counts
-    if period := cells.space.period:
-        orders = np.arange(1, WAVES // 2 + 1)
-        angles = np.outer(values[0] * (2 * np.pi / period), orders)
-        return np.hstack([np.cos(angles), np.sin(angles)]), 2.0 * np.tile(orders, 2) - 0.5
-    highest = WAVES if len(values) == 1 else max(1, SURFACE_ORDER + 2 - len(values))
-    cosines = [_cosines(row, counts, highest) for row in values]
-    lines = values - (values @ counts / counts.sum())[:, None]
-    columns, found = list(lines / np.abs(lines).max(axis=1, keepdims=True)), [0.0] * len(values)
-    for order in range(1, highest + 1):
-        for term in combinations_with_replacement(range(len(values)), order):
-            powers = np.bincount(term, minlength=len(values))
-            if all(power < len(own) for power, own in zip(powers, cosines)):
-                columns.append(np.prod([own[k] for own, k in zip(cosines, powers)], axis=0))
-                found.append(float(np.linalg.norm(powers)) * len(values))
-        if len(columns) > most + len(values):
-            break
-    return np.transpose(columns), np.array(found)
-
-
-def _cosines(values: Floats, counts: Floats, highest: int) -> Floats:
-    """Those of the mid-ranks, from order zero to as high as the values allow: (orders, values)."""
-    order = np.argsort(values, kind="stable")
-    ordered = values[order]
-    passed = np.cumsum(counts[order])
-    low, high = ordered[np.searchsorted(passed, np.array([0.02, 0.98]) * passed[-1])]
-    # Values that differ by rounding alone share a rank.
-    level = np.append(0, np.cumsum(np.diff(ordered) > 1e-6 * (high - low or np.ptp(values))))
-    rows, ranks = np.bincount(level, counts[order]), np.empty(len(values))
-    ranks[order] = ((np.cumsum(rows) - rows / 2) / passed[-1])[level]
-    return np.polynomial.chebyshev.chebvander(np.cos(np.pi * ranks), min(highest, level[-1])).T

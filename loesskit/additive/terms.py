@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loesskit.additive.columns import EXACT_ROWS, Block
-from loesskit.additive.shapes import MOST_EDF, Shapes, waves
+from loesskit.additive.shapes import MOST_EDF, Shapes
+from loesskit.additive.waves import waves
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.bins import even_bins
 from loesskit.engine.sites import Sites

@@ -82,8 +82,11 @@ class Bias:
     @cached_property
     def _radius(self) -> Floats:
         """At each bin. A straight line's window is endless, but its bias is not."""
-        choice = self.pilot.choice
-        return np.minimum(choice.ladder.radius(choice.positions), choice.binning.sites.extent / 2)
+        choice, sites = self.pilot.choice, self.pilot.choice.binning.sites
+        covered = sites.extent
+        if sites.space.is_line:
+            covered = max(covered - np.diff(sites.closed).max(), covered / 10)
+        return np.minimum(choice.ladder.radius(choice.positions), tuning.WIDEST_CUSP * covered)
 
     @cached_property
     def _probed(self) -> np.ndarray:

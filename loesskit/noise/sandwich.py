@@ -83,7 +83,7 @@ class Sandwich(Recomputed):
     columns: Columns
     rows: Rows
     root: Floats | None
-    modelled: Floats | None = None
+    modelled: Floats | float = 0.0
     trust: float = 0.0
 
     def __call__(self, kernels: Floats) -> tuple[Floats, Floats]:
@@ -93,10 +93,8 @@ class Sandwich(Recomputed):
     @cached_property
     def _loadings(self) -> Callable[[Floats], Floats]:
         """HC2, which gives way to the modelled variance in a row that decides its own fit."""
-        weights, resid, leverage, expected = self.rows
-        squares, modelled = np.square(weights * resid), self.modelled
-        if modelled is None:
-            modelled = expected * (np.sum(squares / expected) / max(float(np.sum(1 - leverage)), 1))
+        (weights, resid, leverage, _), modelled = self.rows, self.modelled
+        squares = np.square(weights * resid)
         seen = squares * (1 + leverage) + np.square(leverage) * modelled
         return self.columns.loadings(seen + self.trust * (modelled - seen))
 

@@ -72,4 +72,6 @@ def measure_variance(binning: Binning, squares: Floats, fourths: Floats, df: Flo
     values *= np.sum(scales * (squares / values[:, middles] @ kernels), axis=0)
     blended = scales.T @ kernels.T.swapaxes(1, 2)  # (bins, responses, zones)
     freedom = 1 / (tails * np.einsum("brz,brz,rz->rb", blended, blended, df))
+    # With a few events or one wild row, it would be near zero, and a band all but endless.
+    freedom = np.hypot(freedom, tuning.LEAST_DF)
     return Variance(values.reshape(shape), freedom.reshape(shape))
