@@ -114,6 +114,15 @@ def held_warnings() -> Iterator[Held]:
         _held.reset(token)
 
 
+@contextmanager
+def warning_once() -> Iterator[None]:
+    """Give one warning of each class, at the end, however many of the steps inside have cause."""
+    with held_warnings() as held:
+        yield
+    for category, message in held.items():
+        warn(message, category)
+
+
 def suggest(name: object, choices: Iterable[object]) -> str:
     """The end of an error message: the closest choice to a misspelt name, or else the choices."""
     known = {str(choice).lower(): choice for choice in choices}

@@ -2,22 +2,24 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
 from loesskit.analysis.additive import analyse_additive
 from loesskit.analysis.fitted import analyse
+from loesskit.analysis.groups import GroupFits
+from loesskit.analysis.quantiles import analyse_quantiles
 from loesskit.analysis.rows import warn_of_few_clusters
 from loesskit.analysis.terms import term_settings
 from loesskit.design.frame import Design, read
 from loesskit.design.groups import Groups
 from loesskit.design.table import Table
-from loesskit.errors import LoessError, check_keywords
+from loesskit.errors import LoessError, check_keywords, warning_once
 from loesskit.results.additive import AdditiveResults
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.curve import LoessResults
-from loesskit.results.group_quantiles import GroupQuantileResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.polars import results_class
 from loesskit.results.quantiles import QuantileResults
@@ -58,16 +60,21 @@ class _Model:
         warn_of_few_clusters(self._design)
         if self._groups is None:
             return _results(self._design, self._settings, self._in_polars)
-        kind = GroupQuantileResults if isinstance(self._settings.quantile, tuple) else GroupResults
         # Each group's results stay in pandas, whose index tells which rows are the group's.
-        return results_class(kind, self._in_polars)(
-            self._design, self._settings, self._groups, _results
-        )
+        fits = GroupFits(self._design, self._settings, self._groups, _results)
+        fits.fit_all(may_stack=not self._design.is_additive)
+        return results_class(GroupResults, self._in_polars)(fits)
 
 
 def _results(design: Design, settings: Settings, in_polars: bool = False) -> Any:
     if isinstance(settings.quantile, tuple):
-        return results_class(QuantileResults, in_polars)(design, settings)
+        each = [replace(settings, quantile=quantile) for quantile in settings.quantile]
+        with warning_once():
+            if design.is_additive:
+                fits = [_results(design, own) for own in each]
+            else:
+                fits = list(map(LoessResults, analyse_quantiles(design, each)))
+        return results_class(QuantileResults, in_polars)(dict(zip(settings.quantile, fits)))
     if design.is_additive:
         return results_class(AdditiveResults, in_polars)(analyse_additive(design, settings))
     kind = LoessResults if design.classes is None else ClassifierResults

@@ -185,3 +185,62 @@ def test_a_group_without_events_keeps_its_trials():
     rows["y"] = rows["g"] * (0.02 + rows["x"] / 500)
     fits = lk.loess("y ~ x", rows, by="g", family="binomial", weights="trials")
     assert fits[0].confidence_band([10])["upper"].item() < 3 / 500
+
+
+@pytest.fixture
+def confounded():
+    """The groups differ only in a covariate, of which the third has the most."""
+    rng = np.random.default_rng(0)
+    x, g = rng.uniform(size=600), np.arange(600) % 3
+    z = rng.normal(g, 1)
+    return pd.DataFrame({"x": x, "z": z, "g": g, "y": rng.poisson(np.exp(1 + x + z / 2))})
+
+
+@pytest.mark.parametrize("options", [{"family": "poisson"}, {"quantile": [0.25, 0.75]}])
+def test_adjusted_curves_are_averaged_over_everyone(confounded, options):
+    fits, at = lk.loess("y ~ lo(x, span=1) + z", confounded, by="g", **options), [0.3, 0.6]
+    band = fits.confidence_band(at)
+    if "quantile" in options:
+        fits, band = fits.at_quantile(0.75), band[band["quantile"] == 0.75]
+    curves = band["fit"].to_numpy().reshape(3, 2)
+    brute = [[fits[g].predict(confounded.assign(x=x)).mean() for x in at] for g in fits]
+    assert_allclose(curves, brute, rtol=2e-3)
+    assert_allclose(fits.difference(1, 0, at)["fit"], curves[1] - curves[0])
+
+
+@pytest.mark.parametrize("formula", ["x", "lo(x, span=1) + z"])
+@pytest.mark.parametrize("family", ["poisson", "binomial", "gamma"])
+def test_a_ratio_is_that_of_the_two_curves(confounded, formula, family):
+    y = confounded["y"]
+    data = confounded.assign(y={"poisson": y, "binomial": y > 6, "gamma": y + 0.5}[family])
+    fits = lk.loess(f"y ~ {formula}", data, by="g", family=family)
+    for new in ({"x": [0.3, 0.6]}, {"x": [0.3, 0.6], "z": [0.0, 1.0]}):
+        band, ratio = fits.confidence_band(new), fits.ratio(2, 0, new)
+        rest = 1 - band["fit"] * (family == "binomial")
+        odds, error = (
+            np.reshape([v / rest], (3, 2)) for v in (band["fit"], band["se"] / band["fit"])
+        )
+        assert_allclose(ratio["fit"], odds[2] / odds[0])
+        assert_allclose(ratio["se"] / ratio["fit"], np.hypot(error[2], error[0]))
+        assert_allclose(fits.ratio(0, 2, new)["lower"], 1 / ratio["upper"])
+
+
+def test_a_rate_ratio_covers_the_truth():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(30):
+        x, g, t = rng.uniform(0, 3, 400), np.arange(400) % 2, rng.uniform(50, 150, 400)
+        data = {"x": x, "g": g, "t": t, "y": rng.poisson(t * np.exp(np.sin(x) + g * x / 2) / 100)}
+        band = lk.loess("y ~ x", data, by="g", family="poisson", exposure="t", span=0.8).ratio(1, 0)
+        held.append(np.exp(band["x"] / 2).between(band["lower"], band["upper"]).mean())
+    assert 0.92 < np.mean(held) < 0.99
+
+
+def test_a_ratio_needs_a_link(data):
+    with pytest.raises(lk.LoessError, match="Use difference"):
+        lk.loess("y ~ x", data, by="g", span=0.6).ratio("a", "b")
+
+
+def test_rows_without_a_key_have_no_fit(data):
+    fits, new = lk.loess("y ~ x", data, by="g", span=0.6), {"x": [2.0], "g": [None]}
+    assert fits.predict(new).isna().tolist() == [True]
+    assert fits.confidence_band(new)[["x", "fit"]].fillna(0).to_numpy().tolist() == [[2, 0]]

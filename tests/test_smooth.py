@@ -147,7 +147,7 @@ def test_a_fixed_span_follows_the_definition_on_each_columns_own_rows():
 @pytest.mark.parametrize("options", [{}, {"span": 0.6}], ids=str)
 def test_each_column_has_the_fit_and_tests_that_it_has_alone(rows, options):
     fits = assert_as_alone(*responses(rows, 12), **options)
-    assert len(fits._fits.own) <= 3
+    assert len(fits._source.own) <= 3
 
 
 @pytest.mark.parametrize(

@@ -1,42 +1,95 @@
-"""Comparisons between the models of several groups."""
+"""Comparisons between two curves, and the test that several groups have the same one."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from loesskit.analysis.bands import BandOptions, along_smooths, at_points, band_frame
+from loesskit.analysis.bands import Band, along_smooths, at_points, band_frame, evenly, family_reach
 from loesskit.analysis.curves import Along
 from loesskit.analysis.grid import shared_grid
 from loesskit.analysis.model import FittedModel, Together
+from loesskit.analysis.units import as_response
 from loesskit.analysis.whole_rows import WholeRows
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
-from loesskit.errors import held_warnings
+from loesskit.errors import LoessError, held_warnings
 from loesskit.inference.comparison import FTest, pooled
+from loesskit.inference.estimate import Estimate
 from loesskit.inference.groups import same_curve
 
 
-def difference(
-    first: FittedModel, second: FittedModel, newdata: Any, term: str | None, options: BandOptions
-) -> Any:
-    """The band for the first model's mean less the second's, at whole rows or along a smooth."""
-    if term is None and first.are_whole_rows(newdata):
-        a, b = (WholeRows(model, newdata, options) for model in (first, second))
-        return band_frame(a.frame, at_points(a.mean() - b.mean(), a.x, options).table())
-    smooth = first.smooth(term, "Without whole rows as newdata, a difference")
-    pair = Along(first, smooth, options), Along(second, smooth, options)
-    query = (
-        shared_grid(pair[0].smooth, pair[1].smooth) if newdata is None else pair[0].points(newdata)
-    )
-    return band_frame(query.frame, difference_along(*pair, query))
+class Difference:
+    """One curve less another, on the scale of the response.
+
+    Both sides are `Along` a smooth, or both are at `WholeRows`. They may be of one model or of two.
+    """
+
+    word, is_ratio = "less", False
+
+    def __init__(self, first: Any, second: Any) -> None:
+        self.first, self.second = first, second
+        self.model, self.options = first.model, first.options
+
+    def frame(self, newdata: Any) -> pd.DataFrame:
+        """The caller's table. Along a smooth, the default is a grid that both sides cover."""
+        a, b = self.first, self.second
+        if isinstance(a, WholeRows):
+            band = at_points(self._of(a) - self._of(b), a.x, self.options, self._reach)
+            table = band_frame(a.frame, self._table(band))
+        else:
+            query = shared_grid(a.smooth, b.smooth) if newdata is None else a.points(newdata)
+            table = band_frame(query.frame, self.along(query))
+        return table if self.options.derivative else as_response(self.model.design, table, True)
+
+    def along(self, query: Query) -> Floats:
+        def gap(points: Query) -> Estimate:
+            return self._of(self.first, points) - self._of(self.second, points)
+
+        smooths = self.first.smooth, self.second.smooth
+        return self._table(along_smooths(smooths, gap, query, self.options, self._reach))
+
+    def _of(self, side: Any, query: Query | None = None) -> Estimate:
+        return side.mean() if query is None else side.mean(query)
+
+    def _reach(self, half: Floats) -> Floats:
+        return evenly(half)
+
+    def _table(self, band: Band) -> Floats:
+        return band.table()
 
 
-def difference_along(first: Along, second: Along, query: Query) -> Floats:
-    smooths = first.smooth, second.smooth
-    return along_smooths(
-        smooths, lambda points: first.mean(points) - second.mean(points), query, first.options
-    ).table()
+class Ratio(Difference):
+    """One curve's odds, rate or hazard over another's, from their difference on the link scale."""
+
+    word, is_ratio = "over", True
+
+    def __init__(self, first: Any, second: Any) -> None:
+        super().__init__(first, second)
+        if not self.model.family.link.neutral:
+            raise LoessError(
+                "A ratio compares odds, rates, hazards or positive means, and a curve of this "
+                "family may be zero or negative. Use difference, or fit with family='binomial', "
+                "'poisson' or 'gamma'."
+            )
+
+    def _of(self, side: Any, query: Query | None = None) -> Estimate:
+        link, origin = side.estimate if query is None else side.adjusted(query), side.model.origin
+        return link.becoming(link.values + origin, link.centres + origin, 1.0)
+
+    def _reach(self, half: Floats) -> Floats:
+        return evenly(family_reach(self.model, self.options)(half).mean(axis=0))
+
+    def _table(self, band: Band) -> Floats:
+        return self.model.family.link.compared(band.table())
+
+
+def side(model: FittedModel, newdata: Any, term: str | None, options: Any) -> Along | WholeRows:
+    """A model's side of a comparison."""
+    if term is None and model.are_whole_rows(newdata):
+        return WholeRows(model, newdata, options)
+    return Along(model, model.smooth(term, "Without whole rows as newdata, a comparison"), options)
 
 
 def compare(groups: Together) -> FTest:

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.model import FittedModel
+from loesskit.analysis.model import FittedModel, Together
 from loesskit.progress import long_job
 from loesskit.report import figures, layout
 from loesskit.report.summary import Summary
@@ -100,6 +100,9 @@ class ModelResults(Displayed):
 
         model = self._analysis
         return draw_selection(model, model.smooth(term, "This plot"), ax, style)
+
+    def _beside(self, groups: Together) -> "ModelResults":
+        return type(self)(self._analysis.beside(groups))
 
     def _brief(self) -> Summary:
         with long_job("Summary", self._analysis.settings.progress):

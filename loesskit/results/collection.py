@@ -1,22 +1,177 @@
 """What the results for several groups, quantiles or responses have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+import pandas as pd
+
+from loesskit.analysis.bands import COLUMNS, BandOptions
+from loesskit.analysis.each import for_each
+from loesskit.analysis.units import with_per
+from loesskit.errors import suggest
 from loesskit.results.base import Displayed
+from loesskit.results.regression import Derivative
 
 
 class Collection(Displayed, Mapping[Any, Any]):
-    """A mapping of fits. Asked for what only one of them has, it says where that is."""
+    """A read-only mapping of fits, which may be collections themselves.
+
+    The parts of a key have `names`. A fit that is None is made by `_fit` when it is asked for.
+    """
 
     _noun: ClassVar[str]
+    _fits: dict[Any, Any]
+    _failures: Mapping[Hashable, str]
+    _names: list[str]
+    _progress: bool
+
+    def __init__(
+        self, fits: dict[Any, Any], failures: Mapping, names: Sequence[str], progress: bool
+    ) -> None:
+        vars(self).update(_fits=fits, _failures=failures, _names=list(names), _progress=progress)
+
+    def __getitem__(self, key: Hashable) -> Any:
+        if (key := self._key(key)) not in self._fits:
+            raise KeyError(self._why_absent(key))
+        if self._fits[key] is None:
+            self._fits[key] = self._fit(key)
+        return self._fits[key]
+
+    def __contains__(self, key: Any) -> bool:
+        return self._key(key) in self._fits
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
 
     def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and not hasattr(type(self), name):
-            key = next(iter(self))
-            if hasattr(type(self[key]), name):
-                raise AttributeError(
-                    f"Each {self._noun} has its own {name}, as in fit[{key!r}].{name}."
-                )
+        is_unknown = not name.startswith("_") and not hasattr(type(self), name)
+        if is_unknown and hasattr(type(self._first), name):
+            raise AttributeError(
+                f"Each {self._noun} has its own {name}, as in fit[{next(iter(self))!r}].{name}."
+            )
         # Raises the usual error, or a property's own.
         return object.__getattribute__(self, name)
+
+    @property
+    def failures(self) -> dict[Hashable, str]:
+        """The keys that could not be fitted, with the reasons."""
+        return dict(self._failures)
+
+    def confidence_band(
+        self,
+        newdata: Any = None,
+        *,
+        term: str | None = None,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        derivative: Derivative = 0,
+        per: Any = None,
+    ) -> pd.DataFrame:
+        """Give each curve's confidence band, in one long table.
+
+        Groups' adjusted curves are all averaged over everyone's covariates.
+
+        Parameters
+        ----------
+        newdata : DataFrame, mapping or values, optional
+            A row that has the `by` columns goes to its own group, and any other to every curve.
+            By default, a grid over each curve's own data.
+        term, level, method, simultaneous, derivative, per
+            As for `LoessResults.confidence_band`. The level holds for each curve by itself.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The keys (`response`, the `by` columns or `quantile`), the predictors' columns, `fit`,
+            `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> cars = lk.datasets.load("mpg")
+        >>> list(lk.loess("hwy ~ displ", cars, by="year").confidence_band())
+        ['year', 'displ', 'fit', 'se', 'lower', 'upper']
+        >>> list(lk.loess("hwy ~ displ", cars, by="year", quantile=[0.1, 0.9]).confidence_band())
+        ['year', 'quantile', 'displ', 'fit', 'se', 'lower', 'upper']
+        >>> list(lk.smooth(cars["displ"], cars[["cty", "hwy"]]).confidence_band())
+        ['response', 'displ', 'fit', 'se', 'lower', 'upper']
+        """
+        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
+        return self._bands(newdata, term, options)
+
+    def contrast(self, newdata: Any = None, *, reference: Any, **options: Any) -> pd.DataFrame:
+        """Compare each curve with its own value at a reference point, in one long table.
+
+        Parameters
+        ----------
+        newdata
+            As for `confidence_band`.
+        reference, **options
+            As for `LoessResults.contrast`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The keys, the predictors' columns, `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year")
+        >>> fits.contrast([2], reference=2)["fit"].tolist()
+        [0.0, 0.0]
+        """
+        return self._table_at("contrast", newdata, reference=reference, **options)
+
+    def _table(self, name: str, /, *arguments: Any, **options: Any) -> pd.DataFrame:
+        """The tables that a method of each fit gives, one below the other, with the keys first."""
+        tables = self._each(lambda key: getattr(self._shown(key), name)(*arguments, **options))
+        return self._stacked(tables)
+
+    def _table_at(self, name: str, newdata: Any, /, *arguments: Any, **options: Any) -> Any:
+        """The same for a method of new data, whose rows may say which fit they belong to."""
+        return self._table(name, newdata, *arguments, **options)
+
+    def _bands(self, newdata: Any, term: str | None, options: BandOptions) -> pd.DataFrame:
+        return self._table_at("confidence_band", newdata, term=term, **vars(options))
+
+    def _stacked(self, tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+        table = pd.concat(tables.values(), ignore_index=True)
+        owners = np.repeat(np.arange(len(tables)), list(map(len, tables.values())))
+        parts = zip(*tables) if self._names[1:] else [tables]
+        return self._with_keys(table, [pd.Series(list(part)).array.take(owners) for part in parts])
+
+    def _with_keys(self, table: pd.DataFrame, keys: Sequence[Any]) -> pd.DataFrame:
+        for position, (name, values) in enumerate(zip(self._names, keys)):
+            table.insert(position, name + "_" * (name in [*COLUMNS, *table]), values, True)
+        return table
+
+    def _each(self, action: Callable[[Any], Any], keys: Any = None) -> dict[Any, Any]:
+        """What the action gives for each key. Those for which it fails are named in a warning."""
+        keys = self._fits if keys is None else keys
+        return for_each(keys, action, "result", self._progress, self._noun)[0]
+
+    def _key(self, given: Any) -> Hashable:
+        """A key as the mapping spells it."""
+        return given
+
+    def _fit(self, key: Hashable) -> Any:
+        raise NotImplementedError
+
+    def _shown(self, key: Hashable) -> Any:
+        """A fit as it appears in the collection's own tables."""
+        return self[key]
+
+    @property
+    def _first(self) -> Any:
+        return self[next(iter(self))]
+
+    def _why_absent(self, key: Hashable) -> str:
+        if key in self._failures:
+            return f"The {self._noun} {key!r} could not be fitted. {self._failures[key]}"
+        return f"There is no {self._noun} {key!r}. {suggest(key, self._fits)}"

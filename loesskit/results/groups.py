@@ -1,27 +1,44 @@
 """The results of a fit by group."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import BandOptions
-from loesskit.analysis.units import as_response, with_per
-from loesskit.design.table import Table
-from loesskit.errors import LoessError
-from loesskit.report import additive, describe
+from loesskit.analysis.bands import COLUMNS, BandOptions
+from loesskit.analysis.comparisons import compare, side
+from loesskit.analysis.groups import GroupFits
+from loesskit.analysis.model import Together
+from loesskit.analysis.units import with_per
+from loesskit.arrays import Ints
+from loesskit.design.frame import Design
+from loesskit.design.groups import Groups
+from loesskit.design.table import Table, is_table
+from loesskit.errors import LoessError, NotApplicableError
+from loesskit.inference.comparison import NO_TEST, FTest
+from loesskit.progress import long_job
+from loesskit.report import additive, describe, phrases
+from loesskit.report import quantiles as report
 from loesskit.report.summary import Summary
-from loesskit.results.group_bands import GroupBands, assemble
+from loesskit.results.collection import Collection
+from loesskit.results.comparisons import Compared
+from loesskit.results.quantiles import QuantileResults
 from loesskit.results.regression import Derivative
 
-BRIEF_GROUPS = 20
+BRIEF_GROUPS, MOST_PAIRED_GROUPS = 20, 8
 
 
-class GroupResults(GroupBands):
+class GroupResults(Collection, Compared):
     """One fit for each group, as ``by=`` gives them: a read-only mapping from key to results.
 
-    A group that could not be fitted is not among the keys, and its rows have NaN.
+    A group that could not be fitted is not among the keys, and its rows have NaN. With a list of
+    quantiles, `predict`, `fittedvalues` and `resid` have a column for each, and the groups are
+    compared at one of them, as in ``fits.at_quantile(0.9).test()``.
 
     Examples
     --------
@@ -29,25 +46,53 @@ class GroupResults(GroupBands):
     >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year")
     >>> list(fits), fits[1999].nobs
     ([1999, 2008], 117)
+    >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", quantile=[0.1, 0.9])
+    >>> fits.fittedvalues.shape, list(fits[1999])
+    ((234, 2), [0.1, 0.9])
     """
 
-    @property
-    def fittedvalues(self) -> pd.Series:
-        """Each row's value on its own group's curve."""
-        parts = {key: fit.fittedvalues for key, fit in self._fits.items() if fit is not None}
-        apart = assemble(parts, self._groups.rows, self._design.index).rename("fittedvalues")
-        return (
-            apart if self._stacked is None else apart.mask(~np.isnan(self._stacked), self._stacked)
+    _noun = "group"
+    _source: GroupFits
+    _design: Design
+    _groups: Groups
+
+    def __init__(self, source: GroupFits) -> None:
+        super().__init__(
+            source.fits, source.failures, source.groups.names, source.settings.progress
         )
+        vars(self).update(_source=source, _design=source.design, _groups=source.groups)
 
     @property
-    def resid(self) -> pd.Series:
+    def fittedvalues(self) -> Any:
+        """Each row's value on its own group's curve."""
+        parts = {key: fit.fittedvalues for key, fit in self._fits.items() if fit is not None}
+        found = _assemble(parts, self._groups.rows, self._design.index)
+        if (stacked := self._source.stacked) is None:
+            return found
+        return found.mask(~np.isnan(stacked), stacked).rename("fittedvalues")
+
+    @property
+    def resid(self) -> Any:
         """The response less the fitted value."""
-        if self._design.classes is not None:
-            raise AttributeError("A classifier has no residuals.")
         design = self._design
-        observed = pd.Series(design.expand(design.y), design.index)
-        return (as_response(design, observed) - self.fittedvalues.array).rename("resid")
+        if self._source.stacked is None:
+            return _assemble({k: self[k].resid for k in self}, self._groups.rows, design.index)
+        return (design.expand(design.y) - self.fittedvalues).rename("resid")
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """The coefficients of an additive model, with a row for each group."""
+        return self._coefficients("params")
+
+    @property
+    def bse(self) -> pd.DataFrame:
+        """Their standard errors."""
+        return self._coefficients("bse")
+
+    @property
+    def pvalues(self) -> pd.DataFrame:
+        """Their p-values."""
+        return self._coefficients("pvalues")
 
     def predict(self, newdata: Any = None, **options: Any) -> pd.Series:
         """Evaluate each row on its own group's curve.
@@ -73,7 +118,7 @@ class GroupResults(GroupBands):
         >>> fits.predict({"displ": [3, 3], "year": [1999, 2008]}).round(1).tolist()
         [23.1, 25.5]
         """
-        return self._by_group("predict", newdata, options)
+        return self._by_row("predict", newdata, **options)
 
     def predict_proba(self, newdata: Any = None, **options: Any) -> pd.DataFrame:
         """Give each row's class shares, from its own group's classifier.
@@ -95,7 +140,109 @@ class GroupResults(GroupBands):
         """
         if self._design.classes is None:
             raise LoessError("Only a classifier has class shares. Use predict.")
-        return self._by_group("predict_proba", newdata, options)
+        return self._by_row("predict_proba", newdata, **options)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Give the confidence intervals of an additive model's coefficients.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        pandas.DataFrame
+            As for `AdditiveResults.conf_int`, indexed by group and coefficient.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"), by="year").conf_int().shape
+        (6, 2)
+        """
+        return self._of_terms("conf_int", lambda fit: fit.conf_int(alpha))
+
+    def effect(self, name: str | None = None, newdata: Any = None, **options: Any) -> pd.DataFrame:
+        """Give one term's effect in each group, in one long table.
+
+        Parameters
+        ----------
+        name, newdata, **options
+            As for `AdditiveResults.effect`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `by` columns, the term's columns, `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"), by="year")
+        >>> list(fits.effect("drv"))
+        ['year', 'drv', 'fit', 'se', 'lower', 'upper']
+        """
+        table = self._of_terms("effect", lambda fit: fit.effect(name, newdata, **options))
+        return table.droplevel(-1).reset_index(allow_duplicates=True)
+
+    def test(self) -> pd.DataFrame:
+        """Test whether the groups' curves differ at all, in level or in shape.
+
+        The test allows for the noise, the clusters and the weights. It does not depend on the
+        groups' own windows, and their predictors need not have the same distribution. With
+        several terms in the formula, it tests that one model, coefficients included, serves all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `F`, `df` and `pvalue`. The first row, "overall", is for all groups at once. With three
+            to eight groups each pair follows, and `pvalue_holm` allows for the number of pairs.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="drv")
+        >>> bool(fits.test().loc["overall", "pvalue"] < 0.001)
+        True
+        """
+        from statsmodels.stats.multitest import multipletests
+
+        self._require_curves("test()")
+        if len(keys := self._testable()) < 2:
+            raise LoessError(
+                f"A test needs two groups with residual degrees of freedom, but has {len(keys)}."
+            )
+        pairs = list(combinations(keys, 2)) if 2 < len(keys) <= MOST_PAIRED_GROUPS else []
+        names = ["overall", *(" vs ".join(map(phrases.key, pair)) for pair in pairs)]
+        tests = np.array([self._overall, *map(self._compare, pairs)])
+        table = pd.DataFrame(tests, pd.Index(names, name="groups"), ["F", "df", "pvalue"])
+        if pairs:
+            table["pvalue_holm"] = [tests[0, 2], *multipletests(tests[1:, 2], method="holm")[1]]
+        return table
+
+    def at_quantile(self, quantile: float) -> "GroupResults":
+        """Give the groups' curves for one of the quantiles.
+
+        Parameters
+        ----------
+        quantile : float
+
+        Returns
+        -------
+        GroupResults
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", quantile=[0.1, 0.9])
+        >>> list(fits.at_quantile(0.9).test())
+        ['F', 'df', 'pvalue']
+        """
+        if not self._quantiles:
+            raise LoessError("at_quantile picks one from a list, as in quantile=[0.1, 0.9].")
+        fits = {key: each[quantile] for key, each in self.items()}
+        settings = replace(self._source.settings, quantile=quantile)
+        return GroupResults(replace(self._source, settings=settings, fits=fits))
 
     def summary(self) -> Summary:
         """Report the fits, with a row for each group and the overall `test`.
@@ -114,17 +261,19 @@ class GroupResults(GroupBands):
         loess('hwy ~ displ', by='year')
         ...
         """
+        if self._quantiles:
+            return report.full({key: fit._analyses for key, fit in self.items()}, self._failures)
         if self._design.is_additive:
-            return additive.groups(self._analyses(), self._failures, self._overall)
+            return additive.groups(self._models(), self._failures, self._overall)
         rows = len(self._design.index)
-        return describe.groups(self._analyses(), self._failures, rows, self._overall)
+        return describe.groups(self._models(), self._failures, rows, self._overall)
 
     def plot(
         self,
         ax: Any = None,
         *,
         term: str | None = None,
-        facets: bool = False,
+        facets: bool | None = None,
         sharey: bool = True,
         palette: Any = None,
         points: bool = True,
@@ -152,13 +301,13 @@ class GroupResults(GroupBands):
             Facets take its place in the figure.
         term : str, optional
             The smooth, if the formula has several.
-        facets : bool, default False
-            Give each group a panel. Fits with two predictors always have them.
+        facets : bool, optional
+            Give each group a panel. Two predictors, or a list of quantiles, always have them.
         sharey : bool, default True
             Whether the facets have one y axis.
         palette : str, list or mapping, optional
             The groups' colours: the name of a matplotlib colour map, a list in the groups' order,
-            or a mapping from their keys. `color` takes the same.
+            or a mapping from their keys. `color` takes the same. With a list, the quantiles'.
         points, band, level, method, simultaneous, prediction, derivative, bins, paths, reference
             As for `LoessResults.plot`.
         per, scatter_kws, band_kws, **style
@@ -174,9 +323,13 @@ class GroupResults(GroupBands):
         >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year")
         >>> [text.get_text() for text in fits.plot().get_legend().get_texts()]
         ['1999', '2008']
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", quantile=[0.1, 0.9])
+        >>> fits.plot().shape
+        (1, 2)
         """
         from loesskit.report.plots.groups import draw_groups
         from loesskit.report.plots.options import PlotOptions
+        from loesskit.report.plots.quantiles import draw_quantiles
 
         options = BandOptions(level, method, simultaneous, with_per(derivative, per))
         look = PlotOptions(
@@ -191,27 +344,166 @@ class GroupResults(GroupBands):
             style,
             reference,
         )
-        is_classifier = self._design.classes is not None
-        models = self._analyses() if is_classifier else {key: self._shown(key) for key in self}
-        return draw_groups(models, term, ax, facets, sharey, palette, look)
+        if self._quantiles and facets is not False:
+            each = {key: self._shown(key)._analyses for key in self}
+            return draw_quantiles(each, ax, sharey, palette, look)
+        self._one_quantile("plot()")
+        models = {key: self._shown(key)._analysis for key in self}
+        return draw_groups(models, term, ax, bool(facets), sharey, palette, look)
 
     def _brief(self) -> Summary:
+        if self._quantiles:
+            some = {key: self[key]._analyses for key in list(self)[:BRIEF_GROUPS]}
+            return report.brief(some, self._failures, len(self))
         if self._design.is_additive:
-            return additive.groups(self._analyses(), self._failures, None)
-        return describe.some_groups(self._analyses(BRIEF_GROUPS), len(self), self._failures)
+            return additive.groups(self._models(), self._failures, None)
+        return describe.some_groups(self._models(BRIEF_GROUPS), len(self), self._failures)
 
-    def _by_group(self, method: str, newdata: Any, options: Mapping[str, Any]) -> Any:
-        if newdata is not None and self._lacks_keys(newdata):
-            every = self._each(
-                self._fits, lambda key: getattr(self[key], method)(newdata, **options), "prediction"
+    def _models(self, most: int | None = None) -> dict[Hashable, Any]:
+        return {key: self[key]._analysis for key in list(self)[:most]}
+
+    def _key(self, given: Any) -> Hashable:
+        return self._groups.key(given)
+
+    def _fit(self, key: Hashable) -> Any:
+        return self._source.fit(key)
+
+    def _results(self, key: Hashable) -> Any:
+        if key not in self:
+            raise LoessError(self._why_absent(self._key(key)))
+        return self[key]
+
+    def _shown(self, key: Hashable) -> Any:
+        results = self._results(key)
+        return results._beside(self._everyone) if self._everyone else results
+
+    @cached_property
+    def _everyone(self) -> Together | None:
+        """All the groups, if their curves are adjusted and can be averaged over the same rows."""
+        with suppress(LoessError):
+            if self._first._analysis.others(0):
+                everyone = self._together(list(self))
+                for model in everyone.models:
+                    model.beside(everyone)
+                return everyone
+        return None
+
+    def _together(self, keys: Sequence[Hashable]) -> Together:
+        models = [self._results(key)._analysis for key in keys]
+        rows = np.concatenate([self._groups.rows[self._key(key)] for key in keys])
+        return Together(models, self._design.subset(rows))
+
+    def _sides(self, a: Any, b: Any, newdata: Any, term: str | None, options: BandOptions) -> Any:
+        self._require_curves(f"difference({a!r}, {b!r})")
+        if self._design.follow_up:
+            raise LoessError(
+                "Each group has a baseline hazard of its own, so the curves' heights cannot "
+                f"be compared. Fit one model, as in lo(x, by={self._names[0]})."
             )
-            return pd.concat(every, names=self._groups.names)
-        table = None if newdata is None else Table(newdata, "The new data")
-        rows = self._groups.rows if table is None else self._groups.locate(table)
+        models = [self._results(key)._analysis for key in (a, b)]
+        if models[0] is models[1]:
+            raise LoessError(f"A comparison needs two groups, but both are {a!r}.")
+        if term or not models[0].are_whole_rows(newdata):
+            among = self._everyone or self._together([a, b])
+            models = [model.beside(among) for model in models]
+        return [side(model, newdata, term, options) for model in models]
 
-        def call(key: Hashable) -> Any:
-            own = None if table is None else table.take(rows[key])
-            return getattr(self._results(key), method)(own, **options)
+    def _side_name(self, key: Hashable, term: str | None) -> str:
+        return phrases.named_key(self._names, key)
 
-        parts = self._each(self._fits if table is None else rows, call, "prediction")
-        return assemble(parts, rows, self._design.index if table is None else table.index)
+    @cached_property
+    def _overall(self) -> FTest:
+        keys = self._testable() if self._design.classes is None else []
+        return self._compare(keys) if len(keys) > 1 else NO_TEST
+
+    def _testable(self) -> list[Hashable]:
+        return [key for key, model in self._models().items() if model.statistics.has_freedom]
+
+    def _compare(self, keys: Sequence[Hashable]) -> FTest:
+        with long_job("Testing", self._progress):
+            return compare(self._together(keys))
+
+    @property
+    def _quantiles(self) -> list[float]:
+        """Those of a list, and none for any other fit."""
+        return list(self._first) if isinstance(self._first, QuantileResults) else []
+
+    def _one_quantile(self, call: str) -> None:
+        if self._quantiles:
+            raise NotApplicableError(
+                f"Choose one quantile first, as in fits.at_quantile({self._quantiles[0]}).{call}."
+            )
+
+    def _require_curves(self, call: str) -> None:
+        self._one_quantile(call)
+        if self._design.classes is not None:
+            raise LoessError("A classifier has no curves to compare.")
+
+    def _coefficients(self, name: str) -> pd.DataFrame:
+        table = self._of_terms(name, lambda fit: getattr(fit, name))
+        return table.unstack().reindex(columns=table.index.get_level_values(-1).unique())
+
+    def _of_terms(self, name: str, action: Callable[[Any], Any]) -> Any:
+        self._one_quantile(name)
+        if not hasattr(type(self._first), name):
+            raise NotApplicableError(
+                f"Only a formula with several terms, such as y ~ lo(x) + z, has {name}."
+            )
+        return pd.concat(self._each(lambda key: action(self[key])), names=self._names)
+
+    def _keyed(self, newdata: Any) -> Table | None:
+        """New data that says which group each row is in."""
+        table = Table(newdata, "The new data") if is_table(newdata) else None
+        return table if table is not None and set(self._names) & set(table.names) else None
+
+    def _routed(self, table: Table, action: Callable[[Any, Any], Any]) -> tuple[dict, dict]:
+        """What the action gives for each key and its rows of new data, and where those rows are."""
+        rows = self._groups.locate(table) or {next(iter(self)): np.arange(0)}
+        return self._each(lambda key: action(key, table.take(rows[key])), rows), rows
+
+    def _by_row(self, name: str, newdata: Any, **options: Any) -> Any:
+        """A method that gives a value for each row, of the new data or of the fit's own."""
+
+        def call(key: Hashable, own: Any = newdata) -> Any:
+            return getattr(self._results(key), name)(own, **options)
+
+        if (table := self._keyed(newdata)) is not None:
+            return _assemble(*self._routed(table, call), table.index)
+        if newdata is None:
+            return _assemble(self._each(call), self._groups.rows, self._design.index)
+        return pd.concat(self._each(call), names=self._names)
+
+    def _table_at(self, name: str, newdata: Any, /, *arguments: Any, **options: Any) -> Any:
+        """Tables that have a row for each row of the new data are put back in its order."""
+        if (table := self._keyed(newdata)) is None:
+            return self._table(name, newdata, *arguments, **options)
+        parts, rows = self._routed(
+            table, lambda key, own: getattr(self._shown(key), name)(own, *arguments, **options)
+        )
+        if any(len(part) != len(rows[key]) for key, part in parts.items()):
+            return self._stacked(parts)
+        found = _assemble(parts, rows, table.index)
+        if sum(map(len, parts.values())) < len(found):  # Rows without a fit keep their predictors.
+            for column in set(found).intersection(self._design.inputs).difference(COLUMNS):
+                found[column] = table[column].array
+        return self._with_keys(found, [table[column].array for column in self._names])
+
+    def _bands(self, newdata: Any, term: str | None, options: BandOptions) -> pd.DataFrame:
+        if self._design.classes is not None:
+            raise LoessError("A classifier has no confidence band.")
+        if not self._quantiles or self._keyed(newdata) is None:
+            return super()._bands(newdata, term, options)
+        # Each quantile's rows stay in the order of the new data.
+        each = QuantileResults({level: self.at_quantile(level) for level in self._quantiles})
+        table = each._bands(newdata, term, options)
+        table.insert(len(self._names), "quantile", table.pop("quantile"))
+        return table
+
+
+def _assemble(parts: Mapping[Hashable, Any], rows: Mapping[Hashable, Ints], index: pd.Index) -> Any:
+    """The groups' Series or frames, each put back at its `rows` of the index."""
+    if not parts:
+        return pd.Series(np.nan, index)
+    joined = pd.concat(parts.values(), ignore_index=True)
+    joined.index = pd.Index(np.concatenate([rows[key] for key in parts]))
+    return joined.reindex(range(len(index))).set_axis(index.view())

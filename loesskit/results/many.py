@@ -1,6 +1,6 @@
 """The results of smoothing many responses against the same predictors."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from loesskit.analysis.columns import ColumnFits, warn_again
 from loesskit.analysis.evaluate import derivative_term, locate
 from loesskit.arrays import Floats
 from loesskit.batch.structure import NULLS
-from loesskit.errors import count, held_warnings, listing, suggest
+from loesskit.errors import count, held_warnings, listing
 from loesskit.progress import long_job
 from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary
@@ -39,34 +39,13 @@ class ManyResults(Collection):
     (['cty', 'hwy'], (234, 2), 234)
     """
 
-    _noun = "response"
-    _fits: ColumnFits
+    _noun = "column"
+    _source: ColumnFits
     _call: str
 
     def __init__(self, fits: ColumnFits, call: str) -> None:
-        vars(self).update(_fits=fits, _call=call)
-
-    def __getitem__(self, name: Hashable) -> Any:
-        fits = self._fits
-        if name in fits.failures:
-            raise KeyError(f"The column {name!r} could not be fitted. {fits.failures[name]}")
-        if name not in fits.columns:
-            raise KeyError(f"There is no column {name!r}. {suggest(name, fits.columns)}")
-        return fits.results(fits.columns[name], keep=True)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._fits.columns
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._fits.columns)
-
-    def __len__(self) -> int:
-        return len(self._fits.columns)
-
-    @property
-    def failures(self) -> dict[Hashable, str]:
-        """The columns that could not be fitted, with the reasons."""
-        return dict(self._fits.failures)
+        super().__init__(dict.fromkeys(fits.columns), fits.failures, ["response"], fits.progress)
+        vars(self).update(_source=fits, _call=call)
 
     @property
     def fittedvalues(self) -> pd.DataFrame:
@@ -76,7 +55,7 @@ class ManyResults(Collection):
     @property
     def resid(self) -> pd.DataFrame:
         """The responses less the fitted values."""
-        responses, blocks = self._fits.responses, self._fits.blocks
+        responses, blocks = self._source.responses, self._source.blocks
         return self._columns(
             lambda block: (
                 responses.iloc[:, blocks[block]].to_numpy(float, na_value=np.nan).T - block.fitted
@@ -149,33 +128,6 @@ class ManyResults(Collection):
 
         return self._columns(shared, own, "prediction")
 
-    def confidence_band(self, newdata: Any = None, **options: Any) -> pd.DataFrame:
-        """Give each column's confidence band, in one long table.
-
-        Parameters
-        ----------
-        newdata, **options
-            As for `LoessResults.confidence_band`. The level holds for each column by itself.
-
-        Returns
-        -------
-        pandas.DataFrame
-            `response`, the predictors' columns, `fit`, `se`, `lower` and `upper`.
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> cars = lk.datasets.load("mpg")
-        >>> list(lk.smooth(cars["displ"], cars[["cty", "hwy"]]).confidence_band())
-        ['response', 'displ', 'fit', 'se', 'lower', 'upper']
-        """
-        fits = self._fits
-        bands = fits.each(lambda k: fits.results(k).confidence_band(newdata, **options), "band")
-        table = pd.concat(bands.values(), ignore_index=True)
-        names = pd.Index(list(bands), tupleize_cols=False).repeat(list(map(len, bands.values())))
-        table.insert(0, "response_" if "response" in table else "response", names)
-        return table
-
     def summary(self) -> Summary:
         """Report the columns with the strongest evidence of a trend, with their edf and tests.
 
@@ -206,7 +158,7 @@ class ManyResults(Collection):
         ]
         section = Section(title, rows, ["", "edf", "F", "p (constant)", "p (linear)"])
         notes = ["The p-values are not adjusted for the number of responses.", *self._notes()]
-        example = self[next(iter(self))].summary().methods_text()
+        example = self._first.summary().methods_text()
         methods = (
             f"Each of {count(len(self), 'response')} was fitted by itself. For example, {example}"
         )
@@ -220,14 +172,19 @@ class ManyResults(Collection):
         return Summary([self._call], [Section(title, rows, ["", "edf"])], self._notes())
 
     def _notes(self) -> list[str]:
-        failures = self._fits.failures
-        return [f"Not fitted: {listing(failures)}."] if failures else []
+        return [f"Not fitted: {listing(self._failures)}."] if self._failures else []
+
+    def _fit(self, key: Hashable) -> Any:
+        return self._source.results(self._source.columns[key], keep=True)
+
+    def _shown(self, key: Hashable) -> Any:
+        return self._source.results(self._source.columns[key])
 
     def _columns(
         self, shared: Callable[[Block], Floats | None], own: Callable[[Any], Any], product: str
     ) -> pd.DataFrame:
         """A column for each response: from its block's rows if it has any, or else its own fit."""
-        fits, names = self._fits, self._fits.responses.columns
+        fits, names = self._source, self._source.responses.columns
         with long_job("Columns", fits.progress):
             with held_warnings() as held:
                 # One ordinary answer checks the arguments, and shows the shape of the rest.
@@ -261,7 +218,7 @@ class ManyResults(Collection):
         product: str = "fit",
     ) -> pd.DataFrame:
         """A row for each response, or for each of its groups and quantiles."""
-        fits, names = self._fits, self._fits.responses.columns
+        fits, names = self._source, self._source.responses.columns
 
         def figures(column: int) -> Any:
             if column in fits.places and (found := shared(*fits.places[column])) is not None:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from loesskit.results.additive import AdditiveResults
 from loesskit.results.curve import LoessResults
-from loesskit.results.group_quantiles import GroupQuantileResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.many import ManyResults
 from loesskit.results.quantiles import QuantileResults
@@ -47,10 +46,6 @@ class PolarsQuantileResults(_InPolars, QuantileResults):
 
 class PolarsGroupResults(_InPolars, GroupResults):
     """`GroupResults` for data from Polars."""
-
-
-class PolarsGroupQuantileResults(_InPolars, GroupQuantileResults):
-    """`GroupQuantileResults` for data from Polars."""
 
 
 class PolarsManyResults(_InPolars, ManyResults):

@@ -1,28 +1,21 @@
 """The results of a fit with a list of quantiles."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.additive import analyse_additive
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.grid import default_grid
-from loesskit.analysis.quantiles import analyse_quantiles, sorted_rows
-from loesskit.analysis.tables import confidence_band
-from loesskit.analysis.units import with_per
+from loesskit.analysis.model import Together
+from loesskit.analysis.quantiles import sorted_rows
 from loesskit.arrays import Ints
-from loesskit.design.frame import Design
-from loesskit.errors import held_warnings, warn
+from loesskit.errors import warning_once
 from loesskit.report import quantiles as report
 from loesskit.report.summary import Summary
-from loesskit.results.additive import AdditiveResults
 from loesskit.results.collection import Collection
-from loesskit.results.curve import LoessResults
-from loesskit.results.regression import Derivative
-from loesskit.settings import Settings, is_number
+from loesskit.settings import is_number
 
 
 class QuantileResults(Collection):
@@ -40,31 +33,9 @@ class QuantileResults(Collection):
     """
 
     _noun = "quantile"
-    _fits: dict[float, Any]
 
-    def __init__(self, design: Design, settings: Settings) -> None:
-        each = [replace(settings, quantile=quantile) for quantile in settings.quantile]
-        fits: list[Any]
-        with held_warnings() as held:
-            if design.is_additive:
-                fits = [AdditiveResults(analyse_additive(design, own)) for own in each]
-            else:
-                fits = list(map(LoessResults, analyse_quantiles(design, each)))
-        _release(held)
-        vars(self)["_fits"] = dict(zip(settings.quantile, fits))
-
-    def __getitem__(self, quantile: float) -> Any:
-        for own, fit in self._fits.items():
-            # 0.3 also finds the 0.30000000000000004 of np.arange.
-            if is_number(quantile) and abs(own - quantile) < 1e-12:
-                return fit
-        raise KeyError(f"There is no quantile {quantile!r}. The fit has {list(self)}.")
-
-    def __iter__(self) -> Iterator[float]:
-        return iter(self._fits)
-
-    def __len__(self) -> int:
-        return len(self._fits)
+    def __init__(self, fits: dict[float, Any]) -> None:
+        super().__init__(fits, {}, ["quantile"], False)
 
     @property
     def nobs(self) -> int:
@@ -74,12 +45,13 @@ class QuantileResults(Collection):
     @property
     def fittedvalues(self) -> pd.DataFrame:
         """The curves at each row, with a column for each quantile."""
-        return uncrossed_columns(self._fits, None, {})
+        return self._uncrossed(None)
 
     @property
     def resid(self) -> pd.DataFrame:
         """The response less each fitted value."""
-        return residuals(self._fits)
+        values = [fit.resid for fit in self.values()]
+        return self._columns(values, sorted_rows([-quantile for quantile in self], values))
 
     def predict(self, newdata: Any = None, **options: Any) -> pd.DataFrame:
         """Evaluate the curves, or their derivatives.
@@ -101,48 +73,7 @@ class QuantileResults(Collection):
         >>> list(fit.predict([10, 20]))
         [0.1, 0.9]
         """
-        return uncrossed_columns(self._fits, newdata, options)
-
-    def confidence_band(
-        self,
-        newdata: Any = None,
-        *,
-        level: float = 0.95,
-        method: str = "corrected",
-        simultaneous: bool = False,
-        derivative: Derivative = 0,
-        per: Any = None,
-        term: str | None = None,
-    ) -> pd.DataFrame:
-        """Give each quantile's confidence band, in one long table.
-
-        Parameters
-        ----------
-        newdata, level, method, simultaneous, derivative, per
-            As for `LoessResults.confidence_band`. The level holds for each quantile by itself.
-        term : str, optional
-            The smooth, if there are several.
-
-        Returns
-        -------
-        pandas.DataFrame
-            `quantile`, the predictors' columns, `fit`, `se`, `lower` and `upper`.
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), quantile=[0.1, 0.9])
-        >>> list(fit.confidence_band())
-        ['quantile', 'speed', 'fit', 'se', 'lower', 'upper']
-        """
-        asked = BandOptions(level, method, simultaneous, with_per(derivative, per))
-        richest = max(self._fits.values(), key=lambda fit: fit.edf)._analysis
-        if newdata is None:  # Every quantile needs the same grid.
-            smooth = richest.smooth(term, "Without whole rows as newdata, the band")
-            newdata = default_grid(richest.smooths[smooth])
-        return uncrossed_bands(
-            self._fits, lambda fit, own: confidence_band(fit._analysis, newdata, term, own), asked
-        )
+        return self._uncrossed(newdata, **options)
 
     def summary(self) -> Summary:
         """Report the fit, with a row for each quantile.
@@ -196,55 +127,53 @@ class QuantileResults(Collection):
     @property
     def _analysis(self) -> Any:
         """The first quantile's, for what they all have in common."""
-        return next(iter(self._fits.values()))._analysis
+        return self._first._analysis
 
     def _brief(self) -> Summary:
         return report.brief({None: self._analyses})
 
+    def _beside(self, groups: Together) -> "QuantileResults":
+        return QuantileResults({quantile: fit._beside(groups) for quantile, fit in self.items()})
 
-def uncrossed_columns(
-    fits: Mapping[float, Any], newdata: Any, options: Mapping[str, Any]
-) -> pd.DataFrame:
-    """Each quantile's prediction as a column. A derivative follows the curve that it belongs to."""
-    with held_warnings() as held:
-        values = heights = [fit.predict(newdata, **options) for fit in fits.values()]
-        if options.get("derivative"):
-            heights = [fit.predict(newdata) for fit in fits.values()]
-    _release(held)
-    return _columns(fits, values, sorted_rows(list(fits), heights))
+    def _key(self, given: Any) -> Any:
+        """0.3 also finds the 0.30000000000000004 of np.arange."""
+        return next((own for own in self if is_number(given) and abs(own - given) < 1e-12), given)
 
+    def _each(self, action: Callable[[Any], Any], keys: Any = None) -> dict[Any, Any]:
+        """The quantiles have the same rows, so one's trouble is that of them all."""
+        with warning_once():
+            return {quantile: action(quantile) for quantile in self}
 
-def residuals(fits: Mapping[float, Any]) -> pd.DataFrame:
-    """The residuals from the uncrossed curves: the higher the quantile, the lower they are."""
-    values = [fit.resid for fit in fits.values()]
-    return _columns(fits, values, sorted_rows([-quantile for quantile in fits], values))
+    def _uncrossed(self, newdata: Any, **options: Any) -> pd.DataFrame:
+        """A column for each quantile. A derivative follows the curve that it belongs to."""
+        with warning_once():
+            values = heights = [fit.predict(newdata, **options) for fit in self.values()]
+            if options.get("derivative"):
+                heights = [fit.predict(newdata) for fit in self.values()]
+        return self._columns(values, sorted_rows(list(self), heights))
 
+    def _columns(self, values: list[pd.Series], rows: Ints) -> pd.DataFrame:
+        joined = pd.concat(values, ignore_index=True).array
+        columns = {quantile: joined.take(own) for quantile, own in zip(self, rows)}
+        return pd.DataFrame(columns, index=values[0].index).rename_axis(columns="quantile")
 
-def _columns(quantiles: Iterable[float], values: list[pd.Series], rows: Ints) -> pd.DataFrame:
-    joined = pd.concat(values, ignore_index=True).array
-    columns = {quantile: joined.take(own) for quantile, own in zip(quantiles, rows)}
-    return pd.DataFrame(columns, index=values[0].index).rename_axis(columns="quantile")
+    def _bands(self, newdata: Any, term: str | None, options: BandOptions) -> pd.DataFrame:
+        """A band goes wherever its curve goes."""
+        if newdata is None:  # Every quantile needs the same grid.
+            k = self._analysis.smooth(term, "Without whole rows as newdata, the band")
+            smooths = [model.smooths[k] for model in self._analyses.values()]
+            newdata = default_grid(max(smooths, key=lambda smooth: smooth.edf))
 
+        def bands(own: BandOptions) -> pd.DataFrame:
+            each = [fit.confidence_band(newdata, term=term, **vars(own)) for fit in self.values()]
+            return pd.concat(each, ignore_index=True)
 
-def uncrossed_bands(
-    fits: Mapping[float, Any],
-    table: Callable[[Any, BandOptions], pd.DataFrame],
-    options: BandOptions,
-) -> pd.DataFrame:
-    """Each fit's `table`, one below the other. A band goes wherever its curve goes."""
-    with held_warnings() as held:
-        tables = curves = [table(fit, options) for fit in fits.values()]
-        if options.derivative:
-            curves = [table(fit, BandOptions(method=options.method)) for fit in fits.values()]
-    _release(held)
-    rows = sorted_rows(list(fits), [curve["fit"] for curve in curves])
-    joined = pd.concat(tables, ignore_index=True).take(rows.ravel()).reset_index(drop=True)
-    joined = joined.rename(columns={"quantile": "quantile_"})
-    joined.insert(0, "quantile", np.repeat(list(fits), rows.shape[1]))
-    return joined
-
-
-def _release(held: Mapping[Any, str]) -> None:
-    """Each kind of warning is given once, and not once for each quantile."""
-    for category, message in held.items():
-        warn(message, category)
+        with warning_once():
+            table = curves = bands(options)
+            if options.derivative:
+                curves = bands(BandOptions(method=options.method))
+        places = np.arange(len(table)).reshape(len(self), -1)
+        rows = sorted_rows(list(self), [curves["fit"].take(own) for own in places])
+        table = table.take(rows.ravel()).reset_index(drop=True)
+        table = table.rename(columns={"quantile": "quantile_"})
+        return self._with_keys(table, [np.repeat(list(self), rows.shape[1])])

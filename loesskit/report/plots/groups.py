@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.analysis.comparisons import difference_along
+from loesskit.analysis.comparisons import Difference
 from loesskit.analysis.each import for_each
 from loesskit.analysis.grid import shared_grid
 from loesskit.analysis.model import FittedModel
@@ -73,22 +73,17 @@ def draw_groups(
     return grid
 
 
-def draw_difference(
-    first: FittedModel,
-    second: FittedModel,
-    term: str | None,
-    names: str,
-    ax: Any,
-    look: PlotOptions,
-) -> Any:
-    a, b = (FitView(model, first.smooth(term, "This plot")) for model in (first, second))
-    if len(a.variables) > 1:
-        raise LoessError("A difference is drawn along one predictor. Use difference instead.")
-    grid = shared_grid(a.smooth, b.smooth)
-    band = difference_along(a.along(look.options), b.along(look.options), grid)[[0, 2, 3]]
-    name = f"{a.value_name(look.options.derivative)}: {names}"
-    name += "\nadjusted to the same covariates" * bool(first.others(a.position))
-    return finish(Drawing(a, canvas.own_axes(ax), look).compare(grid, band, name))
+def draw_difference(gap: Difference, names: str, ax: Any, look: PlotOptions) -> Any:
+    view = FitView(gap.model, gap.first.position)
+    if len(view.variables) > 1:
+        raise LoessError("A comparison is drawn along one predictor. Use difference or ratio.")
+    grid = shared_grid(gap.first.smooth, gap.second.smooth)
+    name = f"{view.value_name(look.options.derivative)}: {names}"
+    if gap.is_ratio:
+        name = f"{view.family.comparison_name} {phrases.bare(gap.model.design.response)}: {names}"
+    name += "\nadjusted to the same covariates" * bool(gap.model.others(view.position))
+    drawing = Drawing(view, canvas.own_axes(ax), look)
+    return finish(drawing.compare(grid, gap.along(grid)[[0, 2, 3]], name, gap.is_ratio))
 
 
 def group_looks(
