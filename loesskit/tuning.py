@@ -65,7 +65,12 @@ GAP_RADII = 0.4
 
 # A smooth of events has a prior with this standard deviation on the link scale, which keeps it
 # finite where it separates the outcomes.
-LINK_SPREAD = 10.0
+LINK_SPREAD = 20.0
+# Any other automatic smooth has one with this many standard deviations of the response, which
+# keeps smooths of related predictors from being huge and cancelling.
+SPREAD = 0.7
+# A monotone smooth that fell by one would pay as if every row were off by the root of this.
+WRONG_WAY = 2.0
 # The fit that gives the coefficients passes half of the wave of this order, on 300 rows.
 WAVE_ORDER = 6.5
 # The windows are chosen again if they lowered the residual sum of squares by this share.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from loesskit import tuning
 from loesskit.additive.covariance import Covariance
 from loesskit.additive.fit import AdditiveFit
 from loesskit.additive.shapes import Functions, interpolated
@@ -139,7 +140,7 @@ class AdditiveEstimates(Recomputed):
     def _propagate(self, kernels: Floats) -> tuple[Floats, Floats]:
         loadings, df = self.covariance(kernels)
         clusters = self.covariance.clusters
-        return loadings, df if clusters is None else np.maximum(df, least_df(clusters))
+        return loadings, np.maximum(df, tuning.LEAST_DF if clusters is None else least_df(clusters))
 
     def _part(self, kernels: Floats) -> Part:
         leaked = -kernels @ self._leaks[0] if self.with_bias else kernels[:, :0]

@@ -15,8 +15,8 @@ from loesskit.arrays import Floats, Ints, Mask
 from loesskit.linear.sample import Sample
 
 # Two smooths that repeat a straight line share it equally, by this much of a ridge.
-RIDGE = 1e-9
-BALANCING_STEPS = 15
+RIDGE = 1e-11
+BALANCING_STEPS, MONOTONE_STEPS = 15, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +101,28 @@ class Model:
                 break
         return self.opening(stiffness[owners])
 
+    def wrong_way(self, penalty: Penalty, solution: Solution) -> Penalty:
+        """The penalty, with a charge for each step at which a monotone smooth goes the wrong way.
+
+        So the other terms are fitted to what the monotone curve leaves, and not the free one.
+        """
+        wrong = self.steps[self.steps @ solution.coefficients < 0]
+        charge = tuning.WRONG_WAY * MONOTONE_STEPS * self.working.weights.sum()
+        return Penalty(penalty.matrix + charge * wrong.T @ wrong, penalty.free)
+
+    @cached_property
+    def steps(self) -> Floats:
+        """The changes of the monotone smooths along their predictors: (steps, columns)."""
+        found = [np.empty((0, len(self.columns)))]
+        for term, (_, table), place in zip(self.terms, self.columns.blocks, self.columns.places):
+            if way := term.problem.settings.monotone:
+                some = np.linspace(0, len(table) - 1, MONOTONE_STEPS + 1).round().astype(np.intp)
+                found.append(np.zeros((MONOTONE_STEPS, len(self.columns))))
+                found[-1][:, place] = np.diff(table[some], axis=0) * (
+                    1 if way == "increasing" else -1
+                )
+        return np.vstack(found)
+
     @cached_property
     def orders(self) -> Floats:
         """Each wave's, and −1 for the other columns."""
@@ -136,6 +158,10 @@ class Model:
             precision = RIDGE * working.weights.sum()
             if term.problem.family.has_own_scale and not term.is_straight:
                 precision += 1 / tuning.LINK_SPREAD**2 / working.unit
+            elif layout.shapes is not None and not term.size:
+                residuals = layout.shapes.fit.pilot.choice.noise.residuals
+                noise = residuals.working.weights @ np.square(residuals.values) / len(working)
+                precision += noise / ((tuning.SPREAD * working.deviation) ** 2 + 1e-300)
             place = self.columns.places[k]
             found[place, place] = precision * layout.squares
             if layout.shapes is not None:

@@ -19,7 +19,7 @@ from loesskit.families.gaussian import LocalMean
 from loesskit.linear.sample import Sample
 from loesskit.progress import counting
 
-MOST_ROUNDS = 3
+MOST_ROUNDS, MOST_CHARGES = 3, 12
 # A robust or a quantile fit fixes its scale so many times in the opening.
 RESCALINGS = 3
 # Newton's method stops at this gain, in variances of the noise: in the opening, and after it.
@@ -95,10 +95,26 @@ def _solve(model: Model, link: Floats) -> State:
     generous = len(model.linear) > 1 and not all(term.is_straight for term in model.terms)
     if generous:
         own = slice(1, len(model.linear))
-        held[own] = _minimise(model, model.generous, link, held, EXACTLY).coefficients[own]
+        held[own] = _constrained(model, model.generous, link, held).coefficients[own]
         chosen = Penalty(chosen.matrix, chosen.free.copy())
         chosen.free[own] = False
-    return State(model, _minimise(model, chosen, link, held, EXACTLY), generous)
+    return State(model, _constrained(model, chosen, link, held), generous)
+
+
+def _constrained(model: Model, penalty: Penalty, link: Floats, held: Floats) -> Solution:
+    """Minimise, charging monotone smooths for wrong-way steps until those stay the same."""
+    found, charged = (
+        _minimise(model, penalty, link, held, EXACTLY),
+        np.zeros(len(model.steps), bool),
+    )
+    for _ in range(MOST_CHARGES):
+        if np.array_equal(wrong := model.steps @ found.coefficients < 0, charged):
+            break
+        found, charged = (
+            _minimise(model, model.wrong_way(penalty, found), link, held, EXACTLY),
+            wrong,
+        )
+    return found
 
 
 def _minimise(model: Model, penalty: Penalty, link: Floats, held: Floats, share: float) -> Solution:
@@ -107,7 +123,7 @@ def _minimise(model: Model, penalty: Penalty, link: Floats, held: Floats, share:
     start = model.equations.least_squares(model.working.y, penalty, held)
     if family.is_linear:
         return start
-    objective = family.objective(sample, link, _local_mean(model.terms))
+    objective = family.objective(sample, start.link, _local_mean(model.terms))
     # Least squares can overshoot under a link. A level fit is a poor start, but a safe one.
     level = at(model.columns, held, 0 * start.effects)
     shift = np.average(link - level.link, weights=model.working.weights)

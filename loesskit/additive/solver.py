@@ -17,7 +17,7 @@ from loesskit.linear.sample import Sample
 
 MOST_STEPS, MOST_HALVINGS = 100, 40
 # The share of its own size that is added to the diagonal, so that a singular system has an answer.
-JITTER = 1e-12
+JITTER = 1e-13
 
 
 class Penalty(NamedTuple):

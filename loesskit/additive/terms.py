@@ -32,6 +32,14 @@ class Partial(Family):
     sample: Sample = field(repr=False)
     edf_limit: float
 
+    @property
+    def has_link(self) -> bool:  # type: ignore[override]
+        return self.parent.has_link
+
+    @property
+    def has_own_scale(self) -> bool:  # type: ignore[override]
+        return self.parent.has_own_scale
+
     def known_variance(self, sample: Sample, working: Sample, resid: Floats, edf: float) -> bool:
         return self.parent.known_variance(self.sample, working, resid, edf)
 

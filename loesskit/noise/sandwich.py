@@ -102,15 +102,17 @@ class Sandwich(Recomputed):
         """The variance is a quadratic form Γ in the errors, and this is (tr Γ)² / tr Γ²."""
         own, between = self._form(kernels)
         counts = self._probes[1]
-        df = np.square(counts @ own) / (counts @ np.square(own) + between + 1e-300)
-        return np.maximum(df, 1)
+        df = np.square(counts @ own) / np.maximum(counts @ np.square(own) + between, 1e-300)
+        return np.clip(df, 1, len(self.rows.weights))
 
     def _form(self, kernels: Floats) -> tuple[Floats, Floats | float]:
         """Γ's diagonal at the probed units, (units, estimates), and the other entries' squares."""
         matrix, expected, overlaps = self._probed
         own = np.square(matrix @ kernels.T) * expected[:, None]
         some = own[: len(overlaps)]
-        return own, np.einsum("uq,uq->q", overlaps @ some, some)
+        # What a row takes from the modelled variance is all but known.
+        known = 1 - np.square(1 - np.square(self.rows.leverage[self._probes[0]]))
+        return own, np.einsum("uq,uq->q", overlaps @ some, some) - known @ np.square(own)
 
     @cached_property
     def _probed(self) -> tuple[Any, Floats, Floats]:
@@ -119,6 +121,7 @@ class Sandwich(Recomputed):
         if self.root is not None:
             top = which[:EXACT_CLUSTERS]
             scale = np.sqrt(weights[top] / np.maximum(1 - leverage[top], LEAST_LEFT))
+            scale *= np.sqrt(1 - np.square(leverage[top]))
             whitened = matrix[: len(top)] @ self.root * scale[:, None]
             overlaps = np.square(whitened @ whitened.T) * (1 - np.eye(len(top)))
         return matrix, expected[which] / expected.max(), overlaps
