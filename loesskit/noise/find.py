@@ -53,7 +53,7 @@ def find_noise(
     On a cycle, `turns` holds each row's time before it was folded.
     """
     pilot, floor = _first_pilot(working, fits)
-    rungs, inflation = np.arange(len(fits.edf)), tuning.PRICE / 2
+    rungs, inflation = np.arange(len(fits.edf)), tuning.PILOT_INFLATION
 
     def clustered(kind: type[ClusteredNoise], k: int, own: Sample) -> Finding:
         window = clustered_pilot(own[k], fits[k], int(pilot[k].argmax()), inflation)
@@ -88,7 +88,7 @@ def _first_pilot(working: Sample, fits: BinnedFits) -> tuple[Floats, Floats]:
     total = np.square(working.y) @ working.weights
     floor = np.maximum(ROUNDING**2 * total / rows, 1e-290)
     within = np.maximum(total - np.square(pooled.y) @ pooled.weights, 0) * (rows > len(pooled))
-    room = np.maximum(1 - tuning.PRICE / 2 * fits.edf / rows, 1e-6)
+    room = np.maximum(1 - tuning.PILOT_INFLATION * fits.edf / rows, 1e-6)
     losses = fits.misfit.sum(axis=-1) + (within + rows * floor)[:, None]
     scores = rows * (np.log(losses) - 2 * np.log(room))
     return soft_minimum(scores.T, tuning.TEMPERATURE).T, floor[:, None]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats, soft_minimum
+from loesskit.arrays import Floats, ramp, soft_minimum
 from loesskit.engine import cost
 from loesskit.engine.bins import even_bins, even_runs
 from loesskit.engine.parallel import chunks
@@ -166,14 +166,31 @@ def _weigh(
     scores = risks.sum(axis=2)
     if not isinstance(ladder, LineLadder):
         return scores, (rungs @ soft_minimum(scores.T, tuning.TEMPERATURE))[:, None]
+    return scores, _place_positions(ladder, risks, pilots, fits.pooled.weights)
 
-    sites, weights = ladder.binning.sites, fits.pooled.weights
+
+def _place_positions(ladder: LineLadder, risks: Floats, pilots: Floats, weights: Floats) -> Floats:
+    """Each response's position at each bin, from its `risks` of shape (rungs, bins)."""
+    sites, rungs = ladder.binning.sites, np.arange(risks.shape[1])
     places = even_runs(len(sites), MOST_PLACES)
-    reach = np.maximum(ladder.radii[rungs], ladder.holding(sites.row_counts, tuning.PLACE_ROWS))
-    reach = np.maximum(1 - np.abs(pilots[:, None] - rungs), 0) @ reach
-    x, reach = places.mean(ladder.x, weights), tuning.REACH * places.mean(reach, weights)
-    apart = np.minimum(np.abs(sites.space.offsets(x, x[:, None])) / reach[:, None], 30)
-    local = places.total(risks) @ np.exp(-0.5 * np.square(apart))
-    positions = rungs @ soft_minimum(local.swapaxes(0, 1), tuning.TEMPERATURE).swapaxes(0, 1)
-    period = sites.space.period
-    return scores, np.array([np.interp(ladder.x, x, own, period=period) for own in positions])
+    x, rows, risks = places.mean(ladder.x, weights), places.total(weights), places.total(risks)
+    log_radii = places.mean(np.log(ladder.radii[rungs]), weights)
+    distance = np.abs(sites.space.offsets(x, x[:, None]))
+
+    def log_radius(positions: Floats) -> Floats:
+        return np.sum(np.maximum(1 - np.abs(positions - rungs[:, None]), 0) * log_radii, axis=1)
+
+    def near(log_width: Floats) -> Floats:
+        return np.exp(-0.5 * np.square(np.minimum(distance * np.exp(-log_width)[:, None], 9)))
+
+    # The risks are pooled within the pilot's radius, and again halfway to the radius so found.
+    positions, width = pilots[:, None, None], log_radius(pilots[:, None, None])
+    for _ in range(2):
+        width = (width + log_radius(positions)) / 2
+        pooled = (risks @ near(width + np.log(tuning.REACH))).swapaxes(0, 1)
+        positions = rungs[None] @ soft_minimum(pooled, tuning.TEMPERATURE).swapaxes(0, 1)
+    blur = near(log_radius(positions) + np.log(tuning.BLUR))
+    positions = ((positions * rows) @ blur)[:, 0] / (rows @ blur)
+    # The price is high, to keep noise out. Curvature that has paid it deserves a narrower window.
+    positions = np.minimum(positions + tuning.NARROWING * ramp(positions / 3), rungs[-1])
+    return np.array([np.interp(ladder.x, x, own, period=sites.space.period) for own in positions])
