@@ -33,7 +33,7 @@ def test_a_layer_imports_only_those_above_it(layer):
 
 
 @pytest.mark.parametrize(
-    "layer", [k for k in RANKS if RANKS["engine"] <= RANKS[k] <= RANKS["batch"]]
+    "layer", [k for k in RANKS if RANKS["engine"] <= RANKS[k] <= RANKS["additive"]]
 )
 def test_the_core_knows_no_frames(layer):
     assert not {"pandas", "patsy", "design"} & set(imports(layer))

@@ -5,14 +5,13 @@ Each gets the very fit that it would get alone. One that cannot get it here is l
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from loesskit.analysis.evaluate import evaluate
 from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats, Index
-from loesskit.batch.structure import NULLS, SharedTests
 from loesskit.design.predictors import Query
 from loesskit.engine.parallel import chunks, run_chunks
 from loesskit.engine.space import Points
@@ -22,6 +21,7 @@ from loesskit.fitting import for_pilot
 from loesskit.fitting.automatic.search import Choice, choose_windows, first_binning
 from loesskit.fitting.automatic.ties import site_discount, with_ties
 from loesskit.fitting.selection.edf import equivalent_span
+from loesskit.inference.comparison import FEWEST_PROBES, NULLS, LackOfFit, polynomial_nulls
 from loesskit.linear.fit import LinearFit
 from loesskit.noise import Noise
 from loesskit.noise.variance import Variance
@@ -36,8 +36,10 @@ LINEAR_OPTIONS = frozenset(
 )
 # Fewer responses are searched sooner one by one.
 FEWEST_SEARCHED = 4
-# The most responses, and the most of their numbers, that one step of a search or a test takes.
+# The most responses, and the most of their numbers, that one step of a search takes.
 STEP_RESPONSES, STEP_NUMBERS = 1000, 2**21
+# The most loadings that one step of a test forms.
+STEP_LOADINGS = 2**20
 THREAD_RESPONSES = 32
 CENTRE_ROWS = 15
 
@@ -95,19 +97,33 @@ class Block:
         first, known = self._searched
         if first is None:
             return {}
-        tests, tested = SharedTests(self.leader.fit, first), list(known)
-        table = np.empty((len(tested), len(NULLS), 3))
-        for part in _steps(len(tested), self.y.shape[1]):
-            table[part] = tests.run(self.y[tested[part]], [known[k] for k in tested[part]])
+        fit, tested = self.leader.fit, list(known)
+        test = LackOfFit(fit, first, polynomial_nulls(fit))
+        # The variances are on the search's bins. These take them to the test's.
+        binning, own, weights = (
+            test.estimator.binning,
+            first.binning,
+            first.noise.residuals.own_masses,
+        )
+        units = np.eye(len(own))
+        to_masses = np.array([binning.bins.total(own.spread(unit) * weights) for unit in units])
+        to_values = np.array([own.carry(unit, binning.sites.points) for unit in units])
+        table = np.full((len(tested), len(NULLS), 3), np.nan)
+        for part in _steps(len(tested), STEP_LOADINGS // (FEWEST_PROBES * len(binning))):
+            values, df = np.swapaxes([known[k] for k in tested[part]], 0, 1)
+            masses = values @ to_masses
+            unit = masses.max(axis=1, keepdims=True)
+            covariances = partial(_covariances, masses / unit, (1 / df) @ to_values)
+            table[part, : len(test.bases)] = test.run(self.y[tested[part]] / unit**0.5, covariances)
         return dict(zip(tested, table))
 
     @cached_property
     def _searched(self) -> tuple[Choice | None, dict[int, Variance]]:
-        """One choice on the first bins, and the variances of those with independent noise there."""
+        """One choice on the first bins, and the variances of all with independent noise there."""
         fit, first, known = self.leader.fit, None, {}
         problem = with_ties(fit.problem if fit.found else for_pilot(fit.problem))
         binning = first_binning(problem)
-        for part in _steps(len(self.y), self.y.shape[1]):
+        for part in _steps(len(self.y), min(STEP_RESPONSES, STEP_NUMBERS // self.y.shape[1])):
             working = replace(problem.sample, y=np.ascontiguousarray(self.y[part]))
             for k, choice in choose_windows(problem, working, binning):
                 noise = choice.noise
@@ -180,9 +196,17 @@ class SearchedBlock(Block):
         return LinearFit(problem.smoother(self._models[k]), sample.weights, self.y[k], sample.unit)
 
 
-def _steps(responses: int, rows: int) -> Iterator[slice]:
+def _covariances(masses: Floats, inverse_df: Floats, kernels: Floats) -> tuple[Floats, Floats]:
+    """Those of independent noise, given its variances and their freedom, (responses, bins)."""
+    squares = np.square(kernels).T
+    df = (masses @ squares + 1e-300) / ((masses * inverse_df) @ squares + 1e-300)
+    loadings = (kernels * masses[:, None]).reshape(-1, len(squares))
+    return (loadings @ kernels.T).reshape(len(masses), len(kernels), -1), df
+
+
+def _steps(responses: int, size: int) -> Iterator[slice]:
     """The responses in parts, on the bar. They go in turn, since BLAS has threads of its own."""
     with counting("columns", responses) as advance:
-        for part in chunks(responses, min(STEP_RESPONSES, STEP_NUMBERS // rows)):
+        for part in chunks(responses, size):
             yield part
             advance(part.stop - part.start)

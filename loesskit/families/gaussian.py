@@ -13,7 +13,7 @@ from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.families.links import Link
-from loesskit.families.statistics import Statistics
+from loesskit.families.statistics import Statistics, Undiscounted
 from loesskit.linear.fit import LinearFit
 from loesskit.linear.freedom import Freedom, SmootherFreedom
 from loesskit.linear.means import BinMeans
@@ -206,7 +206,7 @@ class Curve:
 
     @cached_property
     def statistics(self) -> Statistics:
-        return self.family.statistics(self)
+        return self.family.statistics(self if self.sample.discount is None else Undiscounted(self))
 
     @property
     def link(self) -> Floats:

@@ -48,6 +48,25 @@ class Solved(Protocol):
         """Values on the link scale, kept to where the data can tell one mean from another."""
 
 
+class Undiscounted(Linearised):
+    """A fit that discounted its tied rows, as the statistics see it: at the caller's weights."""
+
+    def __init__(self, fit: Solved) -> None:
+        self.family, self.sample, self.link = fit.family, fit.sample.discounted(None), fit.link
+        self.freedom, self.robustness, self.resolvable = fit.freedom, fit.robustness, fit.resolvable
+        self.linear, self.fitted = self, fit.linear
+        self.response, self.unit = fit.linear.response, fit.linear.unit
+        self.weights = fit.linear.weights * (self.sample.weights / fit.sample.weights)
+
+    @property
+    def resid(self) -> Floats:
+        return self.fitted.resid
+
+    @property
+    def leverage(self) -> Floats:
+        return self.fitted.leverage
+
+
 @dataclass(frozen=True, eq=False)
 class Statistics:
     """Those of least squares."""

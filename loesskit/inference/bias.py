@@ -53,13 +53,23 @@ class Bias:
         return {}
 
     def _truth(self, at: Points) -> Floats:
-        own = self._own
-        curve = own.smoother.smooth(own.totals[None], at).values.T
-        return np.hstack([np.nan_to_num(curve), -self._loadings(at)])
+        return np.hstack([_curve(self._own, at), -self._loadings(at)])
 
     def _loadings(self, at: Points) -> Floats:
         parts = [self._some_loadings(at[part]) for part in chunks(len(at), POINTS_AT_ONCE)]
-        return np.vstack(parts)
+        if not self._rivals:
+            return np.vstack(parts)
+        # Where the noise can be read in two ways, the truth may lie at either reading's curve.
+        own = _curve(self._own, at)
+        apart = [size * (own - _curve(rival, at)) for rival, size in self._rivals]
+        return np.hstack([np.vstack(parts), *apart])
+
+    @cached_property
+    def _rivals(self) -> list[tuple[Estimator, float]]:
+        return [
+            (Estimator(choice.noise, choice.binning, choice.model), plausibility**0.5)
+            for choice, plausibility, _ in self.pilot.rivals
+        ]
 
     def _some_loadings(self, at: Points) -> Floats:
         probes, radius = self._probes
@@ -171,6 +181,11 @@ class Bias:
             ahead, behind = ahead % period, behind % period
         change = lower(sites.space.points(ahead)) - lower(sites.space.points(behind))
         return change / (2 * steps[axis, :, None])
+
+
+def _curve(estimator: Estimator, at: Points) -> Floats:
+    """Its values, as a column."""
+    return np.nan_to_num(estimator.smoother.smooth(estimator.totals[None], at).values.T)
 
 
 def _apart(sites: Sites, at: Points, radius: Floats) -> Floats:

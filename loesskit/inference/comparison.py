@@ -1,5 +1,6 @@
 """Tests: R's F between two fits, and one for structure that holds for any window and noise."""
 
+from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement, count
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.fitting import Fit
+from loesskit.fitting.automatic.search import Choice
 from loesskit.inference.propagation import Estimator
 from loesskit.linear.criteria import ROUNDING
 
@@ -16,6 +18,11 @@ SAME_FREEDOM = 1e-6
 EDF_RATIO = 1.8
 # A window's statistic is summed over at least so many points, and at most so many.
 FEWEST_PROBES, MOST_PROBES = 64, 400
+NULLS = ("constant", "linear")
+
+# From the kernels of some estimates, (estimates, bins), to their covariances and their variances'
+# degrees of freedom, for each response: (responses, estimates, estimates), (responses, estimates).
+Covariances = Callable[[Floats], tuple[Floats, Floats]]
 
 
 class Loss(NamedTuple):
@@ -79,77 +86,97 @@ def project(response: Floats, weights: Floats, columns: Floats) -> Loss:
     return Loss(float(weights @ np.square(resid)), left, left)
 
 
-def polynomial_nulls(values: Floats) -> dict[str, Floats]:
-    """The columns, (rows, terms), of a constant and a line in `values`, (predictors, rows)."""
+def polynomial_nulls(fit: Fit) -> list[Floats]:
+    """The columns, (rows, terms), of the `NULLS`. No straight line goes round a cycle."""
+    values = fit.problem.sample.sites.row_values
     columns = np.vstack([np.ones(values.shape[1]), values - values.mean(axis=1, keepdims=True)]).T
-    return {"constant": columns[:, :1], "linear": columns}
+    return [columns[:, :1]] if fit.problem.period else [columns[:, :1], columns]
 
 
 def against_polynomials(fit: Fit) -> dict[str, FTest]:
     """Tests of the curve against a constant and against a linear fit, on the link scale."""
-    nulls = polynomial_nulls(fit.problem.sample.sites.row_values)
-    if fit.problem.period:  # No straight line goes round a cycle.
-        return {"constant": lack_of_fit(fit, [nulls["constant"]])[0], "linear": NO_TEST}
-    return dict(zip(nulls, lack_of_fit(fit, list(nulls.values()))))
+    return dict(zip(NULLS, [*lack_of_fit(fit, polynomial_nulls(fit)), NO_TEST]))
 
 
 def lack_of_fit(fit: Fit, nulls: list[Floats], offset: Floats | float = 0.0) -> list[FTest]:
-    """Whether smoothing finds structure in the residuals of each linear model, (rows, terms).
+    """Whether smoothing finds structure in the residuals of each linear model, (rows, terms)."""
+    test = LackOfFit(fit, fit.pilot.choice, nulls)
+
+    def covariances(kernels: Floats) -> tuple[Floats, Floats]:
+        loadings, df = test.estimator.propagation(kernels)
+        return (loadings @ loadings.T)[None], df[None]
+
+    found = test.run((fit.pilot.working.y - offset)[None], covariances)[0]
+    return [FTest(*row) for row in found.tolist()]
+
+
+class LackOfFit:
+    """That test, made ready for any responses on the rows of `fit`, and on the bins of `choice`.
 
     The window that a search chose is the one most flattered by the noise. So after a search the
-    test tries windows that were fixed beforehand, and pools their p-values.
+    test tries rungs that were fixed beforehand, and pools their p-values.
     """
-    working = fit.pilot.working
-    estimators = (
-        tested_windows(fit) if fit.selection else [(Estimator.of(fit), fit.curve.linear.edf)]
-    )
-    binning, response = estimators[0][0].binning, working.y - offset
-    probes = [probed_bins(len(binning), edf) for _, edf in estimators]
-    kernels = [e.kernels(binning.sites.points[some]) for (e, _), some in zip(estimators, probes)]
-    smoother, propagate = estimators[0][0].smoother, estimators[0][0].propagation
-    results = []
-    for columns in nulls:
-        basis = orthonormal(columns, working.weights)
-        resid = response - basis @ (working.weights * response @ basis)
-        perfect = np.abs(resid).max() <= ROUNDING * np.abs(response).max()
-        scores = working.weights * resid
-        if not fit.problem.family.pools:
-            scores = _scores_at(fit, working.y - resid, basis)
-        totals = binning.total(scores) * (not perfect)
-        basis_totals = binning.total(working.weights * basis.T)
-        tests = []
-        for rows, some, (_, edf) in zip(kernels, probes, estimators):
-            if edf > min(basis.shape[1], len(smoother.sites.points.values) + 1) + 0.3:
-                apart = rows - (rows @ basis_totals.T) @ (basis_totals / smoother.weights)
-                shares = binning.sites.row_counts[some] ** 0.5
-                tests.append(quadratic_test(rows @ totals, *propagate(apart), shares))
-        results.append(NO_EVIDENCE if perfect and not tests else pooled(tests))
-    return results
 
+    def __init__(self, fit: Fit, choice: Choice, nulls: Sequence[Floats]) -> None:
+        windows = _rungs(choice) if fit.selection else [(Estimator.of(fit), fit.curve.linear.edf)]
+        self.fit, self.estimator = fit, windows[0][0]
+        self.weights, binning = choice.noise.residuals.working.weights, self.estimator.binning
+        self.bases = [orthonormal(columns, self.weights) for columns in nulls]
+        totals = [binning.total(self.weights * basis.T) for basis in self.bases]
+        # For each null and window: the kernels, those with the null taken out, and their shares.
+        self.probes: list[list[tuple[Floats, Floats, Floats]]] = [[] for _ in nulls]
+        for estimator, edf in windows:
+            wanted = int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES))
+            some = slice(None, None, max(1, len(binning) // wanted))
+            rows = estimator.kernels(binning.sites.points[some])
+            for probes, null in zip(self.probes, totals):
+                if edf > min(len(null), len(binning.sites.points.values) + 1) + 0.3:
+                    apart = rows - (rows @ null.T) @ (null / self.estimator.smoother.weights)
+                    probes.append((rows, apart, binning.sites.row_counts[some] ** 0.5))
 
-def probed_bins(bins: int, edf: float) -> slice:
-    """The bins over which the statistic of a window with this edf is summed."""
-    return slice(None, None, max(1, bins // int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES))))
+    def run(self, y: Floats, covariances: Covariances) -> Floats:
+        """F, df and p, (responses, nulls, 3), for the working responses, (responses, rows)."""
+        found = np.full((len(y), len(self.bases), 3), np.nan)
+        for null, (basis, probes) in enumerate(zip(self.bases, self.probes)):
+            resid = y - (self.weights * y @ basis) @ basis.T
+            perfect = np.abs(resid).max(axis=1) <= ROUNDING * np.abs(y).max(axis=1)
+            scores = self.weights * resid
+            if not self.fit.problem.family.pools:
+                scores = _scores_at(self.fit, self.fit.pilot.working.y - resid[0], basis)[None]
+            totals = self.estimator.binning.total(scores) * ~perfect[:, None]
+            tests = [
+                quadratic_tests(totals @ rows.T, *covariances(apart), shares)
+                for rows, apart, shares in probes
+            ]
+            if tests := [test for test in tests if not np.isnan(test[2]).all()]:
+                found[:, null] = combined(np.array(tests)).T
+            else:
+                found[perfect, null] = NO_EVIDENCE
+        return found
 
 
 def quadratic_test(estimates: Floats, loadings: Floats, df: Floats, shares: Floats) -> FTest:
-    """Whether correlated estimates are all zero, by a weighted mean of their squared t-ratios.
+    """Whether correlated estimates are all zero, by a weighted mean of their squared t-ratios."""
+    found = quadratic_tests(estimates[None], (loadings @ loadings.T)[None], df[None], shares)
+    return FTest(*found[:, 0].tolist())
 
-    Its law is matched to an F by Satterthwaite's two moments.
-    """
-    variances = np.einsum("qs,qs->q", loadings, loadings)
-    known = variances > 1e-12 * variances.max()
-    if not known.any():
-        return NO_TEST
-    shares = shares[known] / shares[known].sum()
-    scale = np.sqrt(shares / variances[known])
-    scaled = loadings[known] * scale[:, None]
-    numerator = 1 / float(np.sum(np.square(scaled @ scaled.T)))
-    # Each ratio has a variance estimate of its own, and their errors partly average out.
-    each = 1 / max(float(shares @ (1 / df[known])), 1e-12)
-    with np.errstate(over="ignore"):
-        f = float(np.sum(np.square(estimates[known] * scale)))
-    return f_tail(f, numerator, each)
+
+def quadratic_tests(estimates: Floats, covariances: Floats, df: Floats, shares: Floats) -> Floats:
+    """The same for each response, as (3, responses). Satterthwaite's two moments make it an F."""
+    from scipy.special import fdtrc
+
+    variances = np.diagonal(covariances, axis1=1, axis2=2)
+    unit = variances.max(axis=1, keepdims=True)
+    known = variances > 1e-12 * unit
+    with np.errstate(all="ignore"):
+        shares = shares * known / (known @ shares)[:, None]
+        scales = np.where(known, shares * unit / variances, 0)
+        overlaps = np.square(covariances / unit[..., None])
+        numerator = 1 / np.sum((overlaps @ scales[..., None])[..., 0] * scales, axis=1)
+        # Each ratio has a variance estimate of its own, and their errors partly average out.
+        each = 1 / np.maximum(np.sum(shares / df, axis=1, where=known), 1e-9)
+        f = np.sum(scales * np.square(estimates / np.sqrt(unit)), axis=1)
+    return np.where(unit.T > 0, [f, numerator, fdtrc(numerator, each, f)], np.nan)
 
 
 def pooled(tests: list[FTest]) -> FTest:
@@ -179,15 +206,14 @@ def _scores_at(fit: Fit, link: Floats, basis: Floats) -> Floats:
 
     A family that caps residuals is far from linear, so its working response would mislead.
     """
-    problem, weights = fit.problem, fit.pilot.working.weights
+    problem, weights = fit.pilot.problem, fit.pilot.working.weights
     own = problem.family.linearise(problem.sample, link, fit.pilot.choice.binning.local_mean)
     scores = own.weights * (own.y - link)
     return scores - weights * (basis @ (scores @ basis))
 
 
-def tested_windows(fit: Fit) -> list[tuple[Estimator, float]]:
-    """Rungs of the pilot's ladder, from the widest down, with their edf."""
-    choice = fit.pilot.choice
+def _rungs(choice: Choice) -> list[tuple[Estimator, float]]:
+    """Some rungs of the ladder, from the widest down, with their edf."""
     found: list[tuple[Estimator, float]] = []
     for model, edf in zip(choice.fits.models, choice.fits.edf.tolist()):
         if not found or edf > (EDF_RATIO if len(found) > 1 else 1.35) * found[-1][1]:

@@ -166,8 +166,8 @@ class _Errors:
 def _freedom(variances: Floats, df: Floats, masses: Floats, distinct: float) -> Floats:
     """An estimate is about its group's total less a share of all totals: (groups, windows)."""
     share, variances = masses / masses.sum(axis=0), variances / (variances.max() or 1)
-    rest, doubt = (a.sum(axis=0) - a for a in (variances, np.square(variances) / df))
-    rest_df = np.maximum(np.square(rest) / np.maximum(doubt, 1e-200), df.min(axis=0))
+    rest, errors = (a.sum(axis=0) - a for a in (variances, np.square(variances) / df))
+    rest_df = np.maximum(np.square(rest) / np.maximum(errors, 1e-200), df.min(axis=0))
     parts = np.array([np.square(1 - share) * variances, np.square(share) * rest])
     return welch(parts, np.array([df, np.minimum(rest_df, df.sum(axis=0))]), distinct)
 

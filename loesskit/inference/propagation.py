@@ -34,7 +34,7 @@ class Estimator(Recomputed):
     @classmethod
     def of(cls, fit: Fit, plain: bool = False) -> "Estimator":
         """The linearisation of a fit's own curve; if `plain`, under errors of one variance."""
-        sample, model = fit.problem.sample, fit.curve.smoother.model
+        sample, model = fit.curve.sample, fit.curve.smoother.model
         if fit.found or not plain:
             sample = replace(sample, sites=fit.pilot.working.sites)
         bins = None if fit.found else given_bins(fit, sample.sites)

@@ -90,7 +90,9 @@ class Classical(Designed):
             return Errors(se, np.full(len(se), self.fit.curve.statistics.scale_df), 0 * se)
 
         # The derivative of a window that varies has no running sums, so it is left to the bins.
-        if not len(known) or (derivative and self.fit.varies):
+        # So is a fit whose weights are not the rows' precisions.
+        is_discounted = self.fit.curve.sample.discount is not None
+        if not len(known) or is_discounted or (derivative and self.fit.varies):
             return found
         return Estimate(values, found.centres, found.parts, exact)
 

@@ -31,7 +31,7 @@ class Dependence(NamedTuple):
     The noise should be measured at the blend `windows` of the ladder's fits. `shared` is the
     variance of an effect that tied rows share, and the `share` of the sites' variance has the
     `correlation` between neighbours. Both are already weighed by their strengths. `detail` is the
-    edf that structure finer than any of the windows calls for.
+    edf that structure finer than any of the windows calls for, and `cycle` how surely that is one.
     """
 
     windows: Floats
@@ -41,6 +41,7 @@ class Dependence(NamedTuple):
     share: Floats
     serial_strength: Floats
     detail: Floats
+    cycle: Floats
 
 
 def find_dependence(
@@ -114,14 +115,19 @@ def _examine(
     for strength, at in ((shared_strength, at_shared), (serial_strength, at_serial)):
         pilot = pilot + strength[:, None] * ((at[:, None] @ windows)[:, 0] - pilot)
     shared, share = shared * shared_strength, share * serial_strength
-    return Dependence(pilot, shared, shared_strength, correlation, share, serial_strength, detail)
+    serial = correlation, share, serial_strength
+    return Dependence(pilot, shared, shared_strength, *serial, detail, lines.max(axis=(1, 2)))
 
 
 def _verdict(scores: Floats, gains: Floats) -> tuple[Floats, Floats]:
     """A finding's strength, and the windows' shares if it holds, given what it gains in each."""
     evidence = scores.min(axis=1) - (scores - gains).min(axis=1)
     shares = soft_minimum((scores - gains).T, tuning.DOUBTFUL_EVIDENCE).T
-    return ramp(0.5 + 0.5 * evidence / tuning.DOUBTFUL_EVIDENCE), shares
+    # Evidence that is the difference of two large gains is itself less sure (Vuong 1989).
+    width = np.sqrt(
+        tuning.DOUBTFUL_EVIDENCE**2 + tuning.VUONG * np.sum(shares * np.maximum(gains, 0), axis=1)
+    )
+    return ramp(0.5 + 0.5 * evidence / width), shares
 
 
 def _shared_effect(

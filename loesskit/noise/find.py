@@ -29,14 +29,15 @@ POWERS = np.array([0.0, 0.5, 1.0])
 class Finding(NamedTuple):
     """One response's noise, measured at the ladder's position `pilot`.
 
-    `detail` is the edf that leftover structure calls for, and `serial` how plausible it is, from 0
-    to 1, that the errors are serially correlated.
+    `detail` and `cycle` are those of `Dependence`. `plausible` says, from 0 to 1, how plausible each
+    of the readings "independent" and "serial" is.
     """
 
     noise: Noise
     pilot: float
     detail: float = 0.0
-    serial: float = 0.0
+    cycle: float = 0.0
+    plausible: tuple[float, float] = (1.0, 0.0)
 
 
 def find_noise(
@@ -75,11 +76,13 @@ def find_noise(
         elif turns is not None and (blocks := serial_blocks(residuals, turns, errors)) is not None:
             yield clustered(BlockedNoise, k, replace(working, clusters=blocks))
         elif not found.shared[k] and not found.share[k]:
-            yield Finding(Noise(residuals), pilot[k] @ rungs, found.detail[k])
+            yield Finding(Noise(residuals), pilot[k] @ rungs, found.detail[k], found.cycle[k])
         else:
             own = Dependence(*(values[one] for values in found))
             noise = _dependent(family, sample, working[one], fits[one], own, floor[one])
-            yield Finding(noise, own.windows[0] @ rungs, own.detail[0], own.serial_strength[0])
+            shared, serial = float(own.shared_strength[0]), float(own.serial_strength[0])
+            plausible = (1 - shared) * (1 - serial), serial
+            yield Finding(noise, own.windows[0] @ rungs, own.detail[0], own.cycle[0], plausible)
 
 
 def _first_pilot(working: Sample, fits: BinnedFits) -> tuple[Floats, Floats]:

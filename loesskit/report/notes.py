@@ -69,7 +69,14 @@ def noise(analysis: Analysis) -> str:
         )
         return f"The errors {alike} show no unequal variance."
     text = f"The noise has {found}. {followers} allow for that."
-    if analysis.noise.is_dependent and errors == "auto":
+    pilot, edf = analysis.fit.found, analysis.statistics.edf
+    if pilot and any(abs(rival.edf - edf) > 1 for rival in pilot.rivals):
+        curves = [f"errors={rival.errors!r} (edf {rival.edf:.1f})" for rival in pilot.rivals]
+        text += (
+            " The evidence of dependence is mixed, so the band also allows for the curve that "
+            f"comes from {' or from '.join(curves)}."
+        )
+    elif analysis.noise.is_dependent and errors == "auto":
         text += " If that pattern belongs to the curve, give errors='independent'."
         text += " The default, span='auto', allows for it in the window too." * bool(
             analysis.settings.criterion and analysis.settings.criterion != "blockcv"

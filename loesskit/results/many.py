@@ -10,8 +10,8 @@ from loesskit.analysis.block import Block
 from loesskit.analysis.columns import ColumnFits, warn_again
 from loesskit.analysis.evaluate import derivative_term, locate
 from loesskit.arrays import Floats
-from loesskit.batch.structure import NULLS
 from loesskit.errors import count, held_warnings, listing
+from loesskit.inference.comparison import NULLS
 from loesskit.progress import long_job
 from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary

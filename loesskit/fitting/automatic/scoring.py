@@ -36,12 +36,16 @@ WIDER_RUNGS = 1.2
 
 
 class Rival(NamedTuple):
-    """The window `model` that the option `errors` would give, and how plausible that reading is."""
+    """The `choice` that the option `errors` would give, and how plausible that reading is."""
 
-    model: LocalModel
+    choice: Choice
     plausibility: float
     errors: str
-    edf: float
+
+    @property
+    def edf(self) -> float:
+        choice = self.choice
+        return float(BinnedFits.of(choice.binning, choice.fits.pooled, [choice.model]).edf[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +69,13 @@ class Pilot:
 
     @cached_property
     def rivals(self) -> list[Rival]:
-        """Both readings of the noise, if this curve is a compromise between them. Usually none."""
-        serial, found = self.choice.serial, []
-        if 0 < serial < 1:
-            for errors, plausibility in (("independent", 1 - serial), ("serial", serial)):
+        """The readings of the noise that are plausible but not sure. Usually there are none."""
+        found = []
+        for errors, plausibility in zip(("independent", "serial"), self.choice.plausible):
+            if 0 < plausibility < 1:
                 told = replace(self.problem, settings=replace(self.problem.settings, errors=errors))
                 choice = choose_window(told, self.working, self.choice.binning)
-                edf = BinnedFits.of(choice.binning, choice.fits.pooled, [choice.model]).edf[0]
-                found.append(Rival(choice.model, plausibility, errors, float(edf)))
+                found.append(Rival(choice, plausibility, errors))
         return found
 
 

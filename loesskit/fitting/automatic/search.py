@@ -33,7 +33,7 @@ MOST_BINS, SECONDS, SECONDS_A_ROW = 30_000, 0.5, 2e-5
 class Choice:
     """Each bin's position on the `ladder`; every rung's fit and overall score; and the noise.
 
-    `serial` is how plausible it is, from 0 to 1, that the errors are serially correlated.
+    `plausible` says, from 0 to 1, how plausible independent errors are, and serial ones.
     """
 
     ladder: Ladder
@@ -41,7 +41,7 @@ class Choice:
     scores: Floats
     positions: Floats
     noise: Noise
-    serial: float = 0.0
+    plausible: tuple[float, float] = (1.0, 0.0)
 
     @property
     def binning(self) -> Binning:
@@ -113,7 +113,7 @@ def choose_windows(
         some = fits[part]
         found = list(find_noise(problem.family, problem.sample, working[part], some, *about_errors))
         scores, positions = _weigh(ladder, some, found, price)
-        for k, (noise, pilot, detail, serial) in enumerate(found):
+        for k, (noise, pilot, detail, _, plausible) in enumerate(found):
             is_cramped = max(positions[k].max(), pilot - 1) > ladder.rungs - 2.5
             if (detail or is_cramped) and not is_last:
                 wanted = int(min(max(3 * len(binning), 8 * detail), MOST_BINS))
@@ -122,7 +122,7 @@ def choose_windows(
                 if bins := finer[wanted]:
                     deferred.setdefault(bins, []).append(part.start + k)
                     continue
-            yield part.start + k, Choice(ladder, some[k], scores[k], positions[k], noise, serial)
+            yield part.start + k, Choice(ladder, some[k], scores[k], positions[k], noise, plausible)
     for bins, which in deferred.items():
         for k, choice in choose_windows(problem, working[np.array(which)], bins):
             yield which[k], choice
@@ -166,7 +166,10 @@ def _weigh(
     scores = risks.sum(axis=2)
     if not isinstance(ladder, LineLadder):
         return scores, (rungs @ soft_minimum(scores.T, tuning.TEMPERATURE))[:, None]
-    return scores, _place_positions(ladder, risks, pilots, fits.pooled.weights)
+    positions = _place_positions(ladder, risks, pilots, fits.pooled.weights)
+    # A cycle goes on where it is too faint to pay for a narrow window by itself.
+    cycles = np.array([[finding.cycle] for finding in found]) * tuning.CYC
+    return scores, positions + cycles * np.maximum(pilots[:, None] - positions, 0)
 
 
 def _place_positions(ladder: LineLadder, risks: Floats, pilots: Floats, weights: Floats) -> Floats:

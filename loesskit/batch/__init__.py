@@ -1,1 +1,0 @@
-"""Many responses on the same rows: what their fits have in common is computed once."""
