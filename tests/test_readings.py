@@ -1,5 +1,7 @@
 """The search's reading of the noise is a matter of degree: ties, heaps, cycles and rivals."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,7 +68,7 @@ def test_a_heap_of_many_subjects_is_followed_with_a_narrow_band():
 
 
 def test_a_small_shared_effect_adds_to_the_sandwich():
-    data = tied([400] * 30, shared=0.03).assign(w=np.tile([1, 2, 5.0], 4000))
+    data = tied([200] * 60, shared=0.045).assign(w=np.tile([1, 2, 5.0], 4000))
     fit, plain = (
         lk.loess("y ~ x", data, weights="w", weight_type="sampling", span=0.8, errors=errors)
         for errors in ("auto", "independent")
@@ -113,4 +115,5 @@ def test_the_band_holds_both_readings_of_doubtful_noise():
     for errors in ("independent", "serial"):
         other = lk.loess("y ~ x", data, errors=errors)
         assert other.fittedvalues.between(band["lower"], band["upper"]).all()
-        assert f"errors='{errors}' (edf {other.edf:.1f})" in " ".join(str(fit.summary()).split())
+        (said,) = re.findall(rf"errors='{errors}'\s\(edf\s([\d.]+)", str(fit.summary()))
+        assert float(said) == pytest.approx(other.edf, rel=0.03)

@@ -31,7 +31,8 @@ class Dependence(NamedTuple):
     The noise should be measured at the blend `windows` of the ladder's fits. `shared` is the
     variance of an effect that tied rows share, and the `share` of the sites' variance has the
     `correlation` between neighbours. Both are already weighed by their strengths. `detail` is the
-    edf that structure finer than any of the windows calls for, and `cycle` how surely that is one.
+    edf that structure finer than any of the windows calls for, and `cycle` is the strength of a
+    cycle that the blend follows.
     """
 
     windows: Floats
@@ -115,8 +116,9 @@ def _examine(
     for strength, at in ((shared_strength, at_shared), (serial_strength, at_serial)):
         pilot = pilot + strength[:, None] * ((at[:, None] @ windows)[:, 0] - pilot)
     shared, share = shared * shared_strength, share * serial_strength
-    serial = correlation, share, serial_strength
-    return Dependence(pilot, shared, shared_strength, *serial, detail, lines.max(axis=(1, 2)))
+    is_followed = (pilot @ fits.edf)[:, None] >= tuning.CYCLE_EDF * periodogram.starts
+    serial, cycle = (correlation, share, serial_strength), np.max(lines[:, 0] * is_followed, axis=1)
+    return Dependence(pilot, shared, shared_strength, *serial, detail, cycle)
 
 
 def _verdict(scores: Floats, gains: Floats) -> tuple[Floats, Floats]:
@@ -146,8 +148,9 @@ def _shared_effect(
         apart = np.square(working.resid(working.site_totals / working.site_weights))
         totals = residuals.binning.total(residuals.precision * apart)
         within = np.sum(totals / residuals.variance.values, axis=1, keepdims=True)
+    none = sites.rows * np.log(within + between + 1e-300), 0 * edf, np.full(edf.shape, -1e9)
     if errors == "independent" or min(len(sites), spare) < tuning.FEWEST_SITES:
-        return sites.rows * np.log(within + between + 1e-300), 0 * edf, 0 * edf - 1e9
+        return none
 
     # A curve's own wiggles are slow beside the sites, and a shared effect is as strong at every
     # frequency. So it must show in the faster half, around a fit that leaves those alone.
@@ -155,7 +158,8 @@ def _shared_effect(
     fast = dct(series[:, window] / np.sqrt(spread[:, 0]), norm="ortho")[:, len(sites) // 2 :]
     level = np.square(fast).mean(axis=1, keepdims=True) * spare
     within = np.maximum(within, level / SHARED_RATIOS[-1]) + 1e-300
-    shows = ramp((level / within - 1) / np.sqrt(2 / fast.shape[1]) - 1)
+    if not (shows := ramp((level / within - 1) / np.sqrt(2 / fast.shape[1]) - 1)).any():
+        return none
 
     tried = SHARED_RATIOS / np.mean(1 / spread, axis=2)  # (responses, ratios)
     inflated = spread + tried[..., None]
@@ -166,4 +170,5 @@ def _shared_effect(
     # Passing through every site's mean would explain nothing.
     most = max(tuning.MOST_SHARING_EDF * len(sites), tuning.PLAUSIBLE_EDF)
     plain += 1e6 * shows * (edf > most)
+    gain[shows[:, 0] == 0] = -1e9
     return plain, np.take_along_axis(tried, scores.argmin(axis=2), axis=1), gain

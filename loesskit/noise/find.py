@@ -29,8 +29,8 @@ POWERS = np.array([0.0, 0.5, 1.0])
 class Finding(NamedTuple):
     """One response's noise, measured at the ladder's position `pilot`.
 
-    `detail` and `cycle` are those of `Dependence`. `plausible` says, from 0 to 1, how plausible each
-    of the readings "independent" and "serial" is.
+    `detail` and `cycle` are those of `Dependence`. `plausible` says, from 0 to 1, how plausible
+    each of the readings "independent" and "serial" is.
     """
 
     noise: Noise

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loesskit.arrays import Floats
+from loesskit.engine.bridges import make_smoother
 from loesskit.engine.windows import LocalModel
 from loesskit.families.quantile_curves import settle
 from loesskit.fitting.automatic.search import (
@@ -44,8 +45,10 @@ class Rival(NamedTuple):
 
     @property
     def edf(self) -> float:
-        choice = self.choice
-        return float(BinnedFits.of(choice.binning, choice.fits.pooled, [choice.model]).edf[0])
+        sites, weights = self.choice.binning.sites, self.choice.fits.pooled.weights
+        return float(
+            make_smoother(sites, weights, self.choice.model).influence(sites.points) @ weights
+        )
 
 
 @dataclass(frozen=True, eq=False)
