@@ -155,9 +155,6 @@ def _refuse_unfitted(design: Design) -> None:
     """Formulas that can be read, but that have no fit."""
     if design.follow_up:
         raise LoessError(f"{design.response} needs a Cox model, which loess cannot fit.")
-    for smooth in design.smooths:
-        if smooth.by:
-            raise LoessError(f"{smooth.name} cannot be fitted. Give by= to loess, and not to lo().")
 
 
 def _with_arguments_of(

@@ -88,7 +88,8 @@ def test_strata_in_the_formula():
         ("Surv(t, p, type='left') ~ x", "on the right"),
         ("Surv(t, p) ~ lo(x) + z:strata(g)", "term by itself"),
         ("y ~ x + strata(g)", "strata="),
-        ("y ~ lo(x, by=z) + z", "repeats"),
+        ("y ~ lo(x, by=z) + x:z", "repeats"),
+        ("y ~ lo(x, by=g) + lo(x)", "whole curve"),
         ("y ~ lo(x, by=k) + C(k)", r"put C\(\) around"),
         ("y ~ lo(x, by=g) + x:C(g)", "repeats"),
         ("y ~ lo(x, by=g) + x", "repeats"),
@@ -123,17 +124,17 @@ def test_a_factor_in_a_smooth_brings_its_own_effect(right, terms):
 
 def test_a_number_in_a_smooth_multiplies_it():
     found = design("y ~ lo(x, by=log(z))", DATA.assign(z=DATA["z"].mask(DATA.index == 0)))
-    assert found.is_additive and found.linear is None and not found.alone("x").is_additive
+    assert found.linear.names == ["log(z)"] and not found.alone("x").is_additive
     assert_allclose(found.smooths[0].by.values[:, 0], np.log(DATA["z"][1:]))
     assert_allclose(found.smooths[0].locate_by(Table({"z": [np.e]}))[0], [[1]])
     assert list(found.inputs_in(DATA)) == ["x", "z"]
-    assert design("y ~ lo(x, by=z) + x + z:g").linear.names == ["z:g[T.b]", "z:g[T.c]", "x"]
+    assert design("y ~ lo(x, by=z) + x + z:g").linear.names == ["x", "z", "z:g[T.b]", "z:g[T.c]"]
     with pytest.warns(lk.LoessWarning, match=r"by=C\(dead\)"):
         design("y ~ lo(x, by=dead)", TIMED)
-    assert design("y ~ lo(x) + lo(x, by=dead)", TIMED).linear is None
+    assert design("y ~ lo(x) + lo(x, by=dead)", TIMED).linear.names == ["dead"]
 
 
-@pytest.mark.parametrize("formula", ["Surv(t, p) ~ x", "y ~ lo(x, by=g)"])
+@pytest.mark.parametrize("formula", ["Surv(t, p) ~ x"])
 def test_nearest_neighbours_take_neither(formula):
     with pytest.raises(lk.LoessError, match="takes one surface"):
         lk.knn(formula, TIMED)

@@ -21,10 +21,24 @@ WHOLE_NUMBERS, PIECE_NUMBERS = 8_000_000, 250_000
 
 
 class Block(NamedTuple):
-    """Some columns of X. Row i is `table[cells[i]]`."""
+    """Some columns of X. Row i is `table[cells[i]]`, times `factor[i]` if there is a factor."""
 
     cells: Ints
     table: Floats
+    factor: Floats | None = None
+
+    def scaled(self, by_row: Floats) -> Floats:
+        return by_row if self.factor is None else by_row * self.factor
+
+    def times(self, coefficients: Floats) -> Floats:
+        return self.scaled((self.table @ coefficients)[self.cells])
+
+    def by_cell(self, by_row: Floats) -> Floats:
+        return np.asarray(np.bincount(self.cells, self.scaled(by_row), len(self.table)), float)
+
+    def rows(self, which: Index) -> Floats:
+        found = self.table.take(self.cells[which], 0)
+        return found if self.factor is None else found * self.factor[which, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,26 +66,27 @@ class Columns:
     def times(self, coefficients: Floats) -> Floats:
         """X b, not within levels."""
         found = self.linear.matrix @ coefficients[: len(self.linear)]
-        for (cells, table), place in zip(self.blocks, self.places):
-            found += (table @ coefficients[place])[cells]
+        for block, place in zip(self.blocks, self.places):
+            found += block.times(coefficients[place])
         return np.asarray(found)
 
     def totals(self, by_row: Floats) -> Floats:
         """Xᵀ v, not within levels."""
-        each = [np.bincount(cells, by_row, len(table)) @ table for cells, table in self.blocks]
+        each = [block.by_cell(by_row) @ block.table for block in self.blocks]
         return np.concatenate([self.linear.matrix.T @ by_row, *each])
 
     def grouped(self, groups: Ints, by_row: Floats) -> Floats:
         """Xᵀ v within each group of rows: (groups, columns)."""
         size = groups.max() + 1
 
-        def of(cells: Ints, table: Floats) -> Floats:
-            return scipy.sparse.csr_array((by_row, (groups, cells)), (size, len(table))) @ table
+        def of(block: Block) -> Floats:
+            entries = block.scaled(by_row), (groups, block.cells)
+            return scipy.sparse.csr_array(entries, (size, len(block.table))) @ block.table
 
         marks = scipy.sparse.csc_array((by_row, groups, np.arange(len(groups) + 1)))
-        found = np.hstack([(marks @ self.linear.matrix).toarray(), *(of(*b) for b in self.blocks)])
+        found = np.hstack([(marks @ self.linear.matrix).toarray(), *map(of, self.blocks)])
         if self.means is not None and self.linear.levels is not None:
-            found -= of(self.linear.levels, self.means)
+            found -= of(Block(self.linear.levels, self.means))
         return found
 
     def cross(self, weights: Floats) -> Floats:
@@ -86,11 +101,11 @@ class Columns:
             weighted = np.zeros(len(weights))
             weighted[which] = weights[which] * values
             found[column] = found[:, column] = self.totals(weighted)
-        for (cells, table), place in zip(self.blocks, self.places):
-            found[place, place] = table.T * np.bincount(cells, weights, len(table)) @ table
+        for own, place in zip(self.blocks, self.places):
+            found[place, place] = own.table.T * own.by_cell(own.scaled(weights)) @ own.table
         for first, second, pairs, a, b in self._pairs():
-            between = np.bincount(pairs, weights, len(a) * len(b)).reshape(len(a), len(b))
-            found[first, second] = a.T @ between @ b
+            between = np.bincount(pairs, a.scaled(b.scaled(weights)), len(a.table) * len(b.table))
+            found[first, second] = a.table.T @ between.reshape(len(a.table), -1) @ b.table
             found[second, first] = found[first, second].T
         return found
 
@@ -104,10 +119,12 @@ class Columns:
         twice = 1 + (np.arange(len(self)) >= len(self.linear))
         for column, (which, values) in enumerate(self.linear.entries):
             found[which] += values * self.times(matrix[column] * twice)[which]
-        for (cells, table), place in zip(self.blocks, self.places):
-            found += np.einsum("rc,rc->r", table @ matrix[place, place], table)[cells]
+        for own, place in zip(self.blocks, self.places):
+            squares = np.einsum("rc,rc->r", own.table @ matrix[place, place], own.table)
+            found += own.scaled(own.scaled(squares[own.cells]))
         for first, second, pairs, a, b in self._pairs():
-            found += (2 * a @ matrix[first, second] @ b.T).ravel()[pairs]
+            products = 2 * a.table @ matrix[first, second] @ b.table.T
+            found += a.scaled(b.scaled(products.ravel()[pairs]))
         return found
 
     def loadings(self, variances: Floats) -> Callable[[Floats], Floats]:
@@ -127,9 +144,10 @@ class Columns:
         is_narrow = len(self.linear) ** 2 < 3 * len(self)
         return self.linear.matrix.shape[0] > EXACT_ROWS and self.means is None and is_narrow
 
-    def _pairs(self) -> Iterator[tuple[slice, slice, Ints, Floats, Floats]]:
+    def _pairs(self) -> Iterator[tuple[slice, slice, Ints, Block, Block]]:
         for (first, a), (second, b) in combinations(zip(self.places, self.blocks), 2):
-            yield first, second, a.cells * len(b.table) + b.cells, a.table, b.table
+            if a.factor is None or b.scaled(a.factor).any():  # Two levels have no row in common.
+                yield first, second, a.cells * len(b.table) + b.cells, a, b
 
     @cached_property
     def _whole(self) -> Floats | None:
@@ -141,7 +159,7 @@ class Columns:
         linear = self.linear
         whole = isinstance(which, slice) and which == slice(None)
         first = (linear.matrix if whole else linear.by_row[which]).toarray()
-        found = np.hstack([first, *(table.take(cells[which], 0) for cells, table in self.blocks)])
+        found = np.hstack([first, *(block.rows(which) for block in self.blocks)])
         if self.means is not None and linear.levels is not None:
             found -= self.means[linear.levels[which]]
         return found

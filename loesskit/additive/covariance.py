@@ -8,6 +8,7 @@ import numpy as np
 
 from loesskit.additive.columns import root
 from loesskit.additive.fit import AdditiveFit
+from loesskit.additive.terms import positions
 from loesskit.arrays import Floats, Ints, Recomputed
 from loesskit.engine.bins import Bins
 from loesskit.linear.binning import Binning
@@ -51,19 +52,20 @@ class Covariance(Recomputed):
             return self.fit.sample.clusters
         if self._serial is None or (blocks := self._blocks(self._serial)) is None:
             return None
-        return blocks[self.fit.model.terms[self._serial].outward]
+        term = self.fit.model.terms[self._serial]
+        if term.own.turns is None or term.problem.turns is None or term.factor is None:
+            return blocks[term.outward]
+        # The rows of other levels join the block that is nearest in time.
+        order, places = np.argsort(term.own.turns), positions(term.problem.sample.order)
+        turns = term.problem.turns[places[self.fit.sample.order]]
+        return np.rint(np.interp(turns, term.own.turns[order], blocks[order])).astype(np.intp)
 
     @cached_property
     def along(self) -> list[int]:
         """The smooths along which rows depend on each other, by a model and not by clusters."""
         if self.is_plain or self.clusters is not None:
             return []
-        serial = self._is_serial
-        return [
-            k
-            for k, noise in enumerate(self.noises)
-            if noise.is_dependent and (k == self._serial or not serial[k])
-        ]
+        return [k for k in self._believed if self.noises[k].is_dependent]
 
     @cached_property
     def is_sandwich(self) -> bool:
@@ -77,16 +79,18 @@ class Covariance(Recomputed):
     def findings(self) -> list[str]:
         if self.fit.sample.clusters is not None:
             return list(self.noises[0].findings())
-        believed = [
-            (term, noise)
-            for k, (term, noise) in enumerate(zip(self.fit.model.terms, self.noises))
-            if k == self._serial or not self._is_serial[k]
-        ]
         return [
-            f"{' and '.join(found)} along {term.name}"
-            for term, noise in believed
-            if (found := list(noise.findings()))
+            f"{' and '.join(found)} along {self.fit.model.terms[k].name}"
+            for k in self._believed
+            if (found := list(self.noises[k].findings()))
         ]
+
+    @cached_property
+    def _believed(self) -> list[int]:
+        """The smooths whose noise counts. Each level of the serial one is a series of its own."""
+        terms = self.fit.model.terms
+        series = terms[self._serial or 0].problem
+        return [k for k, t in enumerate(terms) if t.problem is series or not self._is_serial[k]]
 
     @cached_property
     def _is_serial(self) -> list[bool]:
@@ -131,13 +135,14 @@ class Covariance(Recomputed):
 
     def _modelled(self, rows: Rows) -> Floats:
         """The variance of each weighted error, as the product of its changes along the smooths."""
-        found = rows.expected.copy()
+        squares = np.square(rows.weights * rows.resid)
+        found, typical = rows.expected.copy(), squares.sum() / rows.expected.sum() + 1e-290
         for noise, term in zip(self.noises, self.fit.model.terms):
             variance = noise.residuals.variance.values
-            found *= (variance / variance.max())[
-                noise.residuals.binning.of_rows[term.outward]
-            ] + 1e-6
-        squares = np.square(rows.weights * rows.resid)
+            variance = variance[noise.residuals.binning.of_rows[term.outward]]
+            # Levels may differ in their variance, so they are all measured against one.
+            is_own = term.scaled(np.ones(len(found))) != 0
+            found[is_own] *= variance[is_own] / typical + 1e-6
         return found * (squares.sum() / (found @ (1 - rows.leverage) + 1e-300))
 
     @cached_property
@@ -145,8 +150,8 @@ class Covariance(Recomputed):
         """The share of a row's variance that it has in common with no tied row."""
         if self.fit.sample.survey is not None:  # Its noise models add only the covariances.
             return 1.0
-        each = (self.noises[k].residuals for k in self.along)
-        return 1 / (1 + sum(own.shared * float(own.precision.mean()) for own in each))
+        each, rows = (self.noises[k].residuals for k in self.along), len(self.fit.sample)
+        return 1 / (1 + sum(own.shared * float(own.precision.sum()) / rows for own in each))
 
     @cached_property
     def _dependent(self) -> tuple[Floats, float]:
@@ -161,12 +166,16 @@ class Covariance(Recomputed):
             residuals, term = self.noises[k].residuals, fit.model.terms[k]
             working = residuals.working
             sites = Binning.of(working, Bins(slice(None), np.arange(len(working.sites))))
-            totals = columns.grouped(sites.of_rows[term.outward], fit.working.weights)
+            totals = columns.grouped(sites.of_rows[term.outward], term.scaled(fit.working.weights))
             means = totals.T / working.site_weights
             loadings, df = self.noises[k].propagation(sites)(means)
             alone = Noise(replace(residuals, shared=0.0)).propagation(sites)(means)[0]
             # That smooth's residuals are short of the noise which the other terms have absorbed.
-            shortfall = (len(working) - 1 - fit.smooth_edf[k]) / fit.statistics.df_resid
+            shortfall = (
+                (1 - (1 + fit.smooth_edf[k]) / len(working))
+                * len(fit.sample)
+                / fit.statistics.df_resid
+            )
             covariance += shortfall * (loadings @ loadings.T - alone @ alone.T)
             least = min(least, 1 / float(np.mean(1 / df[fit.model.waves(k)])))
         return root(covariance), least

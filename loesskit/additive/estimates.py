@@ -27,9 +27,13 @@ SAMPLED_ROWS = 4000
 
 
 class Population(NamedTuple):
-    """Rows to average over: each smooth's predictors, the sparse linear columns, and the shares."""
+    """Rows to average over: each smooth's predictors, the sparse linear columns, and the shares.
+
+    Each smooth is multiplied by its `factors`.
+    """
 
     x: Sequence[Floats]
+    factors: Sequence[Floats]
     matrix: Any
     shares: Floats
 
@@ -85,11 +89,11 @@ class AdditiveEstimates(Recomputed):
         return found.without_bias()
 
     def others(self, smooth: int, population: Population) -> Others:
-        fit, (x, matrix, shares) = self.fit, population
-        rest = [k for k in range(len(x)) if k != smooth]
+        fit, (x, factors, matrix, shares) = self.fit, population
+        rest = [k for k in range(len(x)) if k != smooth and factors[k].any()]
         sums = matrix @ fit.params
         for k in rest:
-            sums += np.nan_to_num(fit.effects[k].held(self._locate(k, x[k])))
+            sums += factors[k] * np.nan_to_num(fit.effects[k].held(self._locate(k, x[k])))
         steps = (sums - sums.min()) * (AVERAGED_GROUPS * fit.family.has_link / (np.ptp(sums) or 1))
         groups = steps.astype(np.intp)
         groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
@@ -99,7 +103,9 @@ class AdditiveEstimates(Recomputed):
         rows, kernels = scipy.sparse.csr_array(means @ matrix), 0.0
         some = slice(None, None, 1 + len(shares) // SAMPLED_ROWS)
         for k in rest:
-            columns = fit.effects[k].columns(self._locate(k, x[k][:, some]))
+            columns = (
+                fit.effects[k].columns(self._locate(k, x[k][:, some])) * factors[k][some, None]
+            )
             kernels += some.step * (means[:, some] @ columns) @ fit.kernels[fit.model.shapes(k)]
         return Others(totals, means @ sums, rows, kernels)
 
@@ -149,7 +155,7 @@ class AdditiveEstimates(Recomputed):
     def _linear_parts(self, rows: Any, source: Source) -> list[Part]:
         fit = self.fit
         own, effects = fit.model.linear.split(rows)
-        kernels = own @ fit.kernels[: own.shape[1]]
+        kernels = own @ fit.linear_kernels
         if (means := fit.equations.within.means) is None:
             return [self._part(kernels)._replace(source=source)]
         first = self._part(kernels - effects @ means @ fit.kernels)._replace(source=source)
@@ -185,16 +191,17 @@ class AdditiveEstimates(Recomputed):
         """
         fit, columns = self.fit, self.fit.equations.within
         which = np.arange(0, len(fit.sample), step := 1 + len(fit.sample) // SAMPLED_ROWS)
-        weighted, shares = (
-            columns.rows(which).T * fit.working.weights[which],
-            fit.sample.weights[which],
-        )
+        weighted = columns.rows(which).T * fit.working.weights[which]
         totals, levels = [], []
         for k, (bias, effect) in enumerate(zip(self._biases, fit.effects)):
-            sites = effect.term.problem.sample.sites
+            sites, factor = (
+                effect.term.own.sample.sites,
+                effect.term.scaled(np.ones(len(fit.sample)))[which],
+            )
+            shares = fit.sample.weights[which] * np.square(factor) + 1e-300
             loadings = bias(sites.space.points(sites.row_values[:, effect.term.outward[which]]), ())
             levels.append(shares @ loadings / shares.sum())
-            totals.append(step * weighted @ (loadings - levels[-1]))
+            totals.append(step * weighted @ ((loadings - levels[-1]) * factor[:, None]))
             # The smooth itself can make up only for what lies along its unshrunk shapes.
             totals[-1][fit.model.shapes(k)] /= 1 + 100 * effect.shapes.penalty[:, None]
         ends = np.cumsum([0, *map(len, levels)]).tolist()

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.additive.identify import trend_limit, unbounded
+from loesskit.additive.identify import shared_means, trend_limit, unbounded
 from loesskit.additive.linear import LinearPart
 from loesskit.additive.penalties import Model
 from loesskit.additive.search import State, fit_terms, linearise
 from loesskit.additive.shapes import Functions, Shapes
-from loesskit.additive.solver import Equations, Penalty
-from loesskit.additive.terms import Term, positions
+from loesskit.additive.solver import Equations, Penalty, inverse
+from loesskit.additive.terms import Term, Wanted, positions
 from loesskit.arrays import Floats, Mask
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term as Derivative
@@ -20,33 +20,28 @@ from loesskit.errors import LoessError, count
 from loesskit.families import Family
 from loesskit.families.statistics import Statistics
 from loesskit.fitting import Fit
-from loesskit.fitting.problem import Problem
-from loesskit.fitting.sizes import Size
 from loesskit.inference.monotone import Monotone
 from loesskit.linear.fit import Linearised
 from loesskit.linear.freedom import Freedom
 from loesskit.linear.sample import Sample
 
 
-def fit_additive(
-    names: Sequence[str],
-    problems: Sequence[Problem],
-    sizes: Sequence[Size | None],
-    linear: LinearPart,
-) -> "AdditiveFit":
-    """Each smooth has a name, a problem and perhaps a size. `linear` has the first's order."""
+def fit_additive(smooths: Sequence[Wanted], linear: LinearPart) -> "AdditiveFit":
+    """`linear` has its rows in the first smooth's order."""
+    problems = list(dict.fromkeys(smooth.problem for smooth in smooths))
     order, coefficients = problems[0].sample.order, len(linear.names)
-    needed = coefficients + sum(len(problem.terms) - 1 for problem in problems) + 2
+    needed = coefficients + sum(len(smooth.own.terms) - 1 for smooth in smooths) + 2
     if len(order) < needed:
         raise LoessError(
             f"There are only {len(order):,} rows, but {count(coefficients, 'coefficient')} and "
-            f"{count(len(problems), 'smooth')} need at least {needed:,}. Leave out some terms."
+            f"{count(len(smooths), 'smooth')} need at least {needed:,}. Leave out some terms."
         )
-    limit, own, terms = (len(order) - coefficients) / (2 + len(problems)), positions(order), []
-    for name, problem, size in zip(names, problems, sizes):
-        inward, outward = own[problem.sample.order], positions(problem.sample.order)[order]
-        most = min(limit, trend_limit(problem, problems))
-        terms.append(Term(name, problem, size, most, inward, outward))
+    limit, places, terms = (len(order) - coefficients) / (2 + len(problems)), positions(order), []
+    for name, problem, own, size, factor in smooths:
+        inward, outward = places[own.sample.order], positions(own.sample.order, len(places))[order]
+        most = min(limit * (len(inward) / len(order)), trend_limit(own, problems))
+        factor = None if factor is None else factor[order]
+        terms.append(Term(name, problem, own, size, factor, most, inward, outward))
     return AdditiveFit(fit_terms(terms, linear))
 
 
@@ -69,7 +64,7 @@ class Effect:
 
     @cached_property
     def monotone(self) -> Monotone | None:
-        sample, way = self.term.problem.sample, self.term.problem.settings.monotone
+        sample, way = self.term.own.sample, self.term.own.settings.monotone
         if way is None or not sample.sites.space.is_line:
             return None
         return Monotone(self, len(self.levels), sample.sites, sample.site_weights, way)
@@ -87,7 +82,8 @@ class Effect:
 class AdditiveFit:
     """Arrays are by row in the first smooth's order, and on the link scale.
 
-    Each smooth has a mean of zero over the rows, weighted as the caller weighted them.
+    Each smooth has a mean of zero over the rows, weighted as the caller weighted them. For the
+    curves of a factor's levels, these are all the rows in the range that the levels share.
     """
 
     state: State
@@ -108,7 +104,9 @@ class AdditiveFit:
     def effects(self) -> list[Effect]:
         model, coefficients = self.model, self.state.solution.coefficients
         return [
-            Effect(term, layout.shapes, layout.levels, coefficients[model.shapes(k)])
+            Effect(
+                term, layout.shapes, layout.levels + self._shifts[k], coefficients[model.shapes(k)]
+            )
             for k, (term, layout) in enumerate(zip(model.terms, model.layouts))
             if layout.shapes
         ]
@@ -121,21 +119,49 @@ class AdditiveFit:
     @cached_property
     def params(self) -> Floats:
         """The coefficients of the caller's linear columns, with the intercept first."""
-        return self.model.linear.params(*self.state.solution[:2])
+        coefficients, effects, _ = self.state.solution
+        return self.model.linear.params(self.linear_part(coefficients), effects)
+
+    def linear_part(self, by_column: Floats) -> Floats:
+        """The linear columns' coefficients, or their kernels, from those of all the columns.
+
+        What centring takes from a curve with a factor goes to that factor's own coefficients.
+        """
+        found = by_column[: len(self.model.linear)]
+        for k, spanning in self._factors.items():
+            taken = self._shifts[k] @ by_column[self.model.shapes(k)]
+            found = found + np.multiply.outer(spanning, taken)
+        return found
+
+    @cached_property
+    def linear_kernels(self) -> Floats:
+        return self.linear_part(self.kernels)
+
+    @cached_property
+    def _shifts(self) -> list[Floats]:
+        terms = self.model.terms
+        return [shared_means(term, own, terms) for term, own in zip(terms, self.model.layouts)]
+
+    @cached_property
+    def _factors(self) -> dict[int, Floats]:
+        """Each smooth's factor, as a combination of the linear columns."""
+        matrix, terms = self.model.linear.matrix, self.model.terms
+        totals = {k: matrix.T @ t.factor for k, t in enumerate(terms) if t.factor is not None}
+        solved = inverse((matrix.T @ matrix).toarray()) if totals else np.empty(0)
+        return {k: solved @ own for k, own in totals.items()}
 
     def effect(self, smooth: int) -> Floats:
-        """One smooth at the rows."""
+        """One smooth at the rows, centred as the solver has it."""
         effect = self.effects[smooth]
-        sites = effect.term.problem.sample.sites
-        return np.nan_to_num(sites.spread(effect.held(sites.points))[effect.term.outward])
+        term, sites = effect.term, effect.term.own.sample.sites
+        values = np.nan_to_num(sites.spread(effect.held(sites.points))[term.outward])
+        return term.scaled(values + self._shifts[smooth] @ effect.coefficients)
 
     @cached_property
     def link(self) -> Floats:
         link = self.state.solution.link.copy()
         for k, effect in enumerate(self.effects):
-            is_exact = len(self.model.columns.blocks[k].table) == len(
-                effect.term.problem.sample.sites
-            )
+            is_exact = len(self.model.columns.blocks[k].table) == len(effect.term.own.sample.sites)
             if effect.monotone or not is_exact:
                 link += self.effect(k) - self.model.effect(k, self.state.solution)
         return link

@@ -8,8 +8,9 @@ import numpy as np
 
 from loesskit.additive.columns import Columns
 from loesskit.additive.penalties import Model
-from loesskit.additive.terms import positions
+from loesskit.additive.terms import Layout, Term, positions
 from loesskit.arrays import Floats, Mask
+from loesskit.engine.parallel import chunks
 from loesskit.errors import LoessError, listing
 from loesskit.fitting.problem import Problem
 
@@ -37,6 +38,26 @@ def trend_limit(trend: Problem, problems: Sequence[Problem]) -> float:
             if sites.space.distance(sites.space.values(x), phases).max() < 1e-6 * period:
                 limits.append(sample.sites.extent / period + TREND_FREEDOM)
     return min(limits)
+
+
+def shared_means(term: Term, layout: Layout, terms: Sequence[Term]) -> Floats:
+    """The means of a smooth's shapes over the rows that all the curves of its problem reach.
+
+    The solver centres each curve on its own rows. But a factor's coefficients should compare its
+    levels at the same values of the predictor. If the levels share no range, that cannot be done.
+    """
+    sample, none = term.problem.sample, np.zeros(len(layout.levels))
+    if term.factor is None or layout.shapes is None:
+        return none
+    bounds = np.array([t.own.sample.sites.bounds for t in terms if t.problem is term.problem])
+    low, high = bounds[:, 0, :, None].max(axis=0), bounds[:, 1, :, None].min(axis=0)
+    sites, weights = sample.sites, sample.site_weights
+    weights = weights * ((sites.points.values >= low) & (sites.points.values <= high)).all(axis=0)
+    if not len(shared := np.flatnonzero(weights)):
+        return none
+    parts = (shared[part] for part in chunks(len(shared), 10_000))
+    each = (weights[p] @ np.nan_to_num(layout.shapes.each(sites.points[p], ())) for p in parts)
+    return sum(each) / weights.sum() - layout.levels
 
 
 def check_terms(model: Model) -> None:

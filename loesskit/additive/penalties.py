@@ -45,8 +45,7 @@ class Model:
 
     def effect(self, smooth: int, solution: Solution) -> Floats:
         """One smooth at the rows."""
-        cells, table = self.columns.blocks[smooth]
-        return (table @ solution.coefficients[self.columns.places[smooth]])[cells]
+        return self.columns.blocks[smooth].times(solution.coefficients[self.columns.places[smooth]])
 
     @cached_property
     def chosen(self) -> Penalty:
@@ -114,7 +113,7 @@ class Model:
     def steps(self) -> Floats:
         """The changes of the monotone smooths along their predictors: (steps, columns)."""
         found = [np.empty((0, len(self.columns)))]
-        for term, (_, table), place in zip(self.terms, self.columns.blocks, self.columns.places):
+        for term, (_, table, _), place in zip(self.terms, self.columns.blocks, self.columns.places):
             if way := term.problem.settings.monotone:
                 some = np.linspace(0, len(table) - 1, MONOTONE_STEPS + 1).round().astype(np.intp)
                 found.append(np.zeros((MONOTONE_STEPS, len(self.columns))))
@@ -160,7 +159,8 @@ class Model:
                 precision += 1 / tuning.LINK_SPREAD**2 / working.unit
             elif layout.shapes is not None and not term.size:
                 residuals = layout.shapes.fit.pilot.choice.noise.residuals
-                noise = residuals.working.weights @ np.square(residuals.values) / len(working)
+                noise = residuals.working.weights @ np.square(residuals.values)
+                noise /= len(residuals.working)
                 precision += noise / ((tuning.SPREAD * working.deviation) ** 2 + 1e-300)
             place = self.columns.places[k]
             found[place, place] = precision * layout.squares

@@ -1,33 +1,34 @@
 """Tests of each term of an additive fit, given the others."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from loesskit.additive.columns import Columns
 from loesskit.additive.covariance import Covariance
 from loesskit.additive.fit import AdditiveFit
-from loesskit.additive.solver import Penalty
+from loesskit.additive.solver import Penalty, inverse
 from loesskit.arrays import Floats, Ints, Mask
+from loesskit.engine.parallel import chunks
 from loesskit.inference.comparison import NO_TEST, FTest, f_tail, pooled, quadratic_test
 from loesskit.linear.criteria import ROUNDING
 
 # The waves are tested up to each of these orders in turn.
 TESTED_ORDERS = (0, 2, 4, 7, np.inf)
+# Waves and shapes nearly repeat each other, so a fit on both has this much of a ridge.
+NEARLY = 1e-9
 
 
-def smooth_tests(covariance: Covariance, smooth: int) -> dict[str, FTest]:
-    """Whether a smooth differs from a constant, and from a straight line.
+def smooth_tests(covariance: Covariance, curves: Sequence[int]) -> dict[str, FTest]:
+    """Whether any of a smooth's curves differs from a constant, and from a straight line.
 
     The window that a search chose is flattered by the noise, so the tests use the fixed waves.
     """
-    fit, model = covariance.fit, covariance.fit.model
-    waves, orders = model.waves(smooth), model.layouts[smooth].orders
-    rest = model.generous.free.copy()
-    rest[model.columns.places[smooth]] = False
-    sets = [waves[orders <= order] for order in TESTED_ORDERS]
-    if fit.smooth_edf[smooth] > len(waves) - 2:  # The curve is too rich for them.
-        sets.append(np.arange(len(rest))[model.shapes(smooth)])
-    lines = waves[orders == 0]
-    if model.terms[smooth].is_straight:
-        sets = [lines]
+    model = covariance.fit.model
+    rest, sets = model.generous.free.copy(), tested_sets(covariance.fit, curves)
+    for k in curves:
+        rest[model.columns.places[k]] = False
+    lines = sets[0]
     found = {"constant": score_test(covariance, sets, rest), "linear": NO_TEST}
     if len(lines):  # No straight line goes round a cycle.
         rest[lines] = True
@@ -35,11 +36,52 @@ def smooth_tests(covariance: Covariance, smooth: int) -> dict[str, FTest]:
     return found
 
 
+def tested_sets(fit: AdditiveFit, curves: Sequence[int]) -> list[Ints]:
+    """The columns of some curves, from their straight lines to their finest waves."""
+    model, columns = fit.model, np.arange(len(fit.model.columns))
+    sets: list[list[Ints]] = [[columns[:0]] for _ in range(len(TESTED_ORDERS) + 1)]
+    for k in curves:
+        waves, orders = model.waves(k), model.layouts[k].orders
+        for own, order in zip(sets, TESTED_ORDERS):
+            own.append(waves[orders <= (0 if model.terms[k].is_straight else order)])
+        if fit.smooth_edf[k] > len(waves) - 2 and not model.terms[k].is_straight:
+            sets[-1].append(columns[model.shapes(k)])  # The curve is too rich for the waves.
+    return list(map(np.concatenate, sets))
+
+
 def score_test(covariance: Covariance, sets: list[Ints], rest: Mask) -> FTest:
     """Whether any of some sets of columns explains what a fit on the `rest` leaves."""
+    fit = covariance.fit
+    return _beyond(
+        covariance, sets, fit.equations.inverse(Penalty(fit.model.generous.matrix, rest))
+    )
+
+
+def nested_test(
+    covariance: Covariance, sets: list[Ints], plainer: Columns, penalty: Penalty, rows: Ints
+) -> FTest:
+    """The same for a fit on the `plainer` columns of another model, whose `rows` are these.
+
+    They are written as combinations of this model's columns. What that misses cannot sway the test.
+    """
+    equations = covariance.fit.equations
+    within, weights = equations.within, equations.weights
+    cross = sum(
+        within.rows(part).T * weights[part] @ plainer.rows(rows[part])[:, penalty.free]
+        for part in chunks(len(rows), 2000)
+    )
+    own = within.cross(weights)
+    basis = inverse(own + NEARLY * np.diag(own.diagonal())) @ cross
+    information = basis.T @ equations.information @ basis
+    information += penalty.matrix[np.ix_(penalty.free, penalty.free)]
+    return _beyond(covariance, sets, basis @ inverse(information) @ basis.T)
+
+
+def _beyond(covariance: Covariance, sets: list[Ints], null: Floats) -> FTest:
+    """`null` takes the totals to the coefficients under the hypothesis."""
     fit, tested = covariance.fit, np.unique(np.concatenate(sets))
     information = fit.equations.information
-    kernels = -information[tested] @ fit.equations.inverse(Penalty(fit.model.generous.matrix, rest))
+    kernels = -information[tested] @ null
     kernels[np.arange(len(tested)), tested] += 1
     # A column that the rest can follow has nothing to add.
     left = np.einsum("tc,tc->t", kernels @ information, kernels)
@@ -72,9 +114,9 @@ def linear_test(covariance: Covariance, params: Ints) -> FTest:
     if fit.unbounded[params].any():
         return NO_TEST
     columns = np.searchsorted(linear.own, params)
-    kernels = fit.kernels[columns]
+    kernels = fit.linear_kernels[columns]
     whitening = np.linalg.inv(np.linalg.cholesky(kernels @ fit.equations.information @ kernels.T))
-    values = whitening @ fit.state.solution.coefficients[columns]
+    values = whitening @ fit.linear_part(fit.state.solution.coefficients)[columns]
     return quadratic_test(values, *covariance(whitening @ kernels), np.ones(len(values)))
 
 

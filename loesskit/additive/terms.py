@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,17 @@ from loesskit.linear.sample import Sample
 
 # On many rows, a smooth has at least so many cells for each predictor squared, and for each shape.
 FEWEST_CELLS, CELLS_PER_SHAPE = 500, 12
+BY_ROW = ("order", "y", "weights", "survey", "clusters", "discount", "strata")
+
+
+class Wanted(NamedTuple):
+    """What the caller says of a `Term`. Its factor is for each of the caller's rows."""
+
+    name: str
+    problem: Problem
+    own: Problem
+    size: Size | None
+    factor: Floats | None
 
 
 @dataclass(frozen=True)
@@ -76,71 +87,103 @@ class Layout(NamedTuple):
 class Term:
     """A smooth's `problem` as if it stood alone, and the `size` of its window if that was given.
 
-    The model's rows are in the first smooth's order. `inward` takes them to this one's order,
-    and `outward` takes them back.
+    The curve may be multiplied by a `factor` at each row. Then its `own` problem has only the rows
+    where that is not zero.
+
+    The model's rows are in the first smooth's order. `inward` takes them to this one's own rows,
+    and `outward` takes them back, with any row at all where the factor is zero.
     """
 
     name: str
     problem: Problem
+    own: Problem
     size: Size | None
+    factor: Floats | None
     edf_limit: float
     inward: Ints
     outward: Ints
 
+    def scaled(self, by_row: Floats) -> Floats:
+        return by_row if self.factor is None else by_row * self.factor
+
     @property
     def is_straight(self) -> bool:
         """Whether the caller asked for a straight line, by a window that weighs all rows alike."""
-        model = self.size and self.size.model(self.problem)
+        model = self.size and self.size.model(self.own)
         return bool(model and model.terms.degree == 1 and model.stretch > 100)
 
     def partial(self, resid: Floats, weights: Floats) -> Problem:
         """The problem of smoothing these partial residuals under these working weights."""
-        own = self.problem.sample
-        sample = replace(own, y=resid[self.inward], weights=weights[self.inward], centre=0, level=1)
-        family = Partial(self.problem.family, own, self.edf_limit)
-        return replace(self.problem, sample=sample, family=family)
+        own, factor = self.own.sample, 1.0 if self.factor is None else self.factor[self.inward]
+        y, weights = resid[self.inward] / factor, weights[self.inward] * np.square(factor)
+        sample = replace(own, y=y, weights=weights, centre=0, level=1)
+        return replace(
+            self.own, sample=sample, family=Partial(self.own.family, own, self.edf_limit)
+        )
 
     def choose(self, resid: Floats, weights: Floats) -> Shapes:
         """Those of the window that the settings give for these partial residuals."""
         return Shapes(fit(self.partial(resid, weights), self.size))
 
     def local_mean(self, by_row: Floats, weights: Floats) -> Floats:
-        return self._binning.local_mean(by_row[self.inward], weights[self.inward])[self.outward]
+        """That along this smooth. Rows that it does not reach get the mean of all."""
+        found = self._binning.local_mean(by_row[self.inward], weights[self.inward])[self.outward]
+        if self.factor is None:
+            return found
+        return np.where(self.factor, found, np.average(by_row, weights=weights))
 
     def layout(self, shapes: Shapes | None = None) -> Layout:
         cells, table, orders = self._waves
         own = np.empty((len(table), 0))
         if shapes is not None:
             wanted = CELLS_PER_SHAPE * len(shapes.penalty)
-            if len(cells.sites) < min(wanted, len(self.problem.sample.sites)):
+            if len(cells.sites) < min(wanted, len(self.own.sample.sites)):
                 cells, table, orders = self._waves_in(wanted)
             own = np.nan_to_num(shapes.each(cells.sites.points, ()))
         levels = cells.shares @ own
         table = np.hstack([table, own - levels])
         squares = table.T * cells.shares @ table
-        return Layout(Block(cells.of_rows, table), orders, shapes, levels, squares)
+        return Layout(Block(cells.of_rows, table, self.factor), orders, shapes, levels, squares)
 
     @cached_property
     def _binning(self) -> Binning:
-        return first_binning(self.problem)
+        return first_binning(self.own)
 
     @cached_property
     def _waves(self) -> tuple[Cells, Floats, Floats]:
         return self._waves_in(FEWEST_CELLS * len(self.problem.sample.sites.points.values) ** 2)
 
     def _waves_in(self, wanted: int) -> tuple[Cells, Floats, Floats]:
-        sample = self.problem.sample
+        sample = self.own.sample
         sites, of_rows = sample.sites, sample.sites.spread(np.arange(len(sample.sites)))
-        if len(sample) > EXACT_ROWS:
+        if len(self.outward) > EXACT_ROWS:
             binning = Binning.of(sample, even_bins(sites, wanted))
             sites, of_rows = binning.sites, binning.of_rows
-        shares = np.bincount(of_rows, sample.weights) / sample.weights.sum()
+        weights = sample.weights * (1 if self.factor is None else self.factor[self.inward] ** 2)
+        shares = np.bincount(of_rows, weights) / weights.sum()
         table, orders = waves(sites, self.edf_limit)
         return Cells(sites, of_rows[self.outward], shares), table - shares @ table, orders
 
 
-def positions(order: Ints) -> Ints:
+def restricted(problem: Problem, factor: Floats | None) -> Problem:
+    """The problem on the rows whose factor, given for each of the caller's, is not zero."""
+    if factor is None or factor.all():
+        return problem
+    sample, sites = problem.sample, problem.sample.sites
+    kept = factor[sample.order] != 0
+    counts = sites.total(kept.astype(np.intp)).astype(np.intp)
+    points = sites.space.points(sites.points.values[:, counts > 0], on_sites=True)
+    sites = Sites(sites.space, points, counts[counts > 0] if counts.max() > 1 else None)
+    by_row = {name: getattr(sample, name) for name in BY_ROW}
+    own: Any = {name: values[kept] for name, values in by_row.items() if values is not None}
+    if "clusters" in own and len(np.unique(own["clusters"])) < 2:  # There are none to compare.
+        own |= dict.fromkeys(["clusters", "strata", "stratum_sizes"])
+    turns = None if problem.turns is None else problem.turns[kept]
+    return replace(problem, sample=replace(sample, sites=sites, **own), turns=turns)
+
+
+def positions(order: Ints, size: int = 0) -> Ints:
     """Where each of the caller's rows is in a sorted sample. A repeated row's copies are alike."""
-    found = np.zeros(order.max() + 1, np.intp)
+    found = np.zeros(max(order.max() + 1, size), np.intp)
     found[order] = np.arange(len(order))
     return found

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,25 @@ from loesskit.additive.estimates import AdditiveEstimates, Others, Population
 from loesskit.additive.fit import Effect, fit_additive
 from loesskit.additive.identify import overlaps
 from loesskit.additive.linear import LinearPart
-from loesskit.additive.significance import linear_test, smooth_tests
+from loesskit.additive.significance import linear_test, nested_test, smooth_tests, tested_sets
+from loesskit.additive.terms import positions
 from loesskit.analysis.model import FittedModel, Together
 from loesskit.analysis.prepare import make_problem
-from loesskit.analysis.sizes import given_size, warn_of_thin
+from loesskit.analysis.sizes import warn_of_thin
 from loesskit.analysis.smooth import FittedSmooth
 from loesskit.analysis.terms import term_settings
+from loesskit.analysis.varying import wanted_curves
 from loesskit.arrays import Floats, expand
+from loesskit.design.covariates import Levels
 from loesskit.design.frame import Design
 from loesskit.design.predictors import Query
 from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
-from loesskit.errors import LoessError, LoessWarning, listing, warn
+from loesskit.errors import LoessError, LoessWarning, held_warnings, listing, warn
 from loesskit.families.statistics import Statistics
 from loesskit.fitting.problem import Problem
+from loesskit.inference.comparison import NO_TEST, FTest
 from loesskit.inference.estimate import Estimate
 from loesskit.inference.groups import Group
 from loesskit.inference.monotone import Monotone
@@ -44,11 +49,12 @@ def analyse_additive(design: Design, settings: Settings) -> "AdditiveAnalysis":
         problems, own = _problems(designs, settings), design.linear
         matrix, names, terms = (own.matrix, own.names, own.terms) if own else (None, [], {})
         linear = LinearPart.of(matrix, names, terms, problems[0].sample.order)
-        sizes = list(map(given_size, designs, problems))
-        fit = fit_additive([smooth.name for smooth in design.smooths], problems, sizes, linear)
-        model = AdditiveAnalysis(design, settings, AdditiveEstimates.by_method(fit))
-        for smooth, size in zip(model.smooths, sizes):
-            if size:
+        each = (wanted_curves(design, k, problem) for k, problem in enumerate(problems))
+        curves, wanted = zip(*chain(*each))
+        estimates = AdditiveEstimates.by_method(fit_additive(wanted, linear))
+        model = AdditiveAnalysis(replace(design, smooths=curves), settings, estimates)
+        for smooth, term in zip(model.smooths, wanted):
+            if size := term.size:
                 sites, status = smooth.sample.sites, smooth.fit.curve.estimates.status
                 warn_of_thin(smooth.units, size, sites.points, status, sites.counts)
         if model.separation:
@@ -104,7 +110,10 @@ class Component(FittedSmooth):
 
 
 class AdditiveAnalysis(FittedModel):
-    """Its adjusted curves average over its own rows, or over those of all the groups `among`."""
+    """Its adjusted curves average over its own rows, or over those of all the groups `among`.
+
+    Its design has a smooth for each curve, and so for each level of a smooth's `by`.
+    """
 
     def __init__(
         self,
@@ -120,7 +129,7 @@ class AdditiveAnalysis(FittedModel):
         each = enumerate(zip(fit.effects, fit.smooth_edf))
         self.smooths = [Component(design.alone(k), effect, edf) for k, (effect, edf) in each]
         self._others: dict[int, Others] = {}
-        self._everyone = among and self._population(among)
+        self._among = among
 
     @property
     def statistics(self) -> Statistics:
@@ -131,8 +140,9 @@ class AdditiveAnalysis(FittedModel):
         link = self.unsort(self.fit.link)
         if len(idle := np.flatnonzero(np.isnan(link))):
             link[idle] = self._own_rows[idle] @ self.fit.params
-            for own, effect in zip(self.smooths, self.fit.effects):
-                link[idle] += effect.held(own.sample.sites.space.locate(own.design.x[:, idle]))
+            for k, (own, effect) in enumerate(zip(self.smooths, self.fit.effects)):
+                values = effect.held(own.sample.sites.space.locate(own.design.x[:, idle]))
+                link[idle] += values * self.factor(k, self.design.smooths[k].by)[idle]
         return link
 
     @property
@@ -161,8 +171,25 @@ class AdditiveAnalysis(FittedModel):
     def adjusted(self, smooth: int, effect: Estimate, method: str) -> Estimate:
         estimates = self.estimates[method]
         if smooth not in self._others:
-            self._others[smooth] = estimates.others(smooth, self._everyone or self._population())
+            self._others[smooth] = estimates.others(smooth, self._population(smooth))
         return estimates.adjusted(effect, self._others[smooth])
+
+    def coefficient(self, smooth: int, effect: Estimate, method: str) -> Estimate:
+        linear, by = self.design.linear, self.design.smooths[smooth].by
+        assert linear is not None and by is not None
+        row = scipy.sparse.csr_array(
+            ([1.0], linear.terms[by.factor.name] + 1, [0, 1]), (1, len(self.params))
+        )
+        return effect + self.estimates[method].linear(row).take(
+            np.zeros(len(effect.values), np.intp)
+        )
+
+    def factor(self, smooth: int, by: Any, rows: int | None = None) -> Floats:
+        """What multiplies a curve at the rows of `by`, which is its own covariate or a group's."""
+        own = self.design.smooths[smooth]
+        if own.level is None:
+            return own.factor(by.values) if by else np.ones(rows or len(self.design.y))
+        return np.array([float(level == own.key) for level in by.levels])[by.values]
 
     def linear_at(self, query: Query, method: str) -> Estimate:
         design, size = self.design, len(query.frame)
@@ -181,13 +208,17 @@ class AdditiveAnalysis(FittedModel):
         return Estimate(values, values, lambda which: found.parts(places[which]))
 
     def scatter(self, x: Sequence[Floats], weights: Floats | None, level: float) -> Floats:
-        """A new row's noise follows the smooth along which it varies most."""
+        """A new row's noise follows the smooth along which it varies most, at its own level."""
         fit, variances = self.fit, [own.noise.residuals.variance.values for own in self.smooths]
         k = int(np.argmax([values.max() / values.min() for values in variances]))
-        term, own = fit.model.terms[k], self.smooths[k]
-        at, resid = own.sample.sites.space.locate(x[k]), (self.sample.y - fit.link)[term.inward]
-        errors = resid / np.sqrt(1 - np.minimum(fit.linear.leverage[term.inward], 0.8))
-        return new_row_limits(term.problem, own.noise, errors, at, weights, level)
+        errors = (self.sample.y - fit.link) / np.sqrt(1 - np.minimum(fit.linear.leverage, 0.8))
+        found = np.full((2, x[k].shape[1]), np.nan)
+        for j in self.siblings(k):
+            term, own = fit.model.terms[j], self.smooths[j]
+            at = own.sample.sites.space.locate(np.where(np.isnan(x[j]), own.row_x[:, :1], x[j]))
+            limits = new_row_limits(term.own, own.noise, errors[term.inward], at, weights, level)
+            found = np.where(np.isnan(x[j][0]) & ~np.isnan(found), found, limits)
+        return found
 
     def beside(self, groups: Together) -> "AdditiveAnalysis":
         return AdditiveAnalysis(self.design, self.settings, self.estimates, groups)
@@ -230,13 +261,38 @@ class AdditiveAnalysis(FittedModel):
         """A row for each smooth, and then for each linear term."""
         rows = {}
         with long_job("Testing", self.settings.progress):
-            for k, (smooth, edf) in enumerate(zip(self.design.smooths, self.fit.smooth_edf)):
-                found = smooth_tests(self.covariance, k)
-                rows[smooth.name] = edf, *found["constant"], found["linear"].p
+            for name, curves in self.smooth_terms.items():
+                found, edf = (
+                    smooth_tests(self.covariance, curves),
+                    np.take(self.fit.smooth_edf, curves),
+                )
+                differ = self._interaction(curves, found["constant"])
+                rows[name] = edf.sum(), *found["constant"], found["linear"].p, differ.p
             for name, columns in self.linear_terms.items():
-                rows[name] = len(columns), *linear_test(self.covariance, columns + 1), np.nan
-        names = ["edf", "F", "df", "pvalue", "nonlinear_pvalue"]
-        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), names)
+                rows[name] = (
+                    len(columns),
+                    *linear_test(self.covariance, columns + 1),
+                    np.nan,
+                    np.nan,
+                )
+        names = ["edf", "F", "df", "pvalue", "nonlinear_pvalue", "interaction_pvalue"]
+        table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), names)
+        return table if any(own.by for own in self.design.smooths) else table[names[:-1]]
+
+    def _interaction(self, curves: list[int], constant: FTest) -> FTest:
+        """Whether the levels' shapes differ from a common one, or a coefficient from a constant."""
+        smooths, first = self.design.smooths, self.design.smooths[curves[0]]
+        if first.is_coefficient:
+            return constant
+        if len(curves) < 2:
+            return NO_TEST
+        plain = [replace(smooths[k], level=None) for k in self.firsts]
+        plain = [replace(own, by=None) if own.name == first.name else own for own in plain]
+        with held_warnings():
+            common = analyse_additive(replace(self.design, smooths=tuple(plain)), self.settings).fit
+        rows = positions(common.sample.order)[self.sample.order]
+        sets, model = tested_sets(self.fit, curves), common.model
+        return nested_test(self.covariance, sets, model.columns, model.generous, rows)
 
     @property
     def simple_terms(self) -> list[str]:
@@ -250,9 +306,18 @@ class AdditiveAnalysis(FittedModel):
         linear = self.design.linear
         return _with_intercept(None if linear is None else linear.matrix, len(self.design.y))
 
-    def _population(self, groups: Together | None = None) -> Population:
-        """Everyone's rows, less any at a level of a factor that some group has never seen."""
+    def _population(self, smooth: int) -> Population:
+        """Everyone's rows, less any at a level of a factor that some group has never seen.
+
+        For the curve of one level, they are all moved to that level.
+        """
+        groups, curve = self._among, self.design.smooths[smooth]
         design = self.design if groups is None else groups.design
+
+        def moved(own: Any) -> Any:
+            is_by = isinstance(own, Levels) and curve.by and own.reads_as(curve.by)
+            return own.all_at(curve.key) if is_by else own
+
         amounts = [a for a in (design.weights, design.exposure) if a is not None]
         shares, matrix = np.prod([np.ones(len(design.y)), *amounts], axis=0), None
         if groups and design.linear:
@@ -264,9 +329,17 @@ class AdditiveAnalysis(FittedModel):
             )
         if self.design.linear and design.linear:
             own = self.design.linear
-            matrix = own.matrix_of(design.linear, rows) if groups else own.matrix[rows]
-        x = [smooth.predictors.x[:, rows] for smooth in design.smooths]
-        return Population(x, _with_intercept(matrix, len(rows)), shares[rows] / shares.sum())
+            covariates = {name: moved(c) for name, c in design.linear.covariates.items()}
+            matrix = own.matrix_of(covariates, rows) if groups or curve.by else own.matrix[rows]
+        named = {own.name: own for own in design.smooths}
+        smooths = [named[own.name] for own in self.design.smooths]
+        x = [own.predictors.x[:, rows] for own in smooths]
+        factors = [
+            self.factor(k, moved(own.by), len(shares))[rows] for k, own in enumerate(smooths)
+        ]
+        return Population(
+            x, factors, _with_intercept(matrix, len(rows)), shares[rows] / shares.sum()
+        )
 
 
 def _with_intercept(matrix: Any, rows: int) -> Any:

@@ -53,10 +53,4 @@ def linear_effect(
     pointwise = replace(options, level=level, simultaneous=False)
     table = at_points(estimate, np.empty((0, shape[0])), pointwise).table()
     table[1:, abs(rows) @ analysis.fit.unbounded > 0] = [[np.inf], [-np.inf], [np.inf]]
-    return band_frame(pd.DataFrame({_label(name, covariate): labels}, index), table)
-
-
-def _label(term: str, covariate: Any) -> str:
-    """A factor that only marks a column, as C(site) does, goes by the column's name."""
-    columns = covariate.factor.columns
-    return columns[0] if len(columns) == 1 and term.startswith(f"C({columns[0]}") else term
+    return band_frame(pd.DataFrame({covariate.label: labels}, index), table)

@@ -131,3 +131,32 @@ class Along:
         if (monotone := self.smooth.monotone) and len(self.term) == 1:
             return band._replace(limits=monotone.sign * np.maximum(monotone.sign * band.limits, 0))
         return band
+
+
+class Coefficient(Along):
+    """Along a smooth with a numeric `by`, what is shown is that number's coefficient."""
+
+    def effect(self, query: Query) -> Estimate:
+        found = super().effect(query).times(1 / self.model.design.smooths[self.position].unit)
+        return (
+            found
+            if self.term
+            else self.model.coefficient(self.position, found, self.options.method)
+        )
+
+    def mean(self, query: Query) -> Estimate:
+        return self.effect(query)
+
+    def table(self, query: Query) -> Floats:
+        return self.effect_band(query).table()
+
+    def effect_band(self, query: Query) -> Band:
+        with long_job("Band", self.model.settings.progress):
+            return along_smooths(
+                [self.smooth], self.effect, query, self.options, is_monotone=not self.term
+            )
+
+
+def shown(model: FittedModel, position: int, options: BandOptions) -> Along:
+    kind = Coefficient if model.design.smooths[position].is_coefficient else Along
+    return kind(model, position, options)

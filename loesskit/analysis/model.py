@@ -59,12 +59,19 @@ class FittedModel:
         """The mean over the model's population, if each row's smooth had that effect."""
         return effect
 
+    def coefficient(self, smooth: int, effect: Estimate, method: str) -> Estimate:
+        """That of a smooth's numeric `by`, given how far it is from its mean."""
+        raise NotImplementedError
+
     def linear_at(self, query: Query, method: str) -> Estimate | None:
         """What whole rows add to their smooths' effects."""
         return None
 
     def scatter(self, x: Sequence[Floats], weights: Floats | None, level: float) -> Floats:
-        """How far below and above its mean a new row may lie, given each smooth's predictors."""
+        """How far below and above its mean a new row may lie, given each smooth's predictors.
+
+        Those of one level's curve are NaN at the rows of other levels.
+        """
         raise NotImplementedError
 
     def beside(self, groups: "Together") -> "FittedModel":
@@ -143,29 +150,66 @@ class FittedModel:
     @property
     def inputs(self) -> list[str]:
         """The columns that the terms read."""
-        names = [name for smooth in self.design.smooths for name in smooth.predictors.inputs]
+        names = [name for smooth in self.design.smooths for name in smooth.inputs]
         linear = self.design.linear
         return list(dict.fromkeys(names + (linear.inputs if linear else [])))
 
+    @cached_property
+    def smooth_terms(self) -> dict[str, list[int]]:
+        """Each of the formula's smooths, with the positions of its curves."""
+        names = [smooth.name for smooth in self.design.smooths]
+        return {name: [k for k, own in enumerate(names) if own == name] for name in names}
+
+    def siblings(self, smooth: int) -> list[int]:
+        """The curves of the same term, this one included."""
+        return self.smooth_terms[self.design.smooths[smooth].name]
+
+    @property
+    def firsts(self) -> list[int]:
+        """The first curve of each of the formula's smooths."""
+        return [own[0] for own in self.smooth_terms.values()]
+
+    def linear_term(self, name: Any) -> str | None:
+        spells = squeeze, lambda term: squeeze(re.sub(r"^C\((\w+).*", r"\1", term))
+        found = (t for spell in spells for t in self.linear_terms if spell(t) == squeeze(name))
+        return next(found, None) if isinstance(name, str) else None
+
     def term(self, name: Any) -> int | str:
-        """A smooth's position, or a linear term's name, from any of their usual spellings."""
-        smooths, linear = self.design.smooths, self.linear_terms
-        if isinstance(name, str):
-            for spell in (squeeze, lambda term: squeeze(re.sub(r"^C\((\w+).*", r"\1", term))):
-                if found := [term for term in linear if spell(term) == squeeze(name)]:
-                    return found[0]
-            if any(squeeze(name) in smooth.spellings for smooth in smooths):
-                return position(smooths, name)
-        names = [*(smooth.name for smooth in smooths), *linear]
+        """A smooth's first position, or a linear term's name, from any of their usual spellings."""
+        smooths = [self.design.smooths[k] for k in self.firsts]
+        if found := self.linear_term(name):
+            return found
+        if isinstance(name, str) and any(squeeze(name) in own.spellings for own in smooths):
+            return self.firsts[position(smooths, name)]
+        names = [*self.smooth_terms, *self.linear_terms]
         raise LoessError(f"There is no term {name!r}. {suggest(name, names)}")
 
     def smooth(self, name: Any, purpose: str, keyword: str = "term=") -> int:
-        """The smooth that the caller named, which need not be said if there is only one."""
-        if name is None and len(self.smooths) == 1:
-            return 0
+        """The one curve that the caller named."""
+        first, *others = self.curves(name, purpose, keyword)
+        if others:
+            own = self.design.smooths[first]
+            raise LoessError(
+                f"{purpose} runs along one curve, but {own.name} has one for each level. Name it, "
+                f"as in {keyword}{own.short_name + own.suffix!r}."
+            )
+        return first
+
+    def curves(self, name: Any, purpose: str, keyword: str = "term=") -> list[int]:
+        """Those of the smooth that the caller named, which need not be said if there is only one.
+
+        A name such as lo(x, by=g)[a] picks the curve of one level.
+        """
+        names = list(self.smooth_terms)
+        if name is None and len(names) == 1:
+            return self.siblings(0)
+        for k, own in enumerate(self.design.smooths):
+            if own.suffix and squeeze(str(name)) in (
+                s + squeeze(own.suffix) for s in own.spellings
+            ):
+                return [k]
         if name is not None and isinstance(found := self.term(name), int):
-            return found
-        names = [smooth.name for smooth in self.design.smooths]
+            return self.siblings(found)
         raise LoessError(
             f"{purpose} runs along one smooth. Name it, as in {keyword}{names[0]!r}. "
             f"The smooths are {listing(names)}."
@@ -174,23 +218,38 @@ class FittedModel:
     def named_by(self, point: Any) -> str | None:
         """The one smooth, if there is just one, whose columns a mapping or a frame holds."""
         held = set(point.keys()) if hasattr(point, "keys") else set()
-        names = [s.name for s in self.design.smooths if held.issuperset(s.predictors.inputs)]
-        return names[0] if len(names) == 1 else None
+        names = {s.name for s in self.design.smooths if held.issuperset(s.predictors.inputs)}
+        return names.pop() if len(names) == 1 else None
 
     def others(self, smooth: int) -> list[str]:
         """The terms that a curve along this smooth is adjusted for."""
-        names = [own.short_name for k, own in enumerate(self.design.smooths) if k != smooth]
-        return names + list(self.linear_terms)
+        own, linear = self.design.smooths[smooth], self.design.linear
+        names = {s.name: s.short_name for s in self.design.smooths if s.name != own.name}
+        by = (
+            [k for k, c in linear.covariates.items() if c.reads_as(own.by)]
+            if linear and own.by
+            else []
+        )
+        return [*names.values(), *(name for name in self.linear_terms if name not in by)]
+
+    @property
+    def is_one_curve(self) -> bool:
+        return not self.others(0) and self.design.smooths[0].by is None
 
     def are_whole_rows(self, newdata: Any) -> bool:
         """Whether new data is meant to hold other terms' columns, and not one smooth's alone."""
-        own = self.design.predictors
-        if newdata is None or isinstance(newdata, Query) or not self.others(0):
+        own = self.design.smooths[0]
+        if newdata is None or isinstance(newdata, Query) or self.is_one_curve:
             return False
-        if self.smooths[1:] or self.inputs == own.inputs:
+        if len(self.smooth_terms) > 1 or self.inputs == own.predictors.inputs:
             return True
-        table = own.locate(newdata).table
-        return table is not None and any(c in table.names for c in self.inputs[len(own.inputs) :])
+        table, rest = (
+            own.predictors.locate(newdata).table,
+            self.inputs[len(own.predictors.inputs) :],
+        )
+        if own.level is not None:  # A column of levels only says which curve is meant.
+            rest = self.inputs[len(own.inputs) :] or rest
+        return table is not None and any(name in table.names for name in rest)
 
 
 @dataclass(frozen=True, eq=False)

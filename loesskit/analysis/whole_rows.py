@@ -24,6 +24,7 @@ from loesskit.analysis.units import Per
 from loesskit.arrays import Floats, expand
 from loesskit.design.predictors import Query, squeeze
 from loesskit.design.table import is_table
+from loesskit.design.terms import Smooth
 from loesskit.errors import LoessError, held_warnings, suggest, warn
 from loesskit.inference.estimate import Errors, Estimate
 from loesskit.inference.multipliers import multiplier
@@ -42,6 +43,13 @@ class WholeRows:
         self.queries = [
             newdata if is_placed else locate(own, self._newdata) for own in model.smooths
         ]
+        self._factors = [_factor(own, self.query, model) for own in model.design.smooths]
+        self._places = list(self.queries)
+        for k, factor in enumerate(self._factors):
+            if factor is not None:  # Where a curve does not count, any point of its data will do.
+                x, first = self.queries[k].x, model.smooths[k].sample.order[:1]
+                x = np.where((factor == 0) & ~np.isnan(x), model.smooths[k].design.x[:, first], x)
+                self._places[k] = replace(self.queries[k], x=x)
         derivatives = _derivatives(model, options.derivative)
         self.is_derivative = bool(derivatives)
         self._smooths = [
@@ -52,9 +60,9 @@ class WholeRows:
         self._link = self._linear.values if self._linear else np.zeros(1)
         with held_warnings() as held:  # One warning of a kind, however many smooths have cause.
             for own in self._smooths:
-                found = evaluate(own.smooth, self.queries[own.position], own.term, extrapolate)
+                found = evaluate(own.smooth, self._places[own.position], own.term, extrapolate)
                 unit = derivative_unit(own.smooth, own.term, own.options.derivative)
-                self._link = self._link + found.expand(found.values[0]) * unit
+                self._link = self._link + found.expand(found.values[0]) * unit * self._times(own)
         for category, message in held.items():
             warn(message, category)
 
@@ -77,7 +85,7 @@ class WholeRows:
 
     @cached_property
     def estimate(self) -> Estimate:
-        return self._sum(self.queries)
+        return self._sum(self._places)
 
     @property
     def se(self) -> Floats:
@@ -101,7 +109,7 @@ class WholeRows:
     @property
     def x(self) -> Floats:
         """What tells the rows apart. Along one predictor, errors may be interpolated."""
-        if not self.model.others(0):
+        if self.model.is_one_curve:
             return self.query.x
         return np.vstack([*(query.x for query in self.queries), self._link])
 
@@ -132,7 +140,11 @@ class WholeRows:
                 )
             scatter = evenly(multiplier(1 - level, statistics.scale_df) * noise)
         else:
-            scatter = model.scatter([query.x[:, known] for query in self.queries], weights, level)
+            x = [
+                (query.x if own.level is None else np.where(factor, query.x, np.nan))[:, known]  # type: ignore[arg-type]
+                for own, query, factor in zip(model.design.smooths, self.queries, self._factors)
+            ]
+            scatter = model.scatter(x, weights, level)
         half = self._errors.half_width(1 - level)
         steps = np.hypot(expand(scatter, known, len(half)), half) * [[-1], [1]]
         return model.mean(self._link + steps)
@@ -140,9 +152,15 @@ class WholeRows:
     def weights(self, given: Any) -> Floats | float | None:
         return weights_at(self.model, self.query, given)
 
+    def _times(self, own: Along) -> Floats | float:
+        return 1.0 if (factor := self._factors[own.position]) is None else factor
+
     def _sum(self, queries: list[Query]) -> Estimate:
         with held_warnings():  # They were given with the values.
             terms = [own.effect(queries[own.position]) for own in self._smooths]
+        for k, own in enumerate(self._smooths):
+            if (factor := self._factors[own.position]) is not None:
+                terms[k] = terms[k].times(factor)
         return reduce(add, [*terms, self._linear] if self._linear else terms)
 
     def _band(self, estimate: Estimate, options: BandOptions) -> Band:
@@ -155,7 +173,7 @@ class WholeRows:
         if options.simultaneous:
             shared = 1 - (1 - options.level) / len(self._link)
             options = replace(options, level=shared, simultaneous=False)
-        queries, change = list(self.queries), np.zeros((2, 1))
+        queries, change = list(self._places), np.zeros((2, 1))
         with held_warnings():
             for own in (replace(own, options=options) for own in held):
                 query = queries[own.position]
@@ -163,8 +181,19 @@ class WholeRows:
                 queries[own.position] = replace(middle, x=middle.x + 0 * query.x)
                 reach = family_reach(self.model, options)
                 anchor = at_points(own.effect(middle), middle.x, options, reach)
-                change = change + own.effect_band(query).limits - anchor.limits
+                moves = (own.effect_band(query).limits - anchor.limits) * self._times(own)
+                change = change + np.where(self._times(own) < 0, moves[::-1], moves)
         return self._band(self._sum(queries), options).limits + change
+
+
+def _factor(smooth: Smooth, query: Query, model: FittedModel) -> Floats | None:
+    """What multiplies a curve at each row, if anything does. It is NaN where `by` is missing."""
+    if smooth.by is None:
+        return None
+    if query.table is None:
+        return model.design.expand(smooth.factor(smooth.by.values))
+    values, complete = smooth.locate_by(query.table)
+    return np.where(complete, smooth.factor(values), np.nan)
 
 
 def _as_table(model: FittedModel, newdata: Any) -> Any:
@@ -172,7 +201,7 @@ def _as_table(model: FittedModel, newdata: Any) -> Any:
     is_row = isinstance(newdata, pd.Series) and newdata.index.dtype.kind == "O"
     if newdata is None or is_table(newdata) or is_row or len(model.inputs) == 1:
         return newdata
-    if not model.others(0):
+    if model.is_one_curve:
         return newdata
     raise LoessError(
         f"The new data must be a DataFrame with the columns {model.inputs}. For the curve "
@@ -183,7 +212,7 @@ def _as_table(model: FittedModel, newdata: Any) -> Any:
 def _derivatives(model: FittedModel, asked: Any) -> dict[int, Any]:
     """The derivative of each smooth that the caller's concerns. Empty for the fit itself."""
     smooths, first = model.design.smooths, model.smooths[0]
-    if not model.others(0):
+    if model.is_one_curve:
         return {0: asked} if Along(model, 0, BandOptions(derivative=asked)).term else {}
     derivative = asked.derivative if isinstance(asked, Per) else asked
     names = list(dict.fromkeys(name for smooth in smooths for name in smooth.predictors.names))

@@ -36,6 +36,12 @@ class Covariate:
     # Whether a row's value depends on that row alone, so that new data can have one.
     is_row_wise: bool = True
 
+    @property
+    def label(self) -> str:
+        """A factor that only marks a column, as C(site) does, goes by the column's name."""
+        name, columns = self.factor.name, self.factor.columns
+        return columns[0] if len(columns) == 1 and name.startswith(f"C({columns[0]}") else name
+
     def read(self, columns: Columns) -> np.ndarray:
         """The `values` of other rows."""
         return _numbers(self.factor.held(columns, wide=True), self.factor.name, self.scale)
@@ -46,6 +52,10 @@ class Covariate:
 
     def subset(self, rows: Ints) -> "Covariate":
         return replace(self, values=self.values[rows])
+
+    def reads_as(self, other: "Covariate") -> bool:
+        """Whether the two are the same but for any `C()`."""
+        return self.factor.expression.unmarked == other.factor.expression.unmarked
 
     def checked(self, columns: Columns) -> Any:
         """The same, knowing whether it is row-wise. `columns` are those that gave `values`."""
@@ -81,6 +91,9 @@ class Levels(Covariate):
     def subset(self, rows: Ints) -> "Levels":
         used, codes = np.unique(self.values[rows], return_inverse=True)
         return replace(self, values=codes, levels=tuple(self.levels[k] for k in used.tolist()))
+
+    def all_at(self, level: Any) -> "Levels":
+        return replace(self, values=np.full_like(self.values, self.levels.index(level)))
 
     def reference_place(self) -> int:
         """Where the reference is among the levels. In a subset without it, the first serves."""

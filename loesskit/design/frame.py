@@ -105,7 +105,7 @@ class Design:
 
     def alone(self, smooth: int | str) -> "Design":
         """The ordinary design of one smooth, given by position or by name, on the same rows."""
-        plain = replace(self.smooths[position(self.smooths, smooth)], by=None)
+        plain = replace(self.smooths[position(self.smooths, smooth)], by=None, level=None)
         return replace(self, smooths=(plain,), linear=None, follow_up=None)
 
     def subset(self, rows: Ints) -> "Design":

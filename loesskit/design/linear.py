@@ -85,9 +85,9 @@ class Linear:
                 found &= np.array([level in seen for level in own.levels])[own.values]
         return found
 
-    def matrix_of(self, other: "Linear", rows: Ints) -> Any:
-        """Some rows of another subset of the same terms, in this one's columns."""
-        theirs = {name: c.subset(rows) for name, c in other.covariates.items()}
+    def matrix_of(self, covariates: dict[str, Covariate], rows: Ints) -> Any:
+        """Some rows of other values of the same covariates, in this one's columns."""
+        theirs = {name: c.subset(rows) for name, c in covariates.items()}
         return self._coded({name: c.adopt(theirs[name]) for name, c in self.covariates.items()})
 
     def _coded(self, values: dict[str, np.ndarray]) -> Any:

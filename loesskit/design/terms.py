@@ -1,13 +1,14 @@
 """A formula's terms: smooths, each with its own predictors, and a linear part."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from loesskit.arrays import Ints, Mask
+from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.covariates import Covariate, Levels, covariate, locate
 from loesskit.design.factor import Columns, Factor
 from loesskit.design.formula import Expression, Formula
@@ -18,18 +19,52 @@ from loesskit.errors import LoessError, LoessWarning, suggest, warn
 if TYPE_CHECKING:
     from loesskit.design.linear import Linear
 
+# Partial residuals are divided by a numeric by=, so less than this share of its size is zero.
+NEGLIGIBLE = 1e-8
+
 
 @dataclass(frozen=True)
 class Smooth:
     """One smooth term. `name` is as in the formula, and `options` holds its keywords' values.
 
     With `by`, there is a curve for each of its `Levels`, or the curve multiplies its numbers.
+    A fitted model has one of these for each level's curve, with the code of that `level`.
     """
 
     name: str
     predictors: Predictors
     options: Mapping[str, Any]
     by: Covariate | None = None
+    level: int | None = None
+
+    @property
+    def key(self) -> Any:
+        """The level as the data has it."""
+        assert isinstance(self.by, Levels) and self.level is not None
+        return self.by.levels[self.level]
+
+    @property
+    def suffix(self) -> str:
+        """What follows the term's name in that of one level's curve."""
+        return "" if self.level is None else f"[{str(self.key).removesuffix(' 00:00:00')}]"
+
+    @property
+    def is_coefficient(self) -> bool:
+        return self.by is not None and not isinstance(self.by, Levels)
+
+    @cached_property
+    def unit(self) -> float:
+        """The size of a numeric `by`, so that its units cannot affect the fit."""
+        assert self.by is not None
+        most = np.abs(self.by.values).max() or 1.0
+        return float(np.sqrt(np.mean(np.square(self.by.values / most))) * most) or 1.0
+
+    def factor(self, values: np.ndarray) -> Floats:
+        """What multiplies the curve at rows with these values of `by`."""
+        if self.level is not None:
+            return (values == self.level).astype(float)
+        factor = values[:, 0] / self.unit
+        return np.where(np.abs(factor) < NEGLIGIBLE, 0.0, factor)
 
     @property
     def inputs(self) -> list[str]:
@@ -99,13 +134,13 @@ class Terms:
             for term in self._formula.smooths
         )
         for smooth in smooths:
-            if smooth.by and not isinstance(smooth.by, Levels):
-                _check_multiplier(smooth, smooth.by, smooths)
+            if smooth.by:
+                _check_by(smooth, smooth.by, smooths)
         return smooths
 
     def linear(self, columns: Columns, smooths: Sequence[Smooth]) -> "Linear | None":
         terms = list(self._formula.linear)
-        for by in (smooth.by for smooth in smooths if isinstance(smooth.by, Levels)):
+        for by in (smooth.by for smooth in smooths if smooth.by):
             own = by.factor.expression
             if not any([e.unmarked for e in term] == [own.unmarked] for term in terms):
                 terms.append((own,))
@@ -119,6 +154,12 @@ class Terms:
         }
         absorbed = []
         for smooth in smooths:
+            for c in covariates.values():
+                if smooth.by and c.reads_as(smooth.by) and type(c) is not type(smooth.by):
+                    raise LoessError(
+                        f"{smooth.name} and {c.factor.name} read one column as numbers and as "
+                        "categories. If it holds categories, put C() around it in both."
+                    )
             for held in _held_by(smooth):
                 absorbed += [name for name in covariates if [name] == [e.name for e in held]]
                 _refuse_repeats(smooth, held, terms)
@@ -132,7 +173,7 @@ def _held_by(smooth: Smooth) -> list[tuple[Expression, ...]]:
     if smooth.by is None:
         return [*lines]
     by = (smooth.by.factor.expression,)
-    return [*(line + by for line in lines), *(lines if isinstance(smooth.by, Levels) else [by])]
+    return [*(line + by for line in lines), *(lines if isinstance(smooth.by, Levels) else [])]
 
 
 def _refuse_repeats(
@@ -146,18 +187,22 @@ def _refuse_repeats(
             raise LoessError(
                 f"The linear term {':'.join(e.name for e in term)} repeats a predictor of "
                 f"{smooth.name}, which already holds its straight line. Leave out one of the two."
-                + " If by= holds categories, put C() around it."
-                * (found == {by})
             )
 
 
-def _check_multiplier(smooth: Smooth, by: Covariate, smooths: Sequence[Smooth]) -> None:
+def _check_by(smooth: Smooth, by: Covariate, smooths: Sequence[Smooth]) -> None:
     name, values = by.factor.name, by.values
+    plain = replace(smooth, by=None).short_name
+    is_alone = all(other.short_name != plain for other in smooths)
+    if isinstance(by, Levels):
+        if not is_alone:
+            raise LoessError(
+                f"{smooth.name} gives each level a whole curve, so leave out {plain}. Whether the "
+                "curves differ from a common one is tested by interaction_pvalue in tests."
+            )
+        return
     if values.shape[1] > 1 or by.scale.is_date:
         raise LoessError(f"In {smooth.name}, by= must be one factor or one column of numbers.")
-    is_alone = not any(
-        s.by is None and s.predictors.names == smooth.predictors.names for s in smooths
-    )
     if is_alone and np.all((values == values.min()) | (values == values.max())):
         warn(
             f"In {smooth.name}, {name} holds numbers, so it multiplies one curve. For a curve for "

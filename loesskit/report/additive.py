@@ -26,7 +26,10 @@ def brief(analysis: AdditiveAnalysis) -> Summary:
     sections = [
         Section("", _headline(analysis)),
         Section(f"Coefficients{analysis.family.link.on_scale}", rows),
-        Section("Smooth terms", [(smooth.name, f"edf {value:.2f}") for smooth, value in edf]),
+        Section(
+            "Smooth terms",
+            [(smooth.name + smooth.suffix, f"edf {value:.2f}") for smooth, value in edf],
+        ),
     ]
     said = [f"summary() lists all {len(params):,} coefficients."] * (len(params) > len(rows))
     said += [*_cautions(analysis), *[_noise(analysis)] * bool(analysis.covariance.along)]
@@ -96,7 +99,7 @@ def groups(
 def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
     first = analyses[0]
     design, settings, family = first.design, first.settings, first.family
-    smooths = joined(list(map(phrases.smooth_name, design.smooths)))
+    smooths = joined([phrases.smooth_name(design.smooths[k]) for k in first.firsts])
     terms = list(map(phrases.bare, first.linear_terms))
     linear = f", and {'linear terms' if terms[1:] else 'a linear term'} in {joined(terms)}"
     each = f", separately for each {joined(settings.by)}," * bool(settings.by)
@@ -108,7 +111,7 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
     kind = "a generalized additive" if family.has_link else "an additive"
     sentences = [
         f"{phrases.bare(design.response)} was fitted{each} by {kind} model with "
-        f"{'smooths' if design.smooths[1:] else 'a smooth'} of {smooths}{linear * bool(terms)} "
+        f"{'smooths' if first.firsts[1:] else 'a smooth'} of {smooths}{linear * bool(terms)} "
         f"({rows}), using loesskit {__version__}.",
         f"Smoothing was by {family.method(f'local {joined(list(degrees))}')}, with each smoother "
         "expressed as a basis and a penalty, and all terms fitted together.",
@@ -125,7 +128,8 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
         elif own.settings.measure == "edf":
             how = f"set for edf={own.settings.size:g}"
         details = "; ".join(phrases.smoother_details(own))
-        sentences.append(f"The window of {smooth.short_name} was {how}{giving} ({details}).")
+        name = smooth.short_name + smooth.suffix
+        sentences.append(f"The window of {name} was {how}{giving} ({details}).")
     return " ".join([*sentences, *dict.fromkeys(map(_noise, analyses)), phrases.BANDS])
 
 
@@ -149,9 +153,10 @@ def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
         for name, edf, f, df, *pvalues in tests.itertuples()
     ]
     smooths, headers = (
-        len(analysis.smooths),
+        len(analysis.firsts),
         ["", "edf", "F-value", "Df", "Pr(>F)", "p against a line"],
     )
+    headers += ["p for interaction"] * ("interaction_pvalue" in tests)
     searched = ", allowing for the search" * any(own.fit.selection for own in analysis.smooths)
     yield Section(f"Smooth terms{whose} (approximate tests{searched})", cells[:smooths], headers)
     if wide := [[row[0], *row[2:5]] for row in cells[smooths:] if float(row[1]) > 1]:
@@ -170,7 +175,7 @@ def _controls(analysis: AdditiveAnalysis) -> Iterator[Row]:
         degree = f"degree {own.settings.degree}{' at most' * bool(own.fit.found)}"
         period = own.settings.period is not None and f"period {own.settings.period}"
         parts = window, degree, own.settings.kernel, period, own.settings.monotone
-        yield smooth.short_name, "; ".join(part for part in parts if part)
+        yield smooth.short_name + smooth.suffix, "; ".join(part for part in parts if part)
     family = analysis.family
     yield "family", family.label if family.pools or family.is_kinked else family.name
     if analysis.design.response_scale.is_time:

@@ -74,9 +74,12 @@ def smooth_name(smooth: Smooth) -> str:
     """Such as 'age', or 'the cycle of date (period 1Y)'."""
     name = " × ".join(map(bare, smooth.predictors.names))
     period = smooth.options.get("period")
-    if period is None:
+    name = name if period is None else f"the cycle of {name} (period {key(period)})"
+    if smooth.by is None:
         return name
-    return f"the cycle of {name} (period {key(period)})"
+    return (
+        f"{name} {'multiplying' if smooth.is_coefficient else 'for each'} {bare(smooth.by.label)}"
+    )
 
 
 def quantile_name(quantiles: Sequence[float]) -> str:

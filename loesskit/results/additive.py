@@ -10,6 +10,7 @@ from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions, band_frame
 from loesskit.analysis.covariates import linear_effect
 from loesskit.analysis.curves import Along
+from loesskit.analysis.tables import by_level
 from loesskit.analysis.units import as_response, with_per
 from loesskit.errors import LoessError
 from loesskit.inference.multipliers import multiplier
@@ -146,12 +147,15 @@ class AdditiveResults(RegressionResults):
             self._analysis,
             BandOptions(level, method, simultaneous, with_per(derivative, per)),
         )
-        term = model.smooth(name, "An effect", "") if name is None else model.term(name)
-        if isinstance(term, str):
+
+        def table(own: Along, points: Any) -> pd.DataFrame:
+            query = own.points(points)
+            return band_frame(query.frame, own.effect_band(query).table())
+
+        if term := model.linear_term(name):
             band = linear_effect(model, term, options, newdata)
         else:
-            query = (own := Along(model, term, options)).points(newdata)
-            band = band_frame(query.frame, own.effect_band(query).table())
+            band = by_level(model, model.curves(name, "An effect", ""), newdata, options, table)
         return band if derivative else as_response(model.design, band, difference=True)
 
     def plot_effects(
@@ -195,7 +199,7 @@ class AdditiveResults(RegressionResults):
         from loesskit.report.plots.options import PlotOptions
 
         analysis, options = self._analysis, BandOptions(level, method, simultaneous)
-        shown: list[int | str] = [*range(len(analysis.smooths)), *analysis.simple_terms]
+        shown: list[int | str] = [*analysis.firsts, *analysis.simple_terms]
         if terms is not None:
             shown = list(map(analysis.term, terms if isinstance(terms, list | tuple) else [terms]))
         styles = scatter_kws or {}, band_kws or {}, style

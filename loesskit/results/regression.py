@@ -8,7 +8,7 @@ import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, band_frame
 from loesskit.analysis.curves import Along
-from loesskit.analysis.tables import confidence_band
+from loesskit.analysis.tables import by_level, confidence_band
 from loesskit.analysis.units import as_response, with_per
 from loesskit.analysis.whole_rows import WholeRows
 from loesskit.results.base import ModelResults
@@ -288,12 +288,15 @@ class RegressionResults(ModelResults):
         [0.0, 34.6]
         """
         model = self._analysis
-        smooth = model.smooth(term or model.named_by(reference), "A contrast")
-        own = Along(model, smooth, BandOptions(level, method, simultaneous))
-        base = own.reference(reference)
-        query = own.grid_through(base) if newdata is None else own.points(newdata)
-        band = band_frame(query.frame, own.contrast(query, base))
-        band.attrs |= {"adjusted_for": others} if (others := model.others(smooth)) else {}
+        curves = model.curves(term or model.named_by(reference), "A contrast")
+
+        def table(own: Along, points: Any) -> pd.DataFrame:
+            base = own.reference(reference)
+            query = own.grid_through(base) if points is None else own.points(points)
+            return band_frame(query.frame, own.contrast(query, base))
+
+        band = by_level(model, curves, newdata, BandOptions(level, method, simultaneous), table)
+        band.attrs |= {"adjusted_for": others} if (others := model.others(curves[0])) else {}
         return band if model.family.has_link else as_response(model.design, band, difference=True)
 
     def get_influence(self) -> Influence:
