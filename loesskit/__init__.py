@@ -20,6 +20,7 @@ from loesskit.model import Loess, knn, loess
 from loesskit.results.additive import AdditiveResults
 from loesskit.results.anova import anova
 from loesskit.results.classifier import ClassifierResults
+from loesskit.results.cox import CoxResults
 from loesskit.results.curve import LoessResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.many import ManyResults
@@ -30,6 +31,7 @@ from loesskit.version import __version__
 __all__ = [
     "AdditiveResults",
     "ClassifierResults",
+    "CoxResults",
     "ExtrapolationWarning",
     "GroupResults",
     "GroupWarning",

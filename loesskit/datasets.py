@@ -22,8 +22,8 @@ def names() -> list[str]:
     --------
     >>> import loesskit as lk
     >>> print(*lk.datasets.names())  # doctest: +NORMALIZE_WHITESPACE
-    airquality cars chickweight co2 ethanol faithful flchain gagurine iris kyphosis mcycle mpg
-    txhousing
+    airquality cars chickweight co2 ethanol faithful flchain gagurine iris kyphosis lung mcycle
+    mpg txhousing
     """
     return sorted(path.stem for path in _FOLDER.glob("*.csv"))
 

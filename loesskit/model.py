@@ -8,6 +8,7 @@ from typing import Any, NoReturn, ParamSpec, TypeVar
 import numpy as np
 
 from loesskit.analysis.additive import analyse_additive
+from loesskit.analysis.cox import analyse_cox, check_cox
 from loesskit.analysis.fitted import analyse
 from loesskit.analysis.groups import GroupFits
 from loesskit.analysis.quantiles import analyse_quantiles
@@ -19,6 +20,7 @@ from loesskit.design.table import Table
 from loesskit.errors import LoessError, check_keywords, warning_once
 from loesskit.results.additive import AdditiveResults
 from loesskit.results.classifier import ClassifierResults
+from loesskit.results.cox import CoxResults
 from loesskit.results.curve import LoessResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.polars import results_class
@@ -75,6 +77,8 @@ def _results(design: Design, settings: Settings, in_polars: bool = False) -> Any
             else:
                 fits = list(map(LoessResults, analyse_quantiles(design, each)))
         return results_class(QuantileResults, in_polars)(dict(zip(settings.quantile, fits)))
+    if design.follow_up:
+        return results_class(CoxResults, in_polars)(analyse_cox(design, settings))
     if design.is_additive:
         return results_class(AdditiveResults, in_polars)(analyse_additive(design, settings))
     kind = LoessResults if design.classes is None else ClassifierResults
@@ -143,18 +147,13 @@ class Loess(_Model):
         size = window_size(sizes, learns=isinstance(feature_weights, str))
         settings = Settings(*size, given=given, **options)
         super().__init__(settings, formula, data, additive=True, timed=True, **reading)
-        _refuse_unfitted(self._design)
+        if self._design.follow_up:
+            check_cox(self._design, settings)
         if self._design.response_scale.is_date and settings.make_family().has_link:
             raise LoessError(
                 f"family={family!r} needs amounts, but {self._design.response!r} holds dates. "
                 "Subtract the date that they count from."
             )
-
-
-def _refuse_unfitted(design: Design) -> None:
-    """Formulas that can be read, but that have no fit."""
-    if design.follow_up:
-        raise LoessError(f"{design.response} needs a Cox model, which loess cannot fit.")
 
 
 def _with_arguments_of(
@@ -186,7 +185,8 @@ def loess(*arguments: Any, **options: Any) -> Any:
         Such as ``"y ~ x"``, or ``"log(y) ~ a + b"`` for a surface. In ``"y ~ lo(a) + lo(b) + z"``
         the smooths add up, and terms outside ``lo()`` are linear. A smooth can have options of its
         own, as in ``lo(a, span=0.5, degree=1)``. The formula is run as Python code, so it must not
-        come from an untrusted source.
+        come from an untrusted source. ``Surv(time, event)`` or ``Surv(start, stop, event)`` on the
+        left makes a Cox model, in which ``strata(g)`` gives separate baselines.
     data : DataFrame or mapping of columns
         From pandas or Polars. It is never changed. For Polars, `fittedvalues`, `resid` and
         `predict` are Polars' own, ready for ``with_columns``.
@@ -260,7 +260,7 @@ def loess(*arguments: Any, **options: Any) -> Any:
     Returns
     -------
     LoessResults, AdditiveResults for several terms, or GroupResults with `by`
-        A list of quantiles gives QuantileResults.
+        A list of quantiles gives QuantileResults, and ``Surv()`` gives CoxResults.
 
     Raises
     ------

@@ -6,17 +6,43 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.additive.columns import root
+from loesskit.additive.columns import PIECE_NUMBERS, root
 from loesskit.additive.fit import AdditiveFit
 from loesskit.additive.terms import positions
-from loesskit.arrays import Floats, Ints, Recomputed
+from loesskit.arrays import Floats, Index, Ints, Recomputed
 from loesskit.engine.bins import Bins
+from loesskit.engine.parallel import chunks
+from loesskit.families.risk_sets import group_sums
 from loesskit.linear.binning import Binning
 from loesskit.noise import Noise
 from loesskit.noise.independent import precision
 from loesskit.noise.sandwich import Rows, Sandwich, sandwich
 
 Propagate = Callable[[Floats], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class RowScores:
+    """Each of `size` rows' part in some totals, where that is no multiple of its own columns.
+
+    A sandwich takes these parts as they are. Its degrees of freedom come from the columns' `rows`.
+    """
+
+    parts: Callable[[Index], Floats]
+    rows: Callable[[Ints], Floats]
+    size: int
+
+    def grouped(self, groups: Ints, by_row: Floats) -> Floats:
+        each = (group_sums(groups[p], self.parts(p), groups.max() + 1) for p in self._pieces)
+        return np.asarray(sum(each))
+
+    def loadings(self, variances: Floats) -> Callable[[Floats], Floats]:
+        factor = root(np.asarray(sum(own.T @ own for own in map(self.parts, self._pieces))))
+        return lambda kernels: kernels @ factor
+
+    @property
+    def _pieces(self) -> list[slice]:
+        return chunks(self.size, 10 * PIECE_NUMBERS // self.parts(slice(1)).size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,24 +140,35 @@ class Covariance(Recomputed):
     def _base(self) -> Propagate:
         fit, columns = self.fit, self.fit.equations.within
         if not self.is_sandwich:
-            factor = root(fit.equations.information * (fit.statistics.scale / fit.working.unit))
+            factor = root(fit.equations.variance * (fit.statistics.scale / fit.working.unit))
             return lambda kernels: (
                 kernels @ factor,
                 np.full(len(kernels), fit.statistics.scale_df),
             )
-        linear, expected = fit.linear, fit.working.weights
-        if fit.working.survey is not None:
-            power = float(np.mean([noise.residuals.power for noise in self.noises]))
-            expected = np.square(linear.weights) / precision(fit.working, power)
-        rows, free = (
-            Rows(linear.weights, linear.resid, linear.leverage, expected),
-            fit.model.chosen.free,
-        )
+        free = fit.model.chosen.free
         hat = np.zeros((len(free), free.sum()))
         hat[free] = root(fit.hat[np.ix_(free, free)])
+        if baseline := fit.equations.baseline:
+            parts = baseline.hazard.residuals(columns)
+            return self.of_scores(RowScores(parts, columns.rows, len(fit.sample)), hat)
         if self.clusters is None:
-            return Sandwich(columns, rows, hat, self._modelled(rows))
-        return sandwich(columns, rows, hat, self.clusters, fit.sample)
+            return Sandwich(columns, self._rows, hat, self._modelled(self._rows))
+        return sandwich(columns, self._rows, hat, self.clusters, fit.sample)
+
+    def of_scores(self, scores: RowScores, hat: Floats | None = None) -> Propagate:
+        """The sandwich for the totals of these scores, under the study's design."""
+        if self.clusters is None:
+            return Sandwich(scores, self._rows, hat)
+        return sandwich(scores, self._rows, hat, self.clusters, self.fit.sample)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        linear, working = self.fit.linear, self.fit.working
+        expected = working.weights
+        if working.survey is not None:
+            power = float(np.mean([noise.residuals.power for noise in self.noises]))
+            expected = np.square(linear.weights) / precision(working, power)
+        return Rows(linear.weights, linear.resid, linear.leverage, expected)
 
     def _modelled(self, rows: Rows) -> Floats:
         """The variance of each weighted error, as the product of its changes along the smooths."""

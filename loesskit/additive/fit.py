@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.additive.identify import shared_means, trend_limit, unbounded
+from loesskit.additive.identify import diverging, shared_means, trend_limit, unbounded
 from loesskit.additive.linear import LinearPart
 from loesskit.additive.penalties import Model
 from loesskit.additive.search import State, fit_terms, linearise
@@ -18,6 +18,7 @@ from loesskit.engine.space import Points
 from loesskit.engine.terms import Term as Derivative
 from loesskit.errors import LoessError, count
 from loesskit.families import Family
+from loesskit.families.gaussian import Slopes
 from loesskit.families.statistics import Statistics
 from loesskit.fitting import Fit
 from loesskit.inference.monotone import Monotone
@@ -172,15 +173,19 @@ class AdditiveFit:
         if self.family.is_linear or not self.family.pools:
             return linearise(self.model.terms, self.link)
         # The search's weights had a floor, which would understate a separated coefficient's error.
-        objective = self.family.objective(self.sample, self.link, self.model.terms[0].local_mean)
-        _, scores, weights = objective(self.link)
+        _, scores, weights, _ = self._slopes
         return replace(self.sample, y=self.link + scores / weights, weights=weights)
+
+    @cached_property
+    def _slopes(self) -> Slopes:
+        objective = self.family.objective(self.sample, self.link, self.model.terms[0].local_mean)
+        return objective(self.link)
 
     @cached_property
     def equations(self) -> Equations:
         if self.working.weights is self.model.working.weights:
             return self.model.equations
-        return Equations(self.model.columns, self.working.weights)
+        return Equations(self.model.columns, self.working.weights, self._slopes.baseline)
 
     @cached_property
     def hat(self) -> Floats:
@@ -221,6 +226,8 @@ class AdditiveFit:
         """The `params` that grow without end, because their terms separate the outcomes."""
         if not self.family.has_own_scale:
             return np.zeros(len(self.params), bool)
+        if self.equations.baseline:
+            return diverging(self.model.linear, self.hat / self.working.unit)
         return unbounded(self.model.columns, self.is_certain)
 
     @cached_property

@@ -7,7 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from loesskit.additive.columns import Columns
+from loesskit.additive.linear import LinearPart
 from loesskit.additive.penalties import Model
+from loesskit.additive.solver import Equations
 from loesskit.additive.terms import Layout, Term, positions
 from loesskit.arrays import Floats, Mask
 from loesskit.engine.parallel import chunks
@@ -20,6 +22,8 @@ COLLINEAR = 1e-11
 OVERLAPPING = 0.95
 # A trend may have a degree of freedom for each cycle, and so many more.
 TREND_FREEDOM = 4
+# A likelihood is flat if the log hazard ratio of a typical value has a greater variance than this.
+FLAT = 1e6
 
 
 def trend_limit(trend: Problem, problems: Sequence[Problem]) -> float:
@@ -132,3 +136,25 @@ def unbounded(columns: Columns, is_certain: Mask) -> Mask:
 def _null_space(cross: Floats, size: Floats) -> Floats:
     shares, directions = np.linalg.eigh(cross / np.sqrt(size) / np.sqrt(size)[:, None])
     return directions[:, shares < COLLINEAR]
+
+
+def check_risk_sets(model: Model, equations: Equations) -> None:
+    """Refuse a term that is the same for all the rows that are at risk together."""
+    names = [model.linear.names[k] for k in model.linear.own]
+    names += [term.name for term, own in zip(model.terms, model.layouts) for _ in own.orders]
+    straight = np.flatnonzero(model.orders <= 0)[1:]
+    size = model.equations.information.diagonal()[straight]
+    for direction in _null_space(equations.variance[np.ix_(straight, straight)], size).T:
+        involved = straight[np.abs(direction) > 0.03 * np.abs(direction).max()]
+        if involved[0] < len(model.linear) or len(involved) == 1:
+            raise LoessError(
+                f"{'A combination of ' * (len(involved) > 1)}{listing(names[k] for k in involved)} "
+                "is the same for all the rows that are at risk together, so the baseline hazard "
+                "already holds its effect. Leave out what is in strata() or follows from the time."
+            )
+
+
+def diverging(linear: LinearPart, covariance: Floats) -> Mask:
+    """The coefficients along which a partial likelihood rises without end, and so is flat."""
+    typical = linear.matrix.shape[0] / np.diff(linear.matrix.indptr)
+    return np.append(False, (covariance.diagonal()[: len(linear)] * typical**2 > FLAT)[1:])

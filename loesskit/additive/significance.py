@@ -96,8 +96,9 @@ def _beyond(covariance: Covariance, sets: list[Ints], null: Floats) -> FTest:
 
 
 def _scores(fit: AdditiveFit, kernels: Floats) -> Floats:
-    working = fit.working
-    scores = kernels @ fit.equations.gradient(working.weights * working.y)[0]
+    working, equations, solution = fit.working, fit.equations, fit.state.solution
+    left = equations.gradient(working.weights * (working.y - solution.link))[0]
+    scores = kernels @ (left + equations.information @ solution.coefficients)
     size = np.sqrt(working.weights @ np.square(working.y))
     return scores * (np.abs(scores).max() > ROUNDING * size)
 

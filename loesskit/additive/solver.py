@@ -12,7 +12,7 @@ import numpy as np
 
 from loesskit.additive.columns import Columns
 from loesskit.arrays import Floats, Mask
-from loesskit.families.gaussian import Objective
+from loesskit.families.gaussian import Baseline, Objective
 from loesskit.linear.sample import Sample
 
 MOST_STEPS, MOST_HALVINGS = 100, 40
@@ -37,18 +37,31 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """Those of least squares on some `columns`, under these `weights`."""
+    """Those of least squares on some `columns`, under these `weights` and any `baseline`."""
 
     columns: Columns
     weights: Floats
+    baseline: Baseline | None = None
 
     @cached_property
     def within(self) -> Columns:
         return self.columns.within_levels(self.weights)
 
     @cached_property
+    def variance(self) -> Floats:
+        """That of the totals, if each row has the variance one over its weight."""
+        found = self.within.cross(self.weights)
+        if self.baseline:
+            found -= self.baseline.hazard.shared(self.columns)
+            found[0] = found[:, 0] = 0  # The baseline takes all of the intercept.
+        return found
+
+    @cached_property
     def information(self) -> Floats:
-        return self.within.cross(self.weights)
+        if not self.baseline:
+            return self.variance
+        level = self.columns.totals(self.baseline.level)
+        return self.variance + np.outer(level, level)
 
     @cached_property
     def level_weights(self) -> Floats:
@@ -111,7 +124,8 @@ def minimise(
     for _ in range(MOST_STEPS):
         if slopes.weights is not equations.weights:
             # A robust fit may set aside all of a level's rows, which must still have a mean.
-            equations = Equations(equations.columns, np.maximum(slopes.weights, 1e-100))
+            weights = np.maximum(slopes.weights, 1e-100)
+            equations = Equations(equations.columns, weights, slopes.baseline)
         step = equations.step(slopes.scores, penalty, found.coefficients)
         gain = slopes.scores @ step.link - found.coefficients @ penalty.matrix @ step.coefficients
         before = slopes.value + charge(found)

@@ -42,7 +42,7 @@ from loesskit.progress import long_job
 from loesskit.settings import Settings
 
 
-def analyse_additive(design: Design, settings: Settings) -> "AdditiveAnalysis":
+def analyse_additive(design: Design, settings: Settings, kind: Any = None) -> Any:
     """Settle every smooth's window, and fit all the terms together."""
     with long_job("Fitting", settings.progress):
         designs = [design.alone(k) for k in range(len(design.smooths))]
@@ -52,7 +52,7 @@ def analyse_additive(design: Design, settings: Settings) -> "AdditiveAnalysis":
         each = (wanted_curves(design, k, problem) for k, problem in enumerate(problems))
         curves, wanted = zip(*chain(*each))
         estimates = AdditiveEstimates.by_method(fit_additive(wanted, linear))
-        model = AdditiveAnalysis(replace(design, smooths=curves), settings, estimates)
+        model = (kind or AdditiveAnalysis)(replace(design, smooths=curves), settings, estimates)
         for smooth, term in zip(model.smooths, wanted):
             if size := term.size:
                 sites, status = smooth.sample.sites, smooth.fit.curve.estimates.status
@@ -115,6 +115,9 @@ class AdditiveAnalysis(FittedModel):
     Its design has a smooth for each curve, and so for each level of a smooth's `by`.
     """
 
+    # Which of the fit's `params` mean something to the caller.
+    reported = slice(None)
+
     def __init__(
         self,
         design: Design,
@@ -159,7 +162,7 @@ class AdditiveAnalysis(FittedModel):
         if not self.fit.unbounded.any():
             return ""
         return (
-            f"The estimate is unbounded for {listing(self.params.index[self.fit.unbounded])}, so "
+            f"The estimate is unbounded for {listing(self.params.index[self._unbounded])}, so "
             "only its sign means anything. That happens when a term separates the outcomes "
             "perfectly, as a level with no events does, be it the reference level. The other "
             "estimates are those of the remaining rows."
@@ -237,11 +240,15 @@ class AdditiveAnalysis(FittedModel):
     def params(self) -> pd.Series:
         values = self.fit.params.copy()
         values[0] += self.origin
-        return pd.Series(values, self.fit.model.linear.names)
+        return pd.Series(values, self.fit.model.linear.names).iloc[self.reported]
+
+    @property
+    def _unbounded(self) -> Any:
+        return self.fit.unbounded[self.reported]
 
     @property
     def param_estimates(self) -> Estimate:
-        each = scipy.sparse.csr_array(scipy.sparse.identity(len(self.params)))
+        each = scipy.sparse.csr_array(scipy.sparse.identity(len(self.fit.params)))[self.reported]
         return self.estimates["corrected"].coefficients(each)
 
     @cached_property
@@ -249,9 +256,9 @@ class AdditiveAnalysis(FittedModel):
         """Each one's `estimate`, `se`, `t`, `df` and `pvalue`."""
         with long_job("Standard errors", self.settings.progress):
             params, (se, df, _) = self.params.to_numpy(), self.param_estimates.errors()
-        se[self.fit.unbounded], df[df > NORMAL] = np.inf, np.inf
+        se[self._unbounded], df[df > NORMAL] = np.inf, np.inf
         with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit has no noise.
-            t = np.where(self.fit.unbounded, np.nan, np.where(params == 0, 0.0, params / se))
+            t = np.where(self._unbounded, np.nan, np.where(params == 0, 0.0, params / se))
         pvalues = 2 * scipy.special.stdtr(np.minimum(df, NORMAL), -np.abs(t))
         columns = {"estimate": params, "se": se, "t": t, "df": df, "pvalue": pvalues}
         return pd.DataFrame(columns, self.params.index)

@@ -46,7 +46,7 @@ def linear_effect(
         labels = covariate.scale.restore(grid)
         rows = (grid - np.average(values, weights=sample.weights))[:, None]
     rows = scipy.sparse.csr_array(rows)
-    shape = rows.shape[0], len(analysis.params)
+    shape = rows.shape[0], len(analysis.fit.params)
     rows = scipy.sparse.csr_array((rows.data, columns[rows.indices] + 1, rows.indptr), shape)
     level = 1 - (1 - options.level) / (len(columns) if options.simultaneous else 1)
     estimate = analysis.estimates[options.method].coefficients(rows)

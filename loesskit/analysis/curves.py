@@ -100,6 +100,7 @@ class Along:
         return self.model.family.link.compared(np.where(is_reference, 0.0, band.table()))
 
     def reference(self, given: Any) -> Query:
+        given = self.model.usual_reference(self.position) if given is None else given
         query = None if given is None else locate(self.smooth, given)
         if query is None or query.x.shape[1] != 1 or np.isnan(query.x).any():
             raise LoessError(

@@ -86,6 +86,10 @@ class FittedModel:
         """The working residuals from another fit, which is given at the complete rows."""
         raise NotImplementedError
 
+    def usual_reference(self, smooth: int) -> Any:
+        """The point that a smooth is compared with by default, if its level means nothing."""
+        return None
+
     @property
     def origin(self) -> float:
         """What the sample's standardising took from the link."""

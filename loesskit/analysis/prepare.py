@@ -15,6 +15,7 @@ from loesskit.design.times import days
 from loesskit.engine.space import Cycles, Fold, Space, make_space, on_circles, trimmed_deviation
 from loesskit.engine.terms import Terms, polynomial
 from loesskit.errors import LoessError, count
+from loesskit.families.cox import Cox
 from loesskit.families.votes import Classes
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.surface import MOST_INTERPOLATED
@@ -33,6 +34,8 @@ def make_problem(
 ) -> Problem:
     """`learned` holds each predictor's multiplier, and whether it stays in the polynomial."""
     family = settings.make_family() if design.classes is None else Classes(len(design.classes))
+    if own := design.follow_up:
+        family = Cox((own.start, own.stop, own.strata))
     rows = counted_rows(design, settings, family)
     x = design.x if rows is None else design.x.take(rows, axis=1)
     _check_rows(design, x)

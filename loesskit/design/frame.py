@@ -106,7 +106,7 @@ class Design:
     def alone(self, smooth: int | str) -> "Design":
         """The ordinary design of one smooth, given by position or by name, on the same rows."""
         plain = replace(self.smooths[position(self.smooths, smooth)], by=None, level=None)
-        return replace(self, smooths=(plain,), linear=None, follow_up=None)
+        return replace(self, smooths=(plain,), linear=None)
 
     def subset(self, rows: Ints) -> "Design":
         """The design of some of the caller's rows, given by position."""

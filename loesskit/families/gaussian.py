@@ -13,6 +13,7 @@ from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.families.links import Link
+from loesskit.families.risk_sets import Hazard
 from loesskit.families.statistics import Statistics, Undiscounted
 from loesskit.linear.fit import LinearFit
 from loesskit.linear.freedom import Freedom, SmootherFreedom
@@ -25,12 +26,23 @@ LocalMean = Callable[[Floats, Floats], Floats]
 SURVEYED_ROWS = 4000
 
 
+class Baseline(NamedTuple):
+    """What ties the rows together where they are only compared within risk sets.
+
+    Such a fit has no level of its own, so its objective adds half the square of `level` · link.
+    """
+
+    hazard: Hazard
+    level: Floats
+
+
 class Slopes(NamedTuple):
     """An objective's `value`, and by row its downhill slope and a curvature for Newton's method."""
 
     value: float
     scores: Floats
     weights: Floats
+    baseline: Baseline | None = None
 
 
 # A function of the fit at each row, on the link scale. Near its minimum it is about half the

@@ -8,4 +8,4 @@ from loesskit.report import additive, describe
 
 def layout(model: FittedModel) -> Any:
     """One smooth is reported as R's loess is, and a sum of terms as a regression is."""
-    return additive if model.others(0) else describe
+    return additive if model.design.is_additive else describe

@@ -10,7 +10,7 @@ import pandas as pd
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.errors import count
 from loesskit.inference.comparison import FTest
-from loesskit.report import describe, figures, notes, phrases
+from loesskit.report import cox, describe, figures, notes, phrases
 from loesskit.report.describe import TEST_HEADERS, Row, group_notes, row_of_test
 from loesskit.report.phrases import joined, number, p_value
 from loesskit.report.summary import Section, Summary
@@ -33,7 +33,7 @@ def brief(analysis: AdditiveAnalysis) -> Summary:
     ]
     said = [f"summary() lists all {len(params):,} coefficients."] * (len(params) > len(rows))
     said += [*_cautions(analysis), *[_noise(analysis)] * bool(analysis.covariance.along)]
-    return Summary([phrases.call(analysis)], sections, said)
+    return Summary([phrases.call(analysis)], [own for own in sections if own.rows], said)
 
 
 def full(analysis: AdditiveAnalysis) -> Summary:
@@ -136,7 +136,8 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
 def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
     table, tests = analysis.coefficients, analysis.tests
     # A factor of very many levels has a test below, and its coefficients are in `params`.
-    many = [own + 1 for own in analysis.linear_terms.values() if len(own) > MOST_COEFFICIENTS]
+    first = len(table) - sum(map(len, analysis.linear_terms.values()))
+    many = [own + first for own in analysis.linear_terms.values() if len(own) > MOST_COEFFICIENTS]
     table = table.iloc[np.delete(np.arange(len(table)), np.concatenate([np.arange(0), *many]))]
     # Each t has degrees of freedom of its own. Where they are few, a large t has a large p-value.
     is_t = not np.isinf(table["df"]).all()
@@ -146,7 +147,8 @@ def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
     ]
     headers = ["", "Estimate", "Std. Error"]
     headers += ["t value", "Df", "Pr(>|t|)"] if is_t else ["z value", "Pr(>|z|)"]
-    yield Section(f"Coefficients{whose}{analysis.family.link.on_scale}", rows, headers)
+    if rows:
+        yield Section(f"Coefficients{whose}{analysis.family.link.on_scale}", rows, headers)
 
     cells = [
         [name, f"{edf:.2f}", number(f), f"{df:.2f}" if df == df else "NA", *map(p_value, pvalues)]
@@ -162,10 +164,11 @@ def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
     if wide := [[row[0], *row[2:5]] for row in cells[smooths:] if float(row[1]) > 1]:
         title = f"Terms with several coefficients{whose}"
         yield Section(title, wide, ["", *headers[2:5]])
+    yield from cox.sections(analysis, table, whose)
 
 
 def _headline(analysis: AdditiveAnalysis) -> list[Row]:
-    return [*describe.counts(analysis), *describe.misfit(analysis)]
+    return [*describe.counts(analysis), *cox.counts(analysis), *describe.misfit(analysis)]
 
 
 def _controls(analysis: AdditiveAnalysis) -> Iterator[Row]:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from loesskit.results.additive import AdditiveResults
+from loesskit.results.cox import CoxResults
 from loesskit.results.curve import LoessResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.many import ManyResults
@@ -38,6 +39,10 @@ class PolarsLoessResults(_InPolars, LoessResults):
 
 class PolarsAdditiveResults(_InPolars, AdditiveResults):
     """`AdditiveResults` for data from Polars."""
+
+
+class PolarsCoxResults(_InPolars, CoxResults):
+    """`CoxResults` for data from Polars."""
 
 
 class PolarsQuantileResults(_InPolars, QuantileResults):

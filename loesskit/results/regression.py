@@ -251,7 +251,7 @@ class RegressionResults(ModelResults):
         self,
         newdata: Any = None,
         *,
-        reference: Any,
+        reference: Any = None,
         term: str | None = None,
         level: float = 0.95,
         method: str = "corrected",
@@ -269,6 +269,7 @@ class RegressionResults(ModelResults):
             By default, a grid over the data that takes in the reference.
         reference : value or mapping
             One point: a value of the predictor's column, or for several predictors a mapping.
+            It must be given, except that a Cox model takes the median.
         term : str, optional
             The smooth, if there are several and `reference` does not name the columns of just one.
         level, method, simultaneous
