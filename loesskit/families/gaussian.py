@@ -78,6 +78,8 @@ class Family:
     scale_name: ClassVar = "Residual Standard Error"
     explained_name: ClassVar = "R-squared"
     residual_name: ClassVar = "Residual"
+    # What stands for the noise's variance, if that is only the working response's.
+    noise_name: ClassVar = ""
     comparison_name: ClassVar = "Difference in"
     gcv_name: ClassVar = ("GCV", "generalized cross-validation")
 
@@ -108,6 +110,17 @@ class Family:
         some = np.sort(sample.y[:: max(1, len(sample) // 500)])
         centre = float(some[len(some) // 2])
         return replace(sample, y=sample.y - centre, centre=centre)
+
+    def responses(self, sample: Sample) -> Floats:
+        """What is averaged in a window: (curves, rows)."""
+        return sample.y[None]
+
+    def error_rate(self, sample: Sample, wider: Estimates) -> float | None:
+        """A classifier's leave-one-out error, from a fit with one more neighbour."""
+        return None
+
+    def check_criterion(self, criterion: str | None) -> None:
+        """Refuse a criterion that cannot choose this family's window."""
 
     def fit(self, sample: Sample, smoother: LinearSmoother, start: Floats | None = None) -> "Curve":
         """The curve under this smoother. The automatic search hands on its own as the `start`."""

@@ -59,6 +59,7 @@ class Quantile(Family):
     )
     is_kinked: ClassVar = True
     loss_name: ClassVar = "Check loss"
+    noise_name: ClassVar = "the local density at the quantile"
     explained_name: ClassVar = "Check loss explained"
 
     @property

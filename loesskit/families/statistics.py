@@ -75,8 +75,10 @@ class Statistics:
 
     # Whether the criteria are on the scale of the loss, and so worth showing.
     shows_criteria: ClassVar = True
-    # What a table of groups calls the first figure of `misfit`, and `rsquared`.
-    short_names: ClassVar = ("sigma", "R-squared")
+    # What a table of groups calls the first figures of `misfit`, and `rsquared`.
+    short_names: ClassVar[tuple[str, ...]] = ("sigma", "R-squared")
+    # The properties of its own that a summary's numbers include.
+    extras: ClassVar[tuple[str, ...]] = ()
 
     @property
     def edf(self) -> float:
@@ -241,7 +243,8 @@ class QuantileStatistics(OtherLoss):
     """The deviance is the check loss. The scale and the criteria are the working response's."""
 
     shows_criteria: ClassVar = False
-    short_names: ClassVar = ("below", "explained")
+    short_names: ClassVar = ("below", "check loss", "explained")
+    extras: ClassVar = ("share_below", "check_loss")
 
     @property
     def share_below(self) -> float:
@@ -251,9 +254,15 @@ class QuantileStatistics(OtherLoss):
     def left_out_resid(self) -> Floats:
         return self._resid + self.fit.linear.resid * self.pull / (1 - self.pull)
 
+    @property
+    def check_loss(self) -> float:
+        return self.deviance / self.fit.sample.total_weight
+
     def misfit(self) -> dict[str, float]:
-        loss = self.deviance / self.fit.sample.total_weight
-        return {"Share of Rows Below the Curve": self.share_below, "Mean Check Loss": loss}
+        return {
+            "Share of Rows Below the Curve": self.share_below,
+            "Mean Check Loss": self.check_loss,
+        }
 
 
 class LikelihoodStatistics(OtherLoss):

@@ -10,6 +10,7 @@ from loesskit.engine.protocol import LinearSmoother
 from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
+from loesskit.errors import LoessError
 from loesskit.families.gaussian import Curve, Family
 from loesskit.linear.sample import Sample
 
@@ -23,15 +24,23 @@ class Classes(Family):
     def standardised(self, sample: Sample) -> Sample:
         return sample
 
+    def responses(self, sample: Sample) -> Floats:
+        return (sample.y == np.arange(self.classes)[:, None]).astype(float)
+
+    def error_rate(self, sample: Sample, wider: Estimates) -> float:
+        return float(np.average(held_out_winner(sample, wider) != sample.y, weights=sample.weights))
+
+    def check_criterion(self, criterion: str | None) -> None:
+        if criterion != "loocv":
+            raise LoessError(f"A classifier's k is chosen by 'loocv', not by {criterion!r}.")
+
     def fit(self, sample: Sample, smoother: LinearSmoother, start: Floats | None = None) -> Curve:
-        return Votes(self, sample, smoother, classes=self.classes)
+        return Votes(self, sample, smoother)
 
 
 @dataclass(eq=False)
 class Votes(Curve):
     """The estimates have one row for each class."""
-
-    classes: int = 2
 
     @cached_property
     def estimates(self) -> Estimates:
@@ -39,14 +48,10 @@ class Votes(Curve):
 
     @cached_property
     def totals(self) -> Floats:
-        return self.sample.sites.total(indicators(self.sample, self.classes) * self.sample.weights)
+        return self.sample.sites.total(self.family.responses(self.sample) * self.sample.weights)
 
     def predict(self, at: Points, derivative: Term = (), exact: bool = False) -> Estimates:
         return self.smoother.smooth(self.totals, at)
-
-
-def indicators(sample: Sample, classes: int) -> Floats:
-    return (sample.y == np.arange(classes)[:, None]).astype(float)
 
 
 def winner(shares: Floats) -> Ints:

@@ -11,7 +11,6 @@ import numpy as np
 
 from loesskit.arrays import Floats, Mask
 from loesskit.engine.terms import polynomial
-from loesskit.families.votes import Classes, indicators
 from loesskit.fitting.problem import Problem
 from loesskit.progress import progress_bar
 
@@ -72,8 +71,7 @@ def learn_distance(problem: Problem) -> tuple[Floats, Mask]:
     values = sample.sites.row_values
     deviation = values.std(axis=1)
     z = (values[:, rows] - values.mean(axis=1, keepdims=True)) / deviation[:, None]
-    classes = problem.family.classes if isinstance(problem.family, Classes) else 0
-    responses = (indicators(sample, classes) if classes else sample.y[None])[:, rows]
+    responses = problem.family.responses(sample)[:, rows]
     responses = (responses - responses.mean(axis=1, keepdims=True)) / (responses.std() or 1)
     error = LeftOutError(z, responses, sample.weights[rows], 0, tuple(range(len(z))))
 

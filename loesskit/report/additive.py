@@ -1,22 +1,22 @@
 """What the reports of an additive fit say."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.errors import count
-from loesskit.inference.comparison import FTest
 from loesskit.report import cox, describe, figures, notes, phrases
-from loesskit.report.describe import TEST_HEADERS, Row, group_notes, row_of_test
+from loesskit.report.describe import Row
 from loesskit.report.phrases import joined, number, p_value
 from loesskit.report.summary import Section, Summary
 from loesskit.version import __version__
 
 BRIEF_COEFFICIENTS, MOST_COEFFICIENTS, MOST_OVERLAPS = 20, 200, 5
+SAME_IN_GROUPS = "one model serves all groups"
+cells = describe.statistics_cells
 
 
 def brief(analysis: AdditiveAnalysis) -> Summary:
@@ -32,68 +32,39 @@ def brief(analysis: AdditiveAnalysis) -> Summary:
         ),
     ]
     said = [f"summary() lists all {len(params):,} coefficients."] * (len(params) > len(rows))
-    said += [*_cautions(analysis), *[_noise(analysis)] * bool(analysis.covariance.along)]
+    said += [*cautions(analysis), *[_noise(analysis)] * bool(analysis.covariance.along)]
     return Summary([phrases.call(analysis)], [own for own in sections if own.rows], said)
 
 
 def full(analysis: AdditiveAnalysis) -> Summary:
+    details = describe.details(analysis, "Effective degrees of freedom (edf)")
     sections = [
         describe.residual_section(analysis),
         *_terms(analysis),
-        Section(
-            "",
-            [
-                *_headline(analysis),
-                *describe.details(analysis, "Effective degrees of freedom (edf)"),
-            ],
-        ),
+        Section("", [*_headline(analysis), *details]),
         Section("Control settings", list(_controls(analysis))),
     ]
-    said = [*_cautions(analysis), _noise(analysis)]
+    said = [*cautions(analysis), *remarks(analysis)]
+    frame = partial(figures.one_row, numbers, analysis)
+    return Summary([phrases.call(analysis)], sections, said, methods([analysis]), figures=frame)
+
+
+def of_several(named: Mapping[str, AdditiveAnalysis]) -> Iterator[Section]:
+    for name, analysis in named.items():
+        yield from _terms(analysis, f" for {name}")
+    if analysis.design.response_scale.is_time:
+        yield Section("Control settings", [("response", "measured in days")])
+
+
+def p_values(analysis: AdditiveAnalysis) -> dict[str, str]:
+    """None for a table of several fits, since each has its tables of terms."""
+    return {}
+
+
+def remarks(analysis: AdditiveAnalysis) -> Iterator[str]:
+    yield _noise(analysis)
     if not analysis.clusters:
-        said.append("If several rows come from one subject, give cluster=.")
-    return Summary(
-        [phrases.call(analysis)],
-        sections,
-        said,
-        methods([analysis]),
-        figures=partial(_frame, [analysis]),
-    )
-
-
-def groups(
-    analyses: Mapping[Hashable, AdditiveAnalysis],
-    failures: Mapping[Hashable, str],
-    test: FTest | None,
-) -> Summary:
-    """In full; or without the `test` between the groups, in brief."""
-    in_full = test is not None
-    first, *_ = every = list(analyses.values())
-    by, explained = first.settings.by, first.family.explained_name
-    rows = [
-        [
-            phrases.key(key),
-            f"{len(a.sample)}",
-            f"{a.statistics.edf:.2f}",
-            f"{a.statistics.rsquared:.3f}",
-        ]
-        for key, a in analyses.items()
-    ]
-    sections = [Section("", rows, [", ".join(by), "n", "edf", explained])]
-    said = ["The response is measured in days."] * first.design.response_scale.is_time
-    if test is not None and not np.isnan(test.p):
-        row = row_of_test("one model serves all groups", test)
-        sections.append(Section("Approximate test", [row], TEST_HEADERS))
-    for key, analysis in analyses.items() if in_full else ():
-        sections += _terms(analysis, f" for {phrases.named_key(by, key)}")
-    if in_full:
-        said += group_notes(analyses, lambda analysis: [*_cautions(analysis), _noise(analysis)])
-    said += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
-    index = pd.Index(list(analyses), tupleize_cols=len(by) > 1).set_names(list(by))
-    text = methods(every) if in_full else ""
-    return Summary(
-        [phrases.call(first)], sections, said, text, figures=partial(_frame, every, index)
-    )
+        yield notes.SUBJECTS
 
 
 def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
@@ -187,7 +158,7 @@ def _controls(analysis: AdditiveAnalysis) -> Iterator[Row]:
         yield "weights", f"read as {phrases.WEIGHTS[meaning]}"
 
 
-def _cautions(analysis: AdditiveAnalysis) -> Iterator[str]:
+def cautions(analysis: AdditiveAnalysis) -> Iterator[str]:
     yield from filter(None, [analysis.separation])
     yield from analysis.family.cautions(len(analysis.sample))
     if pairs := [f"{a} and {b}" for a, b in analysis.overlaps[:MOST_OVERLAPS]]:
@@ -200,7 +171,7 @@ def _cautions(analysis: AdditiveAnalysis) -> Iterator[str]:
 
 
 def _noise(analysis: AdditiveAnalysis) -> str:
-    covariance, found = analysis.covariance, ", and for ".join(analysis.findings)
+    covariance, found = analysis.covariance, ", and for ".join(phrases.findings([analysis]))
     if analysis.sample.strata is not None:
         how = "are those of a stratified sample of clusters"
     elif analysis.clusters:
@@ -214,11 +185,7 @@ def _noise(analysis: AdditiveAnalysis) -> str:
     return f"Standard errors {how}."
 
 
-def _frame(analyses: Sequence[AdditiveAnalysis], index: pd.Index | None = None) -> pd.DataFrame:
-    return pd.DataFrame(list(map(_numbers, analyses)), index)
-
-
-def _numbers(analysis: AdditiveAnalysis) -> dict[str, Any]:
+def numbers(analysis: AdditiveAnalysis) -> dict[str, Any]:
     found = figures.of_rows(analysis) | figures.of_model(analysis)
     for table in (analysis.tests, analysis.coefficients.drop(columns="df")):
         for term, *row in table.itertuples():

@@ -1,26 +1,24 @@
-"""What each report says."""
+"""What the reports of one smooth say, and the parts that other reports share."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.model import FittedModel
-from loesskit.errors import listing
-from loesskit.inference.comparison import FTest
+from loesskit.inference.comparison import NO_TEST, FTest
 from loesskit.report import figures, notes, phrases
 from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary
 
 Row = tuple[str, str]
-Fitted = TypeVar("Fitted", Analysis, AdditiveAnalysis)
 TEST_HEADERS = ("", "F-value", "Df", "Pr(>F)")
 MOST_CLASSES = 30
-MOST_NAMED_GROUPS = 8
+SAME_IN_GROUPS = "all groups have the same curve"
+cautions, remarks = notes.cautions, notes.remarks
+methods, numbers = phrases.methods, figures.of_curve
 
 
 def brief(analysis: Analysis) -> Summary:
@@ -44,65 +42,43 @@ def full(analysis: Analysis) -> Summary:
         sections.append(Section(f"Feature weights{' (learned)' * analysis.settings.learns}", rows))
     sections.append(Section("Control settings", list(control_rows(analysis))))
     said = [*notes.cautions(analysis), *notes.remarks(analysis)]
-    methods, numbers = phrases.methods([analysis]), partial(figures.one_fit, analysis)
-    return Summary([phrases.call(analysis)], sections, said, methods, figures=numbers)
+    frame = partial(figures.one_row, numbers, analysis)
+    return Summary([phrases.call(analysis)], sections, said, methods([analysis]), figures=frame)
 
 
-def some_groups(
-    analyses: Mapping[Hashable, Analysis], total: int, failures: Mapping[Hashable, str]
-) -> Summary:
-    said = [f"summary() lists all {total:,} groups."] * (len(analyses) < total)
-    said += group_notes(analyses, notes.cautions)
-    said += [f"Not fitted: {listing(failures)}."] * bool(failures)
-    return Summary([phrases.call(next(iter(analyses.values())))], [_group_table(analyses)], said)
-
-
-def groups(
-    analyses: Mapping[Hashable, Analysis], failures: Mapping[Hashable, str], rows: int, test: FTest
-) -> Summary:
-    first, *_ = every = list(analyses.values())
-    used = sum(len(analysis.sample) for analysis in every)
-    dropped = rows - sum(len(a.design.y) - a.idle_rows for a in every)
-    observations = ("Number of Observations", rows_used(used, {"dropped": dropped}))
-    totals = [observations, ("Number of Groups", f"{len(every)}")]
-    if first.clusters:
-        clusters = np.unique(np.hstack([analysis.sample.clusters for analysis in every]))  # type: ignore[misc]
-        totals.append(("Number of Clusters", f"{len(clusters)}"))
-    sections = [Section("", totals), _group_table(analyses)]
-    if not np.isnan(test.p):
-        row = row_of_test("all groups have the same curve", test)
-        sections.append(Section("Approximate test", [row], TEST_HEADERS))
-    controls = dict(control_rows(first))
+def of_several(named: Mapping[str, Analysis]) -> Iterator[Section]:
+    """The settings that the fits of several groups or quantiles share."""
+    first, *_ = every = list(named.values())
+    controls, name = dict(control_rows(first)), first.units.name
     controls.pop("window", None)
-    if first.settings.is_given:
-        controls[first.units.name] = phrases.size(first)
-    else:
-        searched = first.settings.criterion and f"chosen by {phrases.criterion(first)[0]}"
-        controls[first.units.name] = (
-            f"{searched or phrases.origin(first).partition(';')[0]} in each group"
-        )
+    if len({analysis.family.label for analysis in every}) > 1:
+        del controls["family"]
+    how = first.settings.criterion and f"chosen by {phrases.criterion(first)[0]}"
+    how = how or phrases.origin(first).partition(";")[0]
+    controls[name] = phrases.size(first) if first.settings.is_given else f"{how} for each fit"
     controls["surface"] = _surface(max(every, key=lambda analysis: analysis.curve.error or 0))
-    sections.append(Section("Control settings", list(controls.items())))
-    said = group_notes(analyses, notes.cautions) + group_notes(analyses, notes.remarks)
-    said += [f"Group {key!r} was not fitted. {reason}" for key, reason in failures.items()]
-    numbers = partial(figures.by_group, analyses, test)
-    return Summary([phrases.call(first)], sections, said, phrases.methods(every), figures=numbers)
+    yield Section("Control settings", list(controls.items()))
 
 
-def group_notes(
-    analyses: Mapping[Hashable, Fitted], of: Callable[[Fitted], Iterable[str]]
-) -> list[str]:
-    """Each note once, with the groups that it is about unless that is all of them."""
-    groups: dict[str, list[str]] = {}
-    for key, analysis in analyses.items():
-        for note in of(analysis):
-            groups.setdefault(note, []).append(phrases.named_key(analysis.settings.by, key))
-    said = []
-    for note, keys in list(groups.items())[:MOST_NAMED_GROUPS]:
-        more = f" and {len(keys) - MOST_NAMED_GROUPS:,} more" * (len(keys) > MOST_NAMED_GROUPS)
-        which = f"For {'; '.join(keys[:MOST_NAMED_GROUPS])}{more}: "
-        said.append(note if len(keys) == len(analyses) else which + note)
-    return said + ["Each group's own summary has more."] * (len(groups) > MOST_NAMED_GROUPS)
+def cells(analysis: Analysis) -> dict[str, str]:
+    """A fit's row in a table of several."""
+    size = {analysis.units.name: phrases.size(analysis)}
+    if analysis.design.classes is not None:
+        return size | {"error rate": number(analysis.confusion[1], 3)}
+    return size | {"enp": f"{analysis.curve.freedom.enp:.2f}"} | statistics_cells(analysis)
+
+
+def statistics_cells(model: FittedModel) -> dict[str, str]:
+    statistics = model.statistics
+    *names, explained = statistics.short_names
+    shown = {short: figure(*own) for short, own in zip(names, statistics.misfit().items())}
+    return {"edf": f"{statistics.edf:.2f}"} | shown | {explained: f"{statistics.rsquared:.3f}"}
+
+
+def p_values(analysis: Analysis) -> dict[str, str]:
+    tests = analysis.tests if analysis.statistics.has_freedom else {}
+    names = {"constant": "against a constant", "linear": "against a linear fit"}
+    return {text: p_value(tests.get(name, NO_TEST).p) for name, text in names.items()}
 
 
 def anova(table: pd.DataFrame) -> Summary:
@@ -232,23 +208,3 @@ def _surface(analysis: Analysis) -> str:
     if (error := analysis.curve.error) is None:
         return f"interpolate (cell = {analysis.settings.cell:g})"
     return f"interpolate (error at sampled rows {number(error, 2)} sd(y))"
-
-
-def _group_table(analyses: Mapping[Hashable, Analysis]) -> Section:
-    cells = {key: _group_figures(analysis) for key, analysis in analyses.items()}
-    key, first = next(iter(analyses.items()))
-    rows = [[phrases.key(key), *row.values()] for key, row in cells.items()]
-    return Section("", rows, [", ".join(first.settings.by), *cells[key]])
-
-
-def _group_figures(analysis: Analysis) -> dict[str, str]:
-    cells = {"n": f"{len(analysis.sample)}"}
-    cells |= {"clusters": f"{analysis.clusters}"} if analysis.clusters else {}
-    cells[analysis.units.name] = phrases.size(analysis)
-    if analysis.design.classes is not None:
-        return cells | {"error rate": number(analysis.confusion[1], 3)}
-    statistics = analysis.statistics
-    cells |= {"edf": f"{analysis.edf:.2f}", "enp": f"{analysis.curve.freedom.enp:.2f}"}
-    name, value = next(iter(statistics.misfit().items()))
-    short, explained = statistics.short_names
-    return cells | {short: figure(name, value), explained: f"{statistics.rsquared:.3f}"}

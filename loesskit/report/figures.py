@@ -1,6 +1,6 @@
 """A summary's contents as numbers, under the names that the results give them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,16 +15,8 @@ from loesskit.report import phrases
 QUANTILES = {"min": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "max": 1}
 
 
-def one_fit(analysis: Analysis) -> pd.DataFrame:
-    return pd.DataFrame([of_curve(analysis)])
-
-
-def by_group(analyses: Mapping[Hashable, Analysis], test: FTest) -> pd.DataFrame:
-    first = next(iter(analyses.values()))
-    names, keys = first.settings.by, list(analyses)
-    index = pd.Index(keys, tupleize_cols=len(names) > 1).set_names(list(names))
-    frame = pd.DataFrame(list(map(of_curve, analyses.values())), index)
-    return frame if first.design.classes is not None else frame.assign(**_test("groups", test))
+def one_row(numbers: Callable[[Any], dict[str, Any]], model: FittedModel) -> pd.DataFrame:
+    return pd.DataFrame([numbers(model)])
 
 
 def residual_quantiles(model: FittedModel) -> np.ndarray:
@@ -60,7 +52,15 @@ def of_model(model: FittedModel) -> dict[str, Any]:
         "resid_sd": model.resid_sd,
         "sigma": statistics.scale**0.5,
     }
-    for name in ("edf", "df_resid", "scale", "deviance", "null_deviance", "rsquared"):
+    for name in (
+        "edf",
+        "df_resid",
+        "scale",
+        "deviance",
+        "null_deviance",
+        "rsquared",
+        *statistics.extras,
+    ):
         found[name] = getattr(statistics, name)
     found |= {"gcv": statistics.scores.gcv, "aicc": statistics.scores.aicc, "loocv": model.loocv}
     found |= {f"resid_{k}": value for k, value in zip(QUANTILES, residual_quantiles(model))}
@@ -82,10 +82,11 @@ def of_curve(analysis: Analysis) -> dict[str, Any]:
     if design.classes is not None:
         return found | {"n_classes": len(design.classes), "loocv": analysis.confusion[1]}
     found |= of_model(analysis) | {"enp": analysis.curve.freedom.enp}
+    tests = analysis.tests if analysis.statistics.has_freedom else {}
     for name in ("constant", "linear"):
-        found |= _test(name, analysis.tests[name] if analysis.statistics.has_freedom else NO_TEST)
+        found |= of_test(name, tests.get(name, NO_TEST))
     return found
 
 
-def _test(name: str, test: FTest) -> dict[str, float]:
+def of_test(name: str, test: FTest) -> dict[str, float]:
     return {f"{name}_F": test.f, f"{name}_df": test.df, f"{name}_pvalue": test.p}

@@ -7,6 +7,7 @@ from loesskit.errors import count
 from loesskit.report import phrases
 
 FEW_CLUSTERS = 10
+SUBJECTS = "If several rows come from one subject, give cluster=."
 _EDGES = {
     "narrowest": "The choice is the narrowest window that the search allows. The curve may be "
     "following noise, or have detail that the data cannot resolve.",
@@ -50,19 +51,17 @@ def remarks(analysis: Analysis) -> Iterator[str]:
     if analysis.clusters or not analysis.noise.is_notable:
         yield noise(analysis)
     if not analysis.clusters:
-        yield "If several rows come from one subject, give cluster=."
+        yield SUBJECTS
 
 
 def noise(analysis: Analysis) -> str:
     """What the noise model found, what follows it, and how to overrule it."""
-    errors, found = analysis.settings.errors, phrases.joined(list(analysis.noise.findings()))
-    if analysis.settings.quantile:  # The figures would be those of the working response.
-        found = phrases.joined([text.partition(" (")[0] for text in analysis.noise.findings()])
+    errors, found = analysis.settings.errors, phrases.joined(phrases.findings([analysis]))
     followers = "The window, bands and tests" if analysis.fit.found else "The bands and tests"
     if analysis.clusters:
         return f"{followers} allow for {found}."
-    if analysis.settings.quantile and not analysis.noise.is_dependent:
-        return f"{followers} allow for the local density at the quantile, in independent rows."
+    if analysis.family.noise_name and not analysis.noise.is_dependent:
+        return f"{followers} allow for {analysis.family.noise_name}, in independent rows."
     if not found:
         alike = (
             "were taken as independent, and" if errors == "independent" else "look independent and"

@@ -262,15 +262,20 @@ def _noise(analyses: Sequence[Analysis]) -> str:
             f"Standard errors are clustered by {name}{number_of}, with Bell and McCaffrey's "
             "small-sample correction."
         )
-    found = [text for a in analyses if a.statistics.has_freedom for text in a.noise.findings()]
-    # The figures in brackets differ from group to group, and a quantile's are not those of y.
-    if first.settings.by or first.settings.quantile:
-        found = list(dict.fromkeys(text.partition(" (")[0] for text in found))
+    found = findings(analyses)
     kind = "are of the sandwich type, and " if first.noise.is_sandwich else ""
     if not found:
         return f"Standard errors {kind}take the errors to be independent."
     where = " where the residuals showed it" if first.settings.by else ""
     return f"Standard errors {kind}allow for {joined(found)}{where}."
+
+
+def findings(models: Sequence[FittedModel]) -> list[str]:
+    """The figures in brackets are left out where they differ by group, or are not those of y."""
+    found = [text for model in models for text in model.findings]
+    if models[0].settings.by or models[0].family.noise_name:
+        return list(dict.fromkeys(re.sub(r" \([^()]*\)", "", text) for text in found))
+    return found
 
 
 def _proper(name: str) -> str:

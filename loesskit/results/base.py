@@ -101,6 +101,11 @@ class ModelResults(Displayed):
         model = self._analysis
         return draw_selection(model, model.smooth(term, "This plot"), ax, style)
 
+    @property
+    def _analyses(self) -> dict[float | None, FittedModel]:
+        """By quantile, as a list of them has its models."""
+        return {None: self._analysis}
+
     def _beside(self, groups: Together) -> "ModelResults":
         return type(self)(self._analysis.beside(groups))
 

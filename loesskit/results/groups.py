@@ -22,8 +22,8 @@ from loesskit.design.table import Table, is_table
 from loesskit.errors import LoessError, NotApplicableError
 from loesskit.inference.comparison import NO_TEST, FTest
 from loesskit.progress import long_job
-from loesskit.report import additive, describe, phrases
-from loesskit.report import quantiles as report
+from loesskit.report import phrases
+from loesskit.report.collection import Listing
 from loesskit.report.summary import Summary
 from loesskit.results.collection import Collection
 from loesskit.results.comparisons import Compared
@@ -261,12 +261,8 @@ class GroupResults(Collection, Compared):
         loess('hwy ~ displ', by='year')
         ...
         """
-        if self._quantiles:
-            return report.full({key: fit._analyses for key, fit in self.items()}, self._failures)
-        if self._design.is_additive:
-            return additive.groups(self._models(), self._failures, self._overall)
-        rows = len(self._design.index)
-        return describe.groups(self._models(), self._failures, rows, self._overall)
+        has_test = self._design.classes is None and not self._quantiles
+        return self._listing().full(len(self._design.index), self._overall if has_test else None)
 
     def plot(
         self,
@@ -352,15 +348,10 @@ class GroupResults(Collection, Compared):
         return draw_groups(models, term, ax, bool(facets), sharey, palette, look)
 
     def _brief(self) -> Summary:
-        if self._quantiles:
-            some = {key: self[key]._analyses for key in list(self)[:BRIEF_GROUPS]}
-            return report.brief(some, self._failures, len(self))
-        if self._design.is_additive:
-            return additive.groups(self._models(), self._failures, None)
-        return describe.some_groups(self._models(BRIEF_GROUPS), len(self), self._failures)
+        return self._listing(BRIEF_GROUPS).brief(len(self))
 
-    def _models(self, most: int | None = None) -> dict[Hashable, Any]:
-        return {key: self[key]._analysis for key in list(self)[:most]}
+    def _listing(self, most: int | None = None) -> Listing:
+        return Listing({key: self[key]._analyses for key in list(self)[:most]}, self._failures)
 
     def _key(self, given: Any) -> Hashable:
         return self._groups.key(given)
@@ -413,11 +404,10 @@ class GroupResults(Collection, Compared):
 
     @cached_property
     def _overall(self) -> FTest:
-        keys = self._testable() if self._design.classes is None else []
-        return self._compare(keys) if len(keys) > 1 else NO_TEST
+        return self._compare(keys) if len(keys := self._testable()) > 1 else NO_TEST
 
     def _testable(self) -> list[Hashable]:
-        return [key for key, model in self._models().items() if model.statistics.has_freedom]
+        return [key for key, fit in self.items() if fit._analysis.statistics.has_freedom]
 
     def _compare(self, keys: Sequence[Hashable]) -> FTest:
         with long_job("Testing", self._progress):

@@ -12,7 +12,7 @@ from loesskit.analysis.model import Together
 from loesskit.analysis.quantiles import sorted_rows
 from loesskit.arrays import Ints
 from loesskit.errors import warning_once
-from loesskit.report import quantiles as report
+from loesskit.report.collection import Listing
 from loesskit.report.summary import Summary
 from loesskit.results.collection import Collection
 from loesskit.settings import is_number
@@ -92,7 +92,7 @@ class QuantileResults(Collection):
         loess('dist ~ speed', quantile=[0.1, 0.9])
         ...
         """
-        return report.full({None: self._analyses})
+        return Listing({None: self._analyses}, {}).full(len(self._analysis.design.index))
 
     def plot(self, ax: Any = None, *, palette: Any = None, **options: Any) -> Any:
         """Draw the data, and each quantile's curve and band, named in a legend.
@@ -121,7 +121,7 @@ class QuantileResults(Collection):
         return draw_quantiles({None: self._analyses}, ax, True, palette, plot_options(**options))
 
     @property
-    def _analyses(self) -> dict[float, Any]:
+    def _analyses(self) -> dict[Any, Any]:
         return {quantile: fit._analysis for quantile, fit in self._fits.items()}
 
     @property
@@ -130,7 +130,7 @@ class QuantileResults(Collection):
         return self._first._analysis
 
     def _brief(self) -> Summary:
-        return report.brief({None: self._analyses})
+        return Listing({None: self._analyses}, {}).brief()
 
     def _beside(self, groups: Together) -> "QuantileResults":
         return QuantileResults({quantile: fit._beside(groups) for quantile, fit in self.items()})

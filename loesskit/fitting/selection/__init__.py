@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from loesskit.errors import LoessError
 from loesskit.families import Family
-from loesskit.families.votes import Classes
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.selection.choose import Selection, choose
 from loesskit.fitting.selection.scorers import LikelihoodScorer, NeighborScorer, Scorer
@@ -24,8 +22,7 @@ FADED = 0.05
 
 def select(problem: Problem) -> Selection:
     settings, family = problem.settings, problem.family
-    if isinstance(family, Classes) and settings.criterion != "loocv":
-        raise LoessError(f"A classifier's k is chosen by 'loocv', not by {settings.criterion!r}.")
+    family.check_criterion(settings.criterion)
     with progress_bar(f"Choosing {settings.size_option}", "fits", settings.progress):
         if family.is_linear or family.fits_each_window:
             return _select(problem)

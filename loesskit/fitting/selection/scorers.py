@@ -13,7 +13,6 @@ from loesskit.engine.nested import smooth_all_sizes
 from loesskit.engine.smoother import Estimates
 from loesskit.engine.windows import LocalModel
 from loesskit.families import Curve
-from loesskit.families.votes import Classes, held_out_winner, indicators
 from loesskit.fitting.automatic import Pilot, find_pilot
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.selection import guards
@@ -223,10 +222,8 @@ class NeighborScorer(Scorer):
     def all_counts(self, least: int) -> dict[float, Trial]:
         if self.criterion != "loocv":
             return super().all_counts(least)
-        family, sample = self.problem.family, self.problem.sample
-        classes = family.classes if isinstance(family, Classes) else 0
-        responses = indicators(sample, classes) if classes else sample.y[None]
-        fits = self._nested(range(1, len(sample) + 1), responses)
+        sample = self.problem.sample
+        fits = self._nested(range(1, len(sample) + 1), self.problem.family.responses(sample))
         return {k: self._left_out(k, fits[k + 1], fits[k]) for k in fits if k + 1 in fits}
 
     def screen(self) -> None:
@@ -242,10 +239,8 @@ class NeighborScorer(Scorer):
             edf = len(sample.sites) / k  # No ties and no weights: there is no need to fit again.
         else:
             edf = self._scores(own or self._fit(k)).edf
-        if isinstance(self.problem.family, Classes):
-            wrong = held_out_winner(sample, wider) != sample.y
-            return Trial(edf, float(np.average(wrong, weights=sample.weights)))
-        return Trial(edf, self._rate(self._scores(wider)).score)
+        rate = self.problem.family.error_rate(sample, wider)
+        return Trial(edf, self._rate(self._scores(wider)).score if rate is None else rate)
 
 
 @dataclass(eq=False)
