@@ -1,6 +1,8 @@
 """The reports of several fits: of groups, of a list of quantiles, or of both."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,8 +31,12 @@ class Listing:
         self.groups, self.failures = groups, failures
         self.models = {(g, q): model for g, each in groups.items() for q, model in each.items()}
         self.first = next(iter(self.models.values()))
-        self.by, self.layout = list(self.first.settings.by), layout(self.first)
+        self.by = list(self.first.settings.by)
         self.quantiles = [q for q in next(iter(groups.values())) if q is not None]
+
+    @property
+    def layout(self) -> Any:
+        return layout(self.first)
 
     def brief(self, total: int = 1) -> Summary:
         said = [f"summary() lists all {total:,} groups."] * (len(self.groups) < total)
@@ -50,8 +56,8 @@ class Listing:
         said = self._notes(self.layout.cautions)
         said += [_KEY] if self.quantiles else self._notes(self.layout.remarks)
         said += [f"Group {key!r} was not fitted. {reason}" for key, reason in self.failures.items()]
-        call = phrases.call(self.first)
-        return Summary([call], sections, said, self._methods(), figures=lambda: self._frame(test))
+        call, frame = phrases.call(self.first), partial(self._frame, test)
+        return Summary([call], sections, said, self._methods(), figures=frame)
 
     def _totals(self, rows: int) -> Iterable[describe.Row]:
         models = [next(iter(each.values())) for each in self.groups.values()]
