@@ -118,6 +118,7 @@ class Loess(_Model):
         quantile: float | Sequence[float] | None = None,
         period: Any = None,
         monotone: str | None = None,
+        breaks: Any = None,
         iterations: int = 4,
         exposure: Any = None,
         surface: str = "auto",
@@ -231,6 +232,9 @@ def loess(*arguments: Any, **options: Any) -> Any:
         Windows wrap around, so the curve and its band join.
     monotone : {"increasing", "decreasing"}, optional
         Keep the curve and both limits of its band from going the other way.
+    breaks : list of numbers or dates, optional
+        Known places at which the curve may jump, in the units of the predictor's column. No window
+        reaches across one, and a row at a break belongs to its right. See `LoessResults.jumps`.
     iterations : int, default 4
         The number of fits in a robust regression.
     exposure : str, Series or array, optional

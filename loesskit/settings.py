@@ -44,6 +44,7 @@ class Settings:
     quantile: Any = None
     period: Any = None
     monotone: str | None = None
+    breaks: Any = ()
     errors: str = "auto"
     weight_type: str | None = None
     surface: str = "auto"
@@ -81,6 +82,7 @@ class Settings:
         checked = {
             "quantile": self._checked_quantile(),
             "size": self._checked_size(),
+            "breaks": self._checked_breaks(),
             "degree": whole("degree", self.degree, 0, MOST_DEGREE),
             "iterations": whole("iterations", self.iterations, 1, MOST_ITERATIONS),
             "cell": positive("cell", self.cell),
@@ -152,6 +154,23 @@ class Settings:
         if not levels or len(set(levels)) < len(levels):
             raise LoessError(f"quantile must list one or more different levels, not {given!r}.")
         return levels
+
+    def _checked_breaks(self) -> tuple[Any, ...]:
+        """Their values are read later, against the predictor."""
+        given = () if self.breaks is None else self.breaks
+        is_list = isinstance(given, Iterable) and not isinstance(given, str)
+        places = tuple(given) if is_list and getattr(given, "shape", None) != () else (given,)
+        if isinstance(given, Mapping) or any(np.ndim(v) or isinstance(v, bool) for v in places):
+            raise LoessError(f"breaks takes a list of numbers or dates, not {given!r:.60}.")
+        obstacles = {
+            "period=: a cycle has no left and right": self.period is not None,
+            "monotone=, which would decide the sign of each jump": self.monotone,
+            "surface='interpolate', whose cells would reach across": self.surface == "interpolate",
+            "metric='rank': a span already counts the rows": self.metric == "rank",
+        }
+        if places and (found := [text for text, is_given in obstacles.items() if is_given]):
+            raise LoessError(f"breaks= cannot be used with {found[0]}. Leave out one of them.")
+        return places
 
     def _checked_feature_weights(self) -> Any:
         given = self.feature_weights

@@ -35,7 +35,25 @@ def interpolated(
     functions: Functions, knots: Points | None, sites: Sites, degree: int
 ) -> Functions:
     """The same, but along a line and within the data from a spline, which is far quicker."""
-    return functions if knots is None else _Spline(functions, knots, sites, degree)
+    if knots is None:
+        return functions
+    if not sites.space.breaks:
+        return _Spline(functions, knots, sites, degree)
+    each = zip(sites.space.by_side(knots), sites.sides)
+    return _Pieces([_Spline(functions, knots[k], own, degree) for (_, k), (_, own) in each], sites)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pieces:
+    """Other functions for each side of the breaks."""
+
+    each: list[Functions]
+    sites: Sites
+
+    def __call__(self, at: Points, derivative: Term = ()) -> Floats:
+        sides = dict(self.sites.space.by_side(at)) or {0: np.arange(0)}
+        found = np.vstack([self.each[k](at[which], derivative) for k, which in sides.items()])
+        return found[np.argsort(np.concatenate(list(sides.values())))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +115,12 @@ class Shapes:
         if not sites.space.is_line:
             return None
         radius = find_windows(sites, self._smoother.model, sites.points).limits[UNIT]
-        z = places(sites, radius, KNOTS_PER_RADIUS, FEWEST_KNOTS)[0]
+        each = [places(own, radius[k], KNOTS_PER_RADIUS, FEWEST_KNOTS)[0] for k, own in sites.sides]
         if period := sites.space.period:
-            return sites.space.points(z[None, :-1] % period)
-        z[[0, -1]] = fine.bounds[:, 0]
-        return sites.space.points(z[None])
+            return sites.space.points(each[0][None, :-1] % period)
+        for z, (_, own) in zip(each, fine.sides):
+            z[[0, -1]] = own.bounds[:, 0]
+        return sites.space.points(np.concatenate(each)[None])
 
     @cached_property
     def each(self) -> Functions:

@@ -35,6 +35,10 @@ def waves(cells: Sites, most: float) -> tuple[Floats, Floats]:
     ]
     lines = values - (values @ counts / counts.sum())[:, None]
     columns, found = list(lines / np.abs(lines).max(axis=1, keepdims=True)), [0.0] * len(values)
+    for place in cells.space.breaks:  # A step and a kink, which are all but free.
+        after = values[0] >= place
+        columns += [1.0 * after, after * (values[0] - place) / (values[0].max() - place)]
+        found += [0.5, 0.5]
     for order in range(1, highest + 1):
         for term in combinations_with_replacement(range(len(values)), order):
             each = np.bincount(term, minlength=len(values))

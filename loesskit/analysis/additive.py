@@ -69,6 +69,11 @@ def _problems(designs: list[Design], settings: Settings) -> list[Problem]:
             "With several smooths, give the period to the one that is a cycle, as in "
             f"lo({designs[0].predictors.names[0]}, period={settings.period!r})."
         )
+    if settings.breaks and len(designs) > 1:
+        raise LoessError(
+            "With several smooths, give the breaks to the one that jumps, as in "
+            f"lo({designs[0].predictors.names[0]}, breaks=[...])."
+        )
     for option in ("parametric", "drop_square"):
         if (names := getattr(settings, option)) and len(designs) > 1:
             raise LoessError(

@@ -32,7 +32,7 @@ from loesskit.settings import SIZE_OPTIONS
 LINEAR_OPTIONS = frozenset(
     {*SIZE_OPTIONS, "degree", "kernel", "weights", "weight_type"}
     | {"cluster", "errors", "surface", "cell", "normalize", "parametric", "drop_square"}
-    | {"metric", "metric_params", "feature_weights", "missing"}
+    | {"metric", "metric_params", "feature_weights", "missing", "breaks"}
 )
 # Fewer responses are searched sooner one by one.
 FEWEST_SEARCHED = 4

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from loesskit.analysis.breaks import read_breaks
 from loesskit.analysis.prepare import find_cycle
 from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
@@ -13,6 +14,8 @@ from loesskit.errors import LoessError
 SIDES = {1: 200, 2: 30, 3: 10}
 SHOWN_ROWS, RANKED_ROWS = 500, 5000
 POINTS_PER_DEGREE = 6
+# A break's left side is shown this share of a step before it, which dates and transforms resolve.
+JUST_BEFORE = 1e-4
 
 
 def shown_cycle(analysis: FittedSmooth) -> Cycle | None:
@@ -63,7 +66,8 @@ def shared_grid(first: FittedSmooth, second: FittedSmooth) -> Query:
 def _grid(analysis: FittedSmooth, values: Floats) -> Query:
     logs = [_is_logarithmic(analysis, axis) for axis in range(len(values))]
     if len(values) == 1:
-        return defined(analysis, along(values[0], _curve_points(analysis), logs[0])[None])
+        numbers = along(values[0], _curve_points(analysis), logs[0])
+        return defined(analysis, _with_breaks(analysis, numbers)[None])
     if len(values) not in SIDES:
         return defined(analysis, values[:, :: -(-values.shape[1] // SHOWN_ROWS)])
     ticks = (along(axis, SIDES[len(values)], log) for axis, log in zip(values, logs))
@@ -72,6 +76,16 @@ def _grid(analysis: FittedSmooth, values: Floats) -> Query:
     known = np.flatnonzero(~np.isnan(x).any(axis=0))
     near = analysis.support.near(analysis.sample.sites.space.locate(x[:, known]))
     return defined(analysis, numbers[:, known[near]] if near.any() else values[:, :SHOWN_ROWS])
+
+
+def _with_breaks(analysis: FittedSmooth, numbers: Floats) -> Floats:
+    """The grid, with each break that is within it and a point just before that."""
+    if not analysis.settings.breaks:
+        return numbers
+    places = read_breaks(analysis.design, analysis.settings).numbers
+    places = places[(numbers[0] < places) & (places <= numbers[-1])]
+    before = places - JUST_BEFORE * (places - numbers[numbers.searchsorted(places) - 1])
+    return np.union1d(numbers, [places, np.minimum(before, np.nextafter(places, -np.inf))])
 
 
 def _curve_points(analysis: FittedSmooth) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from loesskit.analysis.breaks import checked_cuts
 from loesskit.analysis.rows import counted_rows, make_sample
 from loesskit.arrays import Floats, Mask
 from loesskit.design.cycles import Cycle, make_cycle
@@ -52,7 +53,9 @@ def make_problem(
     kept = range(len(x)) if learned is None else np.flatnonzero(learned[1]).tolist()
     space = _space(design, settings, x, None if learned is None else learned[0], folds)
     terms = _terms(design, settings, tuple(kept), x.shape[1], space.circles)
-    if cycle:  # The cells of an interpolated surface would not join.
+    if settings.breaks:
+        space = replace(space, breaks=checked_cuts(design, settings, x))
+    if cycle or settings.breaks:  # The cells of an interpolated surface would not fit the ends.
         settings = replace(settings, surface="direct")
     classes = 0 if design.classes is None else len(design.classes)
     if classes * x.shape[1] > MOST_NUMBERS:

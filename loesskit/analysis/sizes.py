@@ -81,8 +81,12 @@ def given_size(design: Design, problem: Problem) -> Size | None:
     model, needed = size.model(problem), least_neighbors(size, problem)
     if (model.neighbors or 0) > rows:
         raise LoessError(f"{option}={size.value} is more than the {count(rows, 'row')} in the fit.")
+    where = "in each neighbourhood"
+    if settings.breaks and model.span:
+        rows, where = min(own.rows for _, own in problem.sample.sites.sides), f"of one side {where}"
+        model = model.within(rows)
     if (model.neighbors or 0) < needed:
-        least = size.at_step(needed, problem).value
+        least = size.at_step(needed * len(problem.sample) / rows, problem).value
         works = (
             f"{option} >= {round_up(least) if least <= 1 else least:g}"
             if needed <= rows
@@ -91,8 +95,8 @@ def given_size(design: Design, problem: Problem) -> Size | None:
             else "more rows"
         )
         raise LoessError(
-            f"{option}={size.value:g} puts {model.neighbors} of {rows:,} rows in each "
-            f"neighbourhood, but {model_words(problem.terms, design)} needs at least {needed}. "
+            f"{option}={size.value:g} puts {model.neighbors} of {rows:,} rows {where}, "
+            f"but {model_words(problem.terms, design)} needs at least {needed}. "
             f"Use {works}{' or a lower degree' if settings.degree else ''}."
         )
     return size

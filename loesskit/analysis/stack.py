@@ -35,7 +35,7 @@ def fit_stacked(
     )
     plain = settings.make_family().is_linear and design.classes is None and design.clusters is None
     plain &= not design.response_scale.is_time
-    plain &= settings.period is None and settings.monotone is None
+    plain &= settings.period is None and settings.monotone is None and not settings.breaks
     if len(groups) < FEWEST_GROUPS or not (exact_line and plain and settings.is_given):
         return nothing
     try:

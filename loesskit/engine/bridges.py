@@ -14,6 +14,7 @@ import numpy as np
 
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.bins import Bins
+from loesskit.engine.broken import Broken, BrokenModel
 from loesskit.engine.sites import Sites
 from loesskit.engine.slopes import Differenced
 from loesskit.engine.smoother import EMPTY, Estimates, LocalFits, Smoother
@@ -33,6 +34,8 @@ class BridgedModel(LocalModel):
 
 
 def make_smoother(sites: Sites, weights: Floats, model: LocalModel) -> Smoother:
+    if isinstance(model, BrokenModel):
+        return Broken(sites, weights, model)
     if isinstance(model, BridgedModel):
         return Bridged(sites, weights, model)
     return (Differenced if callable(model.radius) else Smoother)(sites, weights, model)

@@ -96,6 +96,20 @@ class Sites:
         return np.append(x, x[0] + self.space.period) if self.space.period else x
 
     @cached_property
+    def side_starts(self) -> Ints:
+        """Where each side of a line's breaks begins, and where the last one ends."""
+        return np.r_[0, self.points.values[0].searchsorted(self.space.breaks), len(self)]
+
+    @cached_property
+    def sides(self) -> list[tuple[slice, "Sites"]]:
+        """The place of each side, and its sites on a line without breaks."""
+        line, counts = replace(self.space, breaks=()), self.counts
+        return [
+            (part, Sites(line, self.points[part], None if counts is None else counts[part]))
+            for part in map(slice, self.side_starts, self.side_starts[1:])
+        ]
+
+    @cached_property
     def tree(self) -> Any:
         return kd_tree(self.points)
 

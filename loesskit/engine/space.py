@@ -4,13 +4,13 @@ Every metric is a Minkowski norm after a change of coordinates, so the rest of t
 only three norms.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from loesskit.arrays import Floats, Index
+from loesskit.arrays import Floats, Index, Ints
 from loesskit.errors import LoessError
 
 NORMS = {
@@ -98,6 +98,7 @@ class Space:
     bandwidth is `bandwidth_unit` in position. With `squared`, the user's distance is the square
     of the norm. A line with a `fold` is a cycle, whose values are phases. On a surface the
     `cycles` are circles, with two coordinates each. `scales` are those that a search chose.
+    A line's `breaks` cut it into sides that are infinitely far apart. Each begins a side.
     """
 
     origin: Floats
@@ -110,6 +111,7 @@ class Space:
     fold: Fold | None = None
     cycles: Cycles = ()
     scales: Floats | None = None
+    breaks: tuple[float, ...] = ()
 
     @property
     def predictors(self) -> int:
@@ -154,6 +156,15 @@ class Space:
     def locate(self, x: Floats) -> Points:
         return self.points(self.values(x))
 
+    def side(self, z: Floats) -> Ints:
+        return np.searchsorted(self.breaks, z, "right")
+
+    def by_side(self, at: Points) -> Iterator[tuple[int, Ints]]:
+        """Each side that holds some of the points, and which they are."""
+        sides = self.side(at.values[0])
+        held = np.flatnonzero(np.bincount(sides)).tolist()
+        return ((k, np.flatnonzero(sides == k)) for k in held)
+
     def offsets(self, a: Floats, b: Floats) -> Floats:
         """a − b, which on a cycle goes the shorter way round."""
         steps = a - b
@@ -174,6 +185,8 @@ class Space:
         for first, second in zip(a[1:], b[1:]):
             step = first - second
             combine(total, size(step, out=step), out=total)
+        if self.breaks:
+            total[self.side(a[0]) != self.side(b[0])] = np.inf
         return total
 
     def root(self, powered: Floats, coordinates: int) -> Floats:

@@ -5,7 +5,8 @@ with hole < distance ≤ reach.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import floor
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,8 @@ class LocalModel:
 
     A window by count reaches the `neighbors`-th nearest row, and is widened by `stretch`. A
     `radius` is one number, or a function that gives each point its own. The `held_out` nearest
-    rows get no weight, for cross-validation.
+    rows get no weight, for cross-validation. Between breaks, a count that came from a `span`
+    is that share of the side's own rows.
 
     With a `tolerance` the polynomial gives way to a lower degree where it would be unstable, and
     `bend` is the share of its curvature that it may keep at each point: see `solve.give_way`.
@@ -49,6 +51,18 @@ class LocalModel:
     held_out: int = 0
     tolerance: float | None = None
     bend: float | ByPoint = 1.0
+    span: float | None = None
+
+    def within(self, rows: int) -> "LocalModel":
+        """The model for a side of so many rows."""
+        neighbors = self.neighbors if self.span is None else span_rows(self.span, rows)
+        neighbors = None if neighbors is None else min(max(neighbors, 1), rows)
+        return replace(self, neighbors=neighbors, held_out=min(self.held_out, rows))
+
+
+def span_rows(span: float, rows: int) -> int:
+    """R's rule. The small term makes 0.29 of 100 rows 29, though the product falls short."""
+    return floor(rows * min(span, 1) + 1e-5)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ or a bandwidth.
 """
 
 from dataclasses import dataclass, replace
-from math import ceil, floor
+from math import ceil
 from typing import Any, ClassVar, Self
 
-from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel, typical_share
+from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel, span_rows, typical_share
 from loesskit.errors import round_up
 from loesskit.fitting.problem import Problem
 
@@ -78,11 +78,11 @@ class Span(Size):
 
     def model(self, problem: Problem) -> LocalModel:
         stretch = 1.0 if problem.period else min(max(1.0, self.value) ** 0.5, ENDLESS)
-        return LocalModel(problem.kernel, problem.terms, self.rows(len(problem.sample)), stretch)
+        neighbors = self.rows(len(problem.sample))
+        return LocalModel(problem.kernel, problem.terms, neighbors, stretch, span=self.value)
 
     def rows(self, rows: int) -> int:
-        """R's rule. The small term makes 0.29 of 100 rows 29, though the product falls short."""
-        return floor(rows * min(self.value, 1) + 1e-5)
+        return span_rows(self.value, rows)
 
     def share(self, problem: Problem) -> float:
         return self.value

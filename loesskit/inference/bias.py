@@ -93,9 +93,9 @@ class Bias:
     def _radius(self) -> Floats:
         """At each bin. A straight line's window is endless, but its bias is not."""
         choice, sites = self.pilot.choice, self.pilot.choice.binning.sites
-        covered = sites.extent
-        if sites.space.is_line:
-            covered = max(covered - np.diff(sites.closed).max(), covered / 10)
+        covered = np.full(len(sites), sites.extent)
+        for part, own in sites.sides if sites.space.is_line else ():
+            covered[part] = max(own.extent - np.diff(own.closed).max(), own.extent / 10)
         return np.minimum(choice.ladder.radius(choice.positions), tuning.WIDEST_CUSP * covered)
 
     @cached_property
@@ -179,6 +179,11 @@ class Bias:
         ahead, behind = (at.values + steps, at.values - steps)
         if period := sites.space.period:
             ahead, behind = ahead % period, behind % period
+        if breaks := sites.space.breaks:
+            side, edges = sites.space.side(at.values), np.r_[-np.inf, breaks, np.inf]
+            behind = np.maximum(behind, edges[side])
+            ahead = np.minimum(ahead, np.nextafter(edges[side + 1], -np.inf))
+            steps = (ahead - behind) / 2
         change = lower(sites.space.points(ahead)) - lower(sites.space.points(behind))
         return change / (2 * steps[axis, :, None])
 

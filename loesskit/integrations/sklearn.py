@@ -77,6 +77,7 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
         quantile: float | None = None,
         period: Any = None,
         monotone: str | None = None,
+        breaks: Any = None,
         iterations: int = 4,
         surface: str = "auto",
         cell: float = 0.2,

@@ -19,6 +19,8 @@ from loesskit.linear.sample import Sample
 BLENDED_BINS = 6
 # Slowly varying quantities, such as the variance, are measured on at most this many runs of bins.
 ZONES = 48
+# Each side of a break has at least so many bins, if it has the sites.
+SIDE_BINS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Binning:
 
     @classmethod
     def of(cls, sample: Sample, bins: Bins) -> "Binning":
+        if sample.sites.space.breaks:
+            bins = _cut_at_breaks(sample.sites, bins)
         whole = len(bins.starts) == len(sample.sites) and isinstance(bins.order, slice)
         merged = sample.sites if whole else bins.merge(sample.sites, sample.site_weights)
         return cls(sample.sites, bins, merged)
@@ -41,6 +45,14 @@ class Binning:
     @property
     def is_finest(self) -> bool:
         return len(self.sites) == len(self.fine)
+
+    @property
+    def sides(self) -> list[tuple[slice, "Binning"]]:
+        """The place of each side's bins, and those bins on a line without breaks."""
+        return [
+            (part, Binning(fine, Bins(slice(None), self.bins.starts[part] - rows.start), sites))
+            for (rows, fine), (part, sites) in zip(self.fine.sides, self.sites.sides)
+        ]
 
     @cached_property
     def of_rows(self) -> Ints:
@@ -158,6 +170,15 @@ class BinnedFits:
     def blended(self, shares: Floats) -> Floats:
         """Averages of the fits at the fine sites, by `shares` of shape (..., blends, windows)."""
         return self.binning.along(shares @ self.tangents, self.models[0].terms)
+
+
+def _cut_at_breaks(sites: Sites, bins: Bins) -> Bins:
+    """The bins, with none across a break, and with enough for a curve on each side."""
+    starts = [bins.starts]
+    for part, own in sites.sides:
+        has_enough = np.ptp(bins.starts.searchsorted([part.start, part.stop])) >= SIDE_BINS
+        starts.append(part.start + even_runs(len(own), 1 if has_enough else SIDE_BINS).starts)
+    return Bins(slice(None), np.unique(np.concatenate(starts)))
 
 
 def carry(sites: Sites, by_site: Floats, at: Points) -> Floats:

@@ -104,6 +104,27 @@ class Collection(Displayed, Mapping[Any, Any]):
         options = BandOptions(level, method, simultaneous, with_per(derivative, per))
         return self._bands(newdata, term, options)
 
+    def jumps(self, derivative: int = 0, **options: Any) -> pd.DataFrame:
+        """Measure each curve's steps at its `breaks`, in one long table.
+
+        Parameters
+        ----------
+        derivative, **options
+            As for `LoessResults.jumps`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The keys' columns, the break's place, `fit`, `se`, `lower`, `upper` and `pvalue`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> list(lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", breaks=[4]).jumps())
+        ['year', 'displ', 'fit', 'se', 'lower', 'upper', 'pvalue']
+        """
+        return self._table("jumps", derivative=derivative, **options)
+
     def contrast(self, newdata: Any = None, *, reference: Any, **options: Any) -> pd.DataFrame:
         """Compare each curve with its own value at a reference point, in one long table.
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, band_frame
 from loesskit.analysis.curves import Along
+from loesskit.analysis.jumps import find_jumps
 from loesskit.analysis.tables import by_level, confidence_band
 from loesskit.analysis.units import as_response, with_per
 from loesskit.analysis.whole_rows import WholeRows
@@ -299,6 +300,46 @@ class RegressionResults(ModelResults):
         band = by_level(model, curves, newdata, BandOptions(level, method, simultaneous), table)
         band.attrs |= {"adjusted_for": others} if (others := model.others(curves[0])) else {}
         return band if model.family.has_link else as_response(model.design, band, difference=True)
+
+    def jumps(
+        self,
+        derivative: int = 0,
+        *,
+        per: Any = None,
+        level: float = 0.95,
+        method: str = "corrected",
+        term: str | None = None,
+    ) -> pd.DataFrame:
+        """Measure the step at each of the curve's `breaks`: its value less its limit from the left.
+
+        As for `contrast`, the step is a difference; or an odds ratio for a binomial fit, and a
+        ratio of rates or means under a log link. Any other terms are held the same.
+
+        Parameters
+        ----------
+        derivative : int, default 0
+            1 for the change of slope, which is a difference in the units of `predict`'s slope.
+        per, level, method
+            As for `confidence_band`.
+        term : str, optional
+            The smooth, if several have breaks.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each break: its place, `fit`, `se`, `lower`, `upper`, and the `pvalue` for
+            no change. That allows for the curve's bias, just as the interval does.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=1, breaks=[15])
+        >>> fit.jumps(method="classical").round(1)
+           speed   fit    se  lower  upper  pvalue
+        0   15.0 -29.1  13.5  -56.4   -1.8     0.0
+        """
+        options = BandOptions(level, method, derivative=with_per(derivative, per))
+        return find_jumps(self._analysis, term, options)
 
     def get_influence(self) -> Influence:
         """Measure how much each row sways the fit.

@@ -55,6 +55,10 @@ def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) 
     sites, columns = sites.unrolled, sites.unroll(columns)
     if small and not many_terms:
         return (SmallLineScan if sites.space.is_line else SmallScan)(sites, model, columns)
+    if sites.space.breaks:
+        from loesskit.engine.scans.sided import SidedScan
+
+        return SidedScan(sites, model, columns)
     if sites.space.is_line:
         from loesskit.engine.scans.line import LineScan
 

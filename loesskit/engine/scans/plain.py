@@ -69,6 +69,13 @@ class Scan:
         return space.root(found, len(position))
 
     def windows(self, at: Points) -> Windows:
+        if self.sites.space.breaks:
+            limits = np.empty((5, len(at)))
+            for k, which in self.sites.space.by_side(at):
+                part, sites = self.sites.sides[k]
+                own = type(self)(sites, self.model.within(sites.rows), self.columns[:, part])
+                limits[:, which] = own.windows(at[which]).limits
+            return Windows(at, limits)
         return make_windows(self.sites, self.model, at, lambda k: self.kth_distance(at, k))
 
     def shortcuts(self, windows: Windows) -> list[Callable[[Windows], Moments]]:

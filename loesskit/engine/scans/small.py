@@ -92,7 +92,8 @@ class SmallLineScan(SmallScan):
 
     def _quick_tiles(self, windows: Windows, parts: list[slice], anchors: Floats) -> Iterator[Tile]:
         kernel, radius = self.model.kernel, windows.limits[RADIUS]
-        if not kernel.outer or self.model.held_out or windows.shared.any():
+        is_cut = self.model.held_out or self.sites.space.breaks
+        if not kernel.outer or is_cut or windows.shared.any():
             yield from super()._quick_tiles(windows, parts, anchors)
             return
         # This kernel falls to zero by itself. And (x − z) / radius is a product of two thin

@@ -13,6 +13,7 @@ from loesskit.engine.bins import even_bins, even_runs
 from loesskit.engine.parallel import chunks
 from loesskit.engine.windows import LocalModel
 from loesskit.fitting.automatic.ladder import Ladder, LineLadder
+from loesskit.fitting.automatic.sides import BrokenLadder
 from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits, Binning
 from loesskit.linear.sample import Sample
@@ -88,7 +89,8 @@ def make_ladder(problem: Problem, working: Sample, binning: Binning) -> Ladder:
         return Ladder(binning, base, problem.most_edf)
     # For counts it is the events that a window must hold enough of, and not the rows.
     information = working.unit * binning.bins.total(working.site_weights) if counts else None
-    return LineLadder(binning, base, problem.most_edf, information)
+    kind = BrokenLadder if binning.fine.space.breaks else LineLadder
+    return kind(binning, base, problem.most_edf, information)
 
 
 def choose_window(problem: Problem, working: Sample, binning: Binning) -> Choice:

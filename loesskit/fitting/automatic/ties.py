@@ -29,8 +29,10 @@ def with_ties(problem: Problem) -> Problem:
     gaps = np.concatenate([[np.inf], x[first[1:]] - x[last[:-1]], [np.inf]])
     # A run that is wider than the gap beside it is only a dense stretch of the data.
     begins = np.repeat(x[last] - x[first] > np.minimum(gaps[1:], gaps[:-1]), last - first + 1)
-    begins[first] = True
+    begins[first] = begins[sites.side_starts[:-1]] = True
     merged = Bins(slice(None), np.flatnonzero(begins)).merge(sites, sample.site_weights)
+    if np.diff(merged.side_starts).min() < 2:
+        return problem
     return replace(problem, sample=replace(sample, sites=merged))
 
 

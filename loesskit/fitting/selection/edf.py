@@ -49,7 +49,8 @@ def equivalent_span(problem: Problem, linear: LinearFit) -> float:
     @cache
     def trace(span: float) -> float:
         stretch = max(min(span, widest), 1) ** 0.5
-        model = LocalModel(problem.kernel, problem.terms, Span(span).rows(sites.rows), stretch)
+        neighbors = Span(span).rows(sites.rows)
+        model = LocalModel(problem.kernel, problem.terms, neighbors, stretch, span=span)
         return float(Smoother(sites, weights, model).influence(sites.points) @ weights)
 
     if linear.edf <= trace(widest):

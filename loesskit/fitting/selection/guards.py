@@ -46,10 +46,9 @@ def least_step(problem: Problem, by_count: bool, held_out: int) -> float | None:
     rows, needed = len(problem.sample), limits[REACH] * (1 - 1.5e-10)
 
     def holds(neighbors: int) -> bool:
-        model = LocalModel(
-            KERNELS["tricube" if kernel.compact else "uniform"], problem.terms, neighbors
-        )
-        reach = find_windows(sites, replace(model, kernel=kernel) if kernel.flat else model, at)
+        held = kernel if kernel.flat else KERNELS["tricube" if kernel.compact else "uniform"]
+        span = neighbors / rows if problem.settings.measure == Span.name else None
+        reach = find_windows(sites, LocalModel(held, problem.terms, neighbors, span=span), at)
         scale = 1 if kernel.compact else GAUSSIAN_HOLD / GAUSSIAN_RADIUS
         return bool(np.all(reach.limits[REACH] * scale >= needed))
 
@@ -86,7 +85,11 @@ def size_that_works(problem: Problem, size: Size, at: Points) -> Size | None:
     whole = size.at_step(size.global_step(problem), problem)
     widest = whole.value
     if not size.by_count and not problem.period:
-        far = sites.space.distance(at.position, sites.points.position[:, :1]).max()
+        far = (
+            replace(sites.space, breaks=())
+            .distance(at.position, sites.points.position[:, :1])
+            .max()
+        )
         widest = sites.space.to_bandwidth(2 * (sites.extent + float(far)))
 
     def widened(steps: int) -> Size:

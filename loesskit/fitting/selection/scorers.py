@@ -179,6 +179,7 @@ class Scorer:
     ) -> dict[float, Estimates]:
         problem, sample, terms = self.problem, self.problem.sample, self.problem.terms
         possible = problem.kernel.compact and problem.settings.surface != "interpolate"
+        possible &= not sample.sites.space.breaks
         sums = max(30, len(terms) * (len(terms) + len(responses)) / 2)
         small = len(sample) <= NESTED_ROWS and len(sample) * len(sample.sites) * sums <= NESTED_WORK
         if not (possible and small and counts):

@@ -1,0 +1,36 @@
+"""The ladder of a line with breaks. A break is an edge of the data to the windows on each side."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from loesskit.arrays import Floats
+from loesskit.engine.bridges import Bridged, BridgedModel
+from loesskit.engine.broken import BrokenModel
+from loesskit.engine.windows import LocalModel
+from loesskit.fitting.automatic.ladder import LineLadder
+from loesskit.fitting.automatic.profile import make_spline
+
+
+class BrokenLadder(LineLadder):
+    def holding(self, masses: Floats, amounts: Floats | float) -> Floats:
+        return np.hstack([own.holding(masses[part], amounts) for part, own in self._sides])
+
+    @cached_property
+    def floor(self) -> Floats:
+        return np.hstack([own.floor for _, own in self._sides])
+
+    def model(self, positions: Floats) -> LocalModel:
+        radius, shared = self.radius(positions), vars(self.at_bins(positions))
+        splines = (make_spline(own.binning, radius[part]) for part, own in self._sides)
+        pieces = [partial(Bridged, model=BridgedModel(**shared, spline=own)) for own in splines]
+        return BrokenModel(**shared, pieces=pieces)
+
+    @cached_property
+    def _sides(self) -> list[tuple[slice, LineLadder]]:
+        """Each side's bins, and a ladder that serves only to measure them."""
+        known = self.information
+        return [
+            (part, LineLadder(own, self.base, np.inf, None if known is None else known[part]))
+            for part, own in self.binning.sides
+        ]
