@@ -48,11 +48,11 @@ LONGEST_MEMORY, LONGEST_MIXED_MEMORY = 1 / 16, 1 / 200
 
 # A modelled variance has at least so many degrees of freedom.
 LEAST_DF = 4.0
-# The automatic curve's squared bias is at least this share of its variance.
-BIAS_SHARE = 0.35
-# A fit so many rungs narrower shows where it is more. What the curve would blunt of that fit is
-# averaged over so many radii, and counts by half when its square is so many variances.
-BIAS_RUNGS, BIAS_POOLING, BIAS_EVIDENCE = 3.0, 0.5, 3.0
+# The automatic curve's squared bias is at least this share of its variance. Events and amounts
+# show a feature less clearly, so their curves more often miss one.
+BIAS_SHARE, LINK_BIAS_SHARE = 0.27, 0.8
+# To that is added what the curve would blunt of a fit so many rungs narrower, over so many radii.
+BIAS_RUNGS, BIAS_POOLING = 1.2, 0.5
 # A cusp in the true curve is rounded over the first number of radii, and fades over the second.
 CUSP_TIP, CUSP_RADII = 0.12, 1.0
 # A cusp's radius is at most this share of the length that the data cover.

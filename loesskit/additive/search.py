@@ -19,7 +19,7 @@ from loesskit.families.gaussian import LocalMean
 from loesskit.linear.sample import Sample
 from loesskit.progress import counting
 
-MOST_ROUNDS, MOST_CHARGES = 3, 12
+MOST_ROUNDS, MOST_CHARGES, MOST_PASSES = 3, 12, 10
 # A robust or a quantile fit fixes its scale so many times in the opening.
 RESCALINGS = 3
 # Newton's method stops at this gain, in variances of the noise: in the opening, and after it.
@@ -136,4 +136,8 @@ def _minimise(model: Model, penalty: Penalty, link: Floats, held: Floats, share:
         level = at(model.columns, held, level.effects + shift)
     start = min(start, level, key=lambda solution: objective(solution.link).value)
     gain = least_gain(model.working, link, family.has_own_scale, share)
-    return minimise(model.equations, objective, penalty, start, gain)
+    found = minimise(model.equations, objective, penalty, start, gain)
+    for _ in range(min(family.passes, MOST_PASSES) - 1):
+        objective = family.objective(sample, found.link, _local_mean(model.terms))
+        found = minimise(model.equations, objective, penalty, found, gain)
+    return found

@@ -145,6 +145,11 @@ class Family:
 
         return squares
 
+    @property
+    def passes(self) -> int:
+        """How often that is set up afresh from the last minimum."""
+        return 1
+
     def loss(self, y: Floats, link: Floats) -> Floats:
         """Each row's part in the deviance, at weight one."""
         return np.square(y - link)

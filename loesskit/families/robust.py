@@ -11,7 +11,7 @@ from loesskit.engine.protocol import LinearSmoother
 from loesskit.engine.smoother import EMPTY, THIN, Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
-from loesskit.families.gaussian import Curve, Family, LocalMean, Objective, Slopes
+from loesskit.families.gaussian import Curve, Family, LocalMean, Objective
 from loesskit.linear.fit import LinearFit
 from loesskit.linear.sample import Sample
 
@@ -56,18 +56,16 @@ class Robust(Family):
         return replace(sample, y=pseudovalues, weights=sample.weights * (slope / slope.mean()))
 
     def objective(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Objective:
-        """Tukey's loss. Its weights bound the curvature, so that every step goes downhill."""
-        if self.iterations == 1 or not (cutoff := _cutoff(np.abs(sample.y - link), sample)):
-            return super().objective(sample, link, local_mean)
+        """Least squares under the biweights of `link`.
 
-        def biweight(fit: Floats) -> Slopes:
-            resid = sample.y - fit
-            inside = 1 - np.square(np.minimum(np.abs(resid) / cutoff, 1))
-            weights = sample.weights * np.square(inside)
-            value = cutoff**2 / 6 * float(sample.weights.sum() - weights @ inside)
-            return Slopes(value, weights * resid, weights)
+        Tukey's own loss is bounded, so beside a penalty it could pay to set every row aside.
+        """
+        weights = sample.weights * self.robustness(sample, link)
+        return super().objective(replace(sample, weights=weights), link, local_mean)
 
-        return biweight
+    @property
+    def passes(self) -> int:
+        return max(self.iterations - 1, 1)
 
     def robustness(self, sample: Sample, link: Floats) -> Floats:
         size = np.abs(sample.y - link)

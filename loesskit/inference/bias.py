@@ -75,7 +75,8 @@ class Bias:
         probes, radius = self._probes
         apart = _apart(probes, at, radius)
         squares, log_variance, missed = self._measures @ _near(apart, tuning.BIAS_POOLING).T
-        share = tuning.BIAS_SHARE + squares**2 / (squares + tuning.BIAS_EVIDENCE)
+        has_link = self.pilot.problem.family.has_link
+        share = squares + (tuning.LINK_BIAS_SHARE if has_link else tuning.BIAS_SHARE)
         size = np.sqrt(share / missed) * np.exp(log_variance / 2)
         cusps = self._cusps(at)
         loadings = size[:, None] * (self._own.kernels(at) @ self._totals - cusps)

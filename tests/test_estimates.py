@@ -1,0 +1,142 @@
+"""Every interval comes from one kind of estimate: its algebra, its laws and its calibration."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import loesskit as lk
+from loesskit.inference import estimate
+from loesskit.inference.estimate import Estimate, Part, Source
+from tests.test_additive import sample
+
+LIMITS = ["fit", "lower", "upper"]
+
+
+def made_of(kernels, bias, source):
+    values = kernels.sum(axis=1)
+    return Estimate(values, values, lambda which: [Part(source, kernels[which], bias[which])])
+
+
+def white(df, clusters=None):
+    return Source(lambda kernels: (kernels, np.full(len(kernels), df)), clusters)
+
+
+def width(band):
+    return (band["upper"] - band["lower"]).to_numpy()
+
+
+def test_errors_of_one_fit_cancel_and_those_of_two_add_up():
+    a, b, bias = np.random.default_rng(0).normal(size=(3, 4, 6))
+    source, norms = white(10.0), lambda rows: np.linalg.norm(rows, axis=1)
+    within = (made_of(a, bias, source) - made_of(b, bias, source).times(0.5)).errors()
+    assert_allclose(within, [norms(a - b / 2), [10] * 4, norms(bias) / 2])
+    between = (made_of(a, bias, source) - made_of(b, bias, white(5.0))).errors()
+    first, second = norms(a) ** 2, norms(b) ** 2
+    welch = (first + second) ** 2 / (first**2 / 10 + second**2 / 5)
+    assert_allclose(between, [np.sqrt(first + second), welch, 2**0.5 * norms(bias)])
+    paired = [made_of(rows, bias, white(9.0, np.arange(6))) for rows in (a, b)]
+    assert_allclose((paired[0] - paired[1]).errors().se, norms(a - b))
+
+
+def test_a_path_round_a_half_circle_has_the_length_pi():
+    angles = np.linspace(0, np.pi, 1200)
+    rows = np.column_stack([np.cos(angles), np.sin(angles)]) * (1 + angles[:, None])
+    assert made_of(rows, rows[:, :0], white(5.0)).path_length() == pytest.approx(np.pi)
+
+
+def test_interpolated_errors_are_those_at_each_point(monkeypatch):
+    fit, x = lk.loess("y ~ a", sample()), np.random.default_rng(0).uniform(0.01, 0.99, 3000)
+    exact = fit.confidence_band(x)
+    monkeypatch.setattr(estimate, "MOST_PLACES", 1000)
+    assert_allclose(fit.confidence_band(x), exact, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a", "y ~ lo(a) + z"])
+@pytest.mark.parametrize("options", [{}, {"span": 0.6}, {"cluster": "id"}, {"weights": "w"}])
+def test_a_contrast_is_as_sure_as_its_ends_and_the_same_both_ways(formula, options):
+    fit, x = lk.loess(formula, sample(), **options), np.linspace(0.02, 0.98, 200)
+    ends, contrast = width(fit.confidence_band(x)), fit.contrast(x, reference=x[70])
+    assert np.all(width(contrast) <= 1.02 * (ends + ends[70]))
+    back = fit.contrast([x[70]], reference=x[150])[["fit", "upper", "lower"]]
+    assert_allclose(contrast[LIMITS].iloc[[150]], -back)
+    assert np.abs(np.diff(np.log(ends), 2)).max() < 0.03
+
+
+@pytest.mark.parametrize("formula", ["y ~ a", "y ~ lo(a) + z"])
+@pytest.mark.parametrize("options", [{}, {"cluster": "id"}])
+def test_results_can_be_pickled_after_a_band(formula, options):
+    fit = lk.loess(formula, sample(), **options)
+    band = fit.confidence_band()
+    assert_allclose(pickle.loads(pickle.dumps(fit)).confidence_band(), band)
+
+
+def calibration(formula, draw, runs):
+    """For the curve, a contrast and the slope: the root mean square of the errors, each over the
+    standard deviation that its interval implies. It is 1 for a band of the right width.
+    """
+    x, ratios = np.linspace(0.04, 0.96, 24), []
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+        a, z, phase = rng.random(400), rng.normal(size=400), rng.uniform(0, 6)
+
+        def truth(x, phase=phase):
+            return np.sin(7 * x + phase) + np.exp(-np.square((x - 0.5) / 0.08))
+
+        data = pd.DataFrame({"a": a, "z": z - z.mean(), "y": truth(a) + draw(rng, a)})
+        fit = lk.loess(formula, data)
+        for band, true in (
+            (fit.confidence_band(x), truth(x)),
+            (fit.contrast(x, reference=0.3), truth(x) - truth(0.3)),
+            (fit.confidence_band(x, derivative=1), (truth(x + 1e-6) - truth(x)) / 1e-6),
+        ):
+            ratios.append((band["fit"] - true) / width(band) * 2 * stats.norm.ppf(0.975))
+    return np.sqrt(np.mean(np.square(np.reshape(ratios, (runs, 3, -1))), axis=(0, 2)))
+
+
+@pytest.mark.parametrize("formula", ["y ~ a", "y ~ lo(a) + z"])
+def test_bands_are_not_a_fifth_too_wide_or_too_narrow(formula):
+    found = calibration(formula, lambda rng, a: rng.normal(0, 0.2 + 0.4 * a), 60)
+    print(found)
+    assert_allclose(found, 0.92, atol=0.1)
+
+
+def test_a_few_events_give_a_band_that_says_so():
+    for seed in range(8):
+        rng, y = np.random.default_rng(seed), np.zeros(1000)
+        y[rng.choice(1000, 5)] = rng.integers(1, 4, 5)
+        band = lk.loess(
+            "y ~ x", {"x": rng.random(1000), "y": y}, family="poisson"
+        ).confidence_band()
+        assert band["upper"].between(y.mean() / 3, 1).all()
+
+
+def test_an_idle_covariate_leaves_the_band_of_unequal_noise(mcycle):
+    data, x = mcycle.assign(z=np.random.default_rng(0).normal(size=133)), [3, 6, 10, 20, 30, 50]
+    plain, adjusted = (lk.loess(f"accel ~ {terms}", data) for terms in ("times", "lo(times) + z"))
+    assert_allclose(width(adjusted.confidence_band(x)), width(plain.confidence_band(x)), rtol=0.4)
+    assert "unequal variance" in adjusted.noise[0]
+
+
+def test_a_monotone_fit_has_monotone_limits_at_whole_rows():
+    data = sample()
+    fit = lk.loess("y ~ lo(a, monotone='decreasing') + lo(b) + z", data)
+    band = fit.confidence_band({"a": np.linspace(0.01, 0.99, 80), "b": [0.3] * 80, "z": [2] * 80})
+    assert band[LIMITS].diff().max(axis=None) < 1e-12
+    assert np.all(width(band) > 2 * 1.9 * band["se"] * 0.8)
+
+
+@pytest.mark.filterwarnings("ignore::loesskit.ExtrapolationWarning")
+def test_the_band_holds_a_season_that_was_never_seen():
+    held, winter = [], np.arange(290, 460, 10)
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        day = np.append(rng.uniform(100, 280, 300), winter)
+        true = -10 * np.cos(2 * np.pi * (day - 15) / 365)
+        data = {"day": day[:300], "y": rng.normal(true[:300], 2)}
+        band = lk.loess("y ~ day", data, period=365).confidence_band(winter)
+        held.append((band["lower"] < true[300:]) & (true[300:] < band["upper"]))
+    assert np.mean(held) > 0.85
