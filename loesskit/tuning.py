@@ -53,6 +53,8 @@ LEAST_DF = 4.0
 BIAS_SHARE, LINK_BIAS_SHARE = 0.27, 0.8
 # To that is added what the curve would blunt of a fit so many rungs narrower, over so many radii.
 BIAS_RUNGS, BIAS_POOLING = 1.2, 0.5
+# A whole curve is left where its bias peaks, which a normal law understates by about this factor.
+BIAS_PEAK = 1.45
 # A cusp in the true curve is rounded over the first number of radii, and fades over the second.
 CUSP_TIP, CUSP_RADII = 0.12, 1.0
 # A cusp's radius is at most this share of the length that the data cover.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from loesskit import tuning
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.parallel import chunks
 from loesskit.inference.multipliers import multiplier
@@ -55,7 +56,7 @@ class Errors(NamedTuple):
     def half_width(self, alpha: float, length: float = 0.0) -> Floats:
         """That of an interval, or of a band along a path of this `length`."""
         noise, bias = (multiplier(alpha, df, length) for df in (self.df, np.inf))
-        return np.hypot(noise * self.se, bias * self.bias)
+        return np.hypot(noise * self.se, bias * self.bias * (tuning.BIAS_PEAK if length else 1))
 
 
 @dataclass(frozen=True, eq=False)
