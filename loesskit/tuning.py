@@ -20,28 +20,51 @@ SCALE_TEMPERATURE = 2.0
 
 # ---- Choosing among the windows ----
 
-PRICE, TEMPERATURE = 4.3, 1.3
-SURFACE_PRICE, LINK_PRICE = 2.6, 3.45
-REACH, BLUR, NARROWING = 0.55, 0.35, 0.25
-PILOT_INFLATION = 1.7
+# A degree of freedom costs this much, where Mallows' Cp charges 2, which overfits. Counts and
+# amounts show a feature less clearly, and a surface has one score for the whole, so they pay less.
+PRICE, LINK_PRICE, SURFACE_PRICE = 4.3, 3.45, 2.6
+# The rungs share the choice by exp(−score / this), so that the curve moves smoothly with the data.
+TEMPERATURE = 1.3
+# A place pools the scores within the first number of radii. Neighbours then average their choices
+# within the second, which takes out much of their noise.
+REACH, BLUR = 0.55, 0.35
+# The high price keeps noise out but blunts what is real, so a curved fit narrows by so many rungs.
+NARROWING = 0.25
+# A quantile's window is at most so many rungs wider than the mean's: a tail can hide a peak.
+WIDER_RUNGS = 1.2
+# A degree gives way once it adds this share of one row's variance to the fit, or for counts this
+# much variance on the link scale. Otherwise a parabola swings beside a few rows.
+TOLERANCE, LINK_TOLERANCE = 0.25, 0.5
 
 
 # ---- The noise model ----
 
-NEAR_TIE = 1e-3
-HEAP = 10
-VARIANCE_PRICE, VARIANCE_TEMPERATURE = 3.5, 3.0
-SPENT, TAIL_A, TAIL_B = 1.1, 1.6, 1.8
-DEPENDENCE_PRICE = 4.0
-DOUBTFUL_EVIDENCE = 4.0
-MIXED_PRICE, UNEVEN_PRICE, FEW_SITES_PRICE = 6.0, 8.0, 250.0
-MOST_SHARING_EDF, PLAUSIBLE_EDF = 0.65, 24
-FEWEST_SITES, FEWEST_SERIAL = 8, 20
-LINE_HEIGHT = 9.0
-CYCLE_EDF = 1.3
-NEGLIGIBLE = 0.05
-VUONG, CYC = 1.0, 1
+# The noise is measured around the curve that GCV picks if it counts each edf so many times. A
+# wider curve would pass its bias off as noise.
+PILOT_INFLATION = 1.7
+# In comparing noise models by −2 log likelihood, a degree of freedom costs this much. A difference
+# of less than this much leaves the matter open, and both models count.
+EVIDENCE = 4.0
+# Serial correlation needs more evidence where x is neither a time nor evenly spaced, and the second
+# number over the sites. On few sites it is hard to tell from the curve.
+UNEVEN_PRICE, FEW_SITES_PRICE = 8.0, 250.0
+# Errors that stay correlated over more than this share of the sites are the curve itself. With an
+# independent part as well the model can mimic any wiggly curve, so it gets less memory.
 LONGEST_MEMORY, LONGEST_MIXED_MEMORY = 1 / 16, 1 / 200
+# A line in the spectrum begins to count as a cycle at this χ² above chance, and does so fully at
+# half as much again. A window follows it if it has so many edf for each half wave.
+LINE_HEIGHT, CYCLE_EDF = 18.0, 1.3
+# With fewer sites than this, or rows to spare within them, or cycles, dependence cannot be told.
+FEWEST_UNITS = 8
+# Where tied rows share an effect, a curve through every site's mean would explain nothing. Its edf
+# are at most this share of the sites, or this number, which lets it follow months and hours.
+MOST_SHARING_EDF, PLAUSIBLE_EDF = 0.65, 24
+# Values of x are tied if they differ by less than this share of their mean spacing.
+NEAR_TIE = 1e-3
+# A site with so many times the usual number of tied rows is a heap, which may hold many subjects.
+HEAP = 10
+# A sandwich gives this share to the variance function, lest a run of small residuals mislead it.
+MODELLED_SHARE = 0.1
 
 
 # ---- Bands and tests ----

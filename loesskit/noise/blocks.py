@@ -8,16 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loesskit import tuning
 from loesskit.arrays import Floats, Ints
 from loesskit.noise.clustered import ClusteredNoise
 from loesskit.noise.independent import Residuals
 
-# With fewer cycles, the serial model along the phases does better. It needs many phases, though.
-FEWEST_CYCLES, FEWEST_SHORT_CYCLES, MANY_PHASES = 8, 4, 100
-# The correlation of neighbouring rows must be so many standard errors above zero.
-EVIDENCE = 2.5
-# Blocks are doubled until their neighbours' correlation has faded, or so few would be left.
-FADED, FEWEST_BLOCKS = 0.1, 8
+# On so many phases the serial model along them does better, unless there are many cycles.
+MANY_PHASES = 100
+# Blocks are doubled until their neighbours' correlation has faded to this.
+FADED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +33,20 @@ def serial_blocks(residuals: Residuals, turns: Floats, errors: str) -> Ints | No
     """Each sorted row's block, if the errors are serial in time, which `turns` gives in cycles."""
     cycles = np.unique(np.floor(turns - turns.min() + 1e-9), return_inverse=True)[1]
     count, phases = cycles.max() + 1, len(residuals.binning.fine)
-    fewest = FEWEST_CYCLES if phases >= MANY_PHASES else FEWEST_SHORT_CYCLES
+    fewest = tuning.FEWEST_UNITS / (1 if phases >= MANY_PHASES else 2)
     if errors == "independent" or count < fewest:
         return None
     variance = residuals.variance.values[residuals.binning.of_rows]
     scores = residuals.values * np.sqrt(residuals.precision / variance)
     series = scores[np.argsort(turns, kind="stable")]
-    if errors != "serial" and _correlation(series) * len(series) ** 0.5 < EVIDENCE:
+    # As by BIC, the correlation's squared z-score must exceed the logarithm of the rows.
+    if errors != "serial" and _correlation(series) < (np.log(len(series)) / len(series)) ** 0.5:
         return None
     blocks = count
     while True:
         number = cycles * blocks // count
         totals = np.bincount(number, scores).astype(float)
-        if blocks // 2 < FEWEST_BLOCKS or _correlation(totals) < FADED:
+        if blocks // 2 < tuning.FEWEST_UNITS or _correlation(totals) < FADED:
             return number
         blocks //= 2
 

@@ -56,7 +56,7 @@ class ClusteredNoise(Noise):
             loadings, df = own(kernels)
             return loadings, np.maximum(df, least)
 
-        return Propagation(propagate)
+        return propagate
 
     def _sandwich_on(self, binning: Binning) -> ClusterSandwich:
         if binning is self.residuals.binning:

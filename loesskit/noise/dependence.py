@@ -23,6 +23,8 @@ ALL_WINDOWS_SITES, SITES_PER_DEGREE = 1500, 40
 MOST_NUMBERS = 8_000_000
 # The variances that are tried for a shared effect, over that of a typical site's mean.
 SHARED_RATIOS = np.geomspace(0.1, 1e3, 32)
+# A finding that would add less than this share to a variance is not worth a word.
+NEGLIGIBLE = 0.05
 
 
 class Dependence(NamedTuple):
@@ -79,7 +81,7 @@ def _examine(
     # In several dimensions this order keeps neighbours together, which shows leftover structure.
     series, spread = series[..., binning.bins.order], spread[:, None, binning.bins.order]
     scores, shared, shared_gain = _shared_effect(residuals, series, spread, edf, errors)
-    scores += tuning.DEPENDENCE_PRICE * edf
+    scores += tuning.EVIDENCE * edf
 
     is_sharing = shared_gain > 0
     series /= np.sqrt(spread + (shared * is_sharing)[..., None] if is_sharing.any() else spread)
@@ -90,12 +92,10 @@ def _examine(
     is_allowed = errors != "independent" and is_ordered
     serial_bonus = np.maximum(serial_gain, 0) * is_allowed
     # Noise has no sharp line in its spectrum. It is a cycle, which a window must be able to follow.
-    best = soft_minimum(
-        (scores - np.maximum(shared_gain, 0) - serial_bonus).T, tuning.DOUBTFUL_EVIDENCE
-    )
+    best = soft_minimum((scores - np.maximum(shared_gain, 0) - serial_bonus).T, tuning.EVIDENCE)
     lines = best.T[:, None] @ periodogram.lines(models * (serial_bonus > 0))
     missed = lines * (edf[..., None] < tuning.CYCLE_EDF * periodogram.starts)
-    scores += (missed @ periodogram.starts) * tuning.DEPENDENCE_PRICE * 2
+    scores += (missed @ periodogram.starts) * tuning.EVIDENCE * 2
     detail = np.max((lines[:, 0] > 0.5) * (periodogram.starts + 1.0), axis=1)
 
     shared_strength, at_shared = _verdict(scores - serial_bonus, shared_gain)
@@ -108,15 +108,14 @@ def _examine(
 
     correlation, share = periodogram.blend(models, at_serial)
     shared = np.sum(at_shared * shared, axis=1)
-    # A finding that would barely change a variance is not worth a word.
     shared_size = shared * np.mean(1 / spread, axis=(1, 2))
-    shared_strength *= shared_strength * shared_size > tuning.NEGLIGIBLE
+    shared_strength *= shared_strength * shared_size > NEGLIGIBLE
     serial_size = 2 * share * correlation / (1 - correlation)
-    serial_strength *= (serial_strength * serial_size > tuning.NEGLIGIBLE) | (errors == "serial")
+    serial_strength *= (serial_strength * serial_size > NEGLIGIBLE) | (errors == "serial")
     for strength, at in ((shared_strength, at_shared), (serial_strength, at_serial)):
         pilot = pilot + strength[:, None] * ((at[:, None] @ windows)[:, 0] - pilot)
     shared, share = shared * shared_strength, share * serial_strength
-    is_followed = (pilot @ fits.edf)[:, None] >= tuning.CYCLE_EDF * periodogram.starts
+    is_followed = (pilot @ fits.edf)[:, None] >= periodogram.starts
     serial, cycle = (correlation, share, serial_strength), np.max(lines[:, 0] * is_followed, axis=1)
     return Dependence(pilot, shared, shared_strength, *serial, detail, cycle)
 
@@ -124,11 +123,9 @@ def _examine(
 def _verdict(scores: Floats, gains: Floats) -> tuple[Floats, Floats]:
     """A finding's strength, and the windows' shares if it holds, given what it gains in each."""
     evidence = scores.min(axis=1) - (scores - gains).min(axis=1)
-    shares = soft_minimum((scores - gains).T, tuning.DOUBTFUL_EVIDENCE).T
+    shares = soft_minimum((scores - gains).T, tuning.EVIDENCE).T
     # Evidence that is the difference of two large gains is itself less sure (Vuong 1989).
-    width = np.sqrt(
-        tuning.DOUBTFUL_EVIDENCE**2 + tuning.VUONG * np.sum(shares * np.maximum(gains, 0), axis=1)
-    )
+    width = np.sqrt(tuning.EVIDENCE**2 + np.sum(shares * np.maximum(gains, 0), axis=1))
     return ramp(0.5 + 0.5 * evidence / width), shares
 
 
@@ -149,7 +146,7 @@ def _shared_effect(
         totals = residuals.binning.total(residuals.precision * apart)
         within = np.sum(totals / residuals.variance.values, axis=1, keepdims=True)
     none = sites.rows * np.log(within + between + 1e-300), 0 * edf, np.full(edf.shape, -1e9)
-    if errors == "independent" or min(len(sites), spare) < tuning.FEWEST_SITES:
+    if errors == "independent" or min(len(sites), spare) < tuning.FEWEST_UNITS:
         return none
 
     # A curve's own wiggles are slow beside the sites, and a shared effect is as strong at every
@@ -166,7 +163,7 @@ def _shared_effect(
     scores = sites.rows * np.log(within[..., None] + squares @ (1 / inflated).swapaxes(1, 2))
     scores += np.log(inflated / spread).sum(axis=2)[:, None]
     plain = sites.rows * np.log(within + between)
-    gain = (plain - scores.min(axis=2)) * shows - np.log(len(sites)) - tuning.DOUBTFUL_EVIDENCE
+    gain = (plain - scores.min(axis=2)) * shows - np.log(len(sites)) - tuning.EVIDENCE
     # Passing through every site's mean would explain nothing.
     most = max(tuning.MOST_SHARING_EDF * len(sites), tuning.PLAUSIBLE_EDF)
     plain += 1e6 * shows * (edf > most)

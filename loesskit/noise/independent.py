@@ -15,26 +15,13 @@ from loesskit.linear.sample import Sample
 from loesskit.noise.sandwich import BinColumns, Rows, Sandwich
 from loesskit.noise.variance import Variance
 
-# The sandwich gives this share to the variance function, lest a run of small residuals mislead it.
-MODELLED_SHARE = 0.1
 # Standard deviations within this ratio are reported as equal.
 NOTABLE_RATIO = 1.5
 
-
-@dataclass(frozen=True)
-class Propagation:
-    """From the equivalent kernels g of some estimates, (estimates, bins), to their errors.
-
-    It gives the loadings A, (estimates, shocks), and the degrees of freedom of each estimate's
-    variance. The errors are A times independent shocks of variance one, so their covariance is
-    A Aᵀ. If the bins' totals are themselves independent, `masses` holds their variances.
-    """
-
-    function: Callable[[Floats], tuple[Floats, Floats]]
-    masses: Floats | None = None
-
-    def __call__(self, kernels: Floats) -> tuple[Floats, Floats]:
-        return self.function(kernels)
+# From the equivalent kernels of some estimates, (estimates, bins), to their loadings A, (estimates,
+# shocks), and the degrees of freedom of each one's variance. The errors are A times independent
+# shocks of variance one, so their covariance is A Aᵀ.
+Propagation = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +158,7 @@ class Noise:
             loadings = kernels * deviation
             return loadings, self._df(binning, loadings)
 
-        return Propagation(propagate, np.square(deviation))
+        return propagate
 
     def row_variance(self, at: Points, precision: Floats | float) -> Floats:
         """The variance of a new row's error."""
@@ -234,9 +221,9 @@ class Noise:
             part = second / (first + second + 1e-300)
             return np.hstack([own, added]), 1 / ((1 - part) ** 2 / df + part**2 / self._shared_df)
 
-        return Propagation(propagate, None if by_rows.masses is None else by_rows.masses + masses)
+        return propagate
 
     def _sandwich(self, binning: Binning) -> Propagation:
         residuals, columns = self.residuals, BinColumns(binning.of_rows, len(binning))
         modelled = residuals.rows.expected * residuals.variance.values[residuals.binning.of_rows]
-        return Propagation(Sandwich(columns, residuals.rows, None, modelled, MODELLED_SHARE))
+        return Sandwich(columns, residuals.rows, None, modelled, tuning.MODELLED_SHARE)

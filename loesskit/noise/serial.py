@@ -93,11 +93,11 @@ class Periodogram:
         deviances = self.size * np.log(self.sums @ (1 / self.spectra).T)
         deviances += kept @ np.log(self.spectra).T
         parameter = np.log(self.size)
-        prices = parameter + (self.candidates[1, 1:] < 1) * (parameter + tuning.MIXED_PRICE)
+        prices = parameter + (self.candidates[1, 1:] < 1) * parameter
         prices += tuning.FEW_SITES_PRICE / self.size + (0 if is_series else tuning.UNEVEN_PRICE)
         gains = deviances[..., :1] - deviances[..., 1:] - prices
         return 1 + gains.argmax(axis=-1), gains.max(axis=-1) - 1e9 * (
-            self.size < tuning.FEWEST_SERIAL
+            self.size < tuning.FEWEST_UNITS
         )
 
     def lines(self, models: Ints) -> Floats:
@@ -105,7 +105,7 @@ class Periodogram:
         spectra = self.spectra[models]
         expected = spectra * (self.sums / spectra).sum(axis=-1, keepdims=True) / self.size
         # The highest of so many χ² is about twice their number's logarithm.
-        return ramp((self.peaks / expected - 2 * np.log(self.size)) / tuning.LINE_HEIGHT - 2)
+        return ramp(2 * ((self.peaks / expected - 2 * np.log(self.size)) / tuning.LINE_HEIGHT - 1))
 
     def blend(self, models: Ints, shares: Floats) -> tuple[Floats, Floats]:
         """The correlation and share of one model that stands for a mixture along the last axis.
@@ -160,7 +160,7 @@ class SerialNoise(Noise):
             loadings = np.hstack([shocks, correlation * gathered[:, :1], rest])
             return loadings, np.maximum(1 / (1 / df + inverse_df), 3)
 
-        return Propagation(propagate)
+        return propagate
 
     def findings(self) -> Iterator[str]:
         yield from super().findings()

@@ -37,9 +37,7 @@ def residual_variance(
     counted = squares if reliability is None else squares * reliability
     df = rows if reliability is None else binning.total(reliability)
     sums = binning.total(counted) + 1e-30 * df, binning.total(counted * squares)
-    values, df = measure_variance(
-        binning, *sums, df * np.maximum(1 - tuning.SPENT * spent / rows, 0.2)
-    )
+    values, df = measure_variance(binning, *sums, df * np.maximum(1 - spent / rows, 0.2))
     return Variance(values * scale + floor, df)
 
 
@@ -62,10 +60,10 @@ def measure_variance(binning: Binning, squares: Floats, fourths: Floats, df: Flo
     at_zones = means[..., middles]
     # Heavy tails make a squared residual less telling than a normal one.
     kurtosis = (fourths / at_zones[-2] ** 2).sum(axis=1, keepdims=True) / total_df
-    tails = np.maximum(1.0, (kurtosis - tuning.TAIL_A) / tuning.TAIL_B)
+    tails = np.maximum(1.0, (kurtosis - 1) / 2)
     own = kernels[:, np.arange(len(middles)), middles][:, None] / held[..., middles]
-    scores = (df * np.log(at_zones) + squares / at_zones) / tails + tuning.VARIANCE_PRICE * own * df
-    shares = soft_minimum(scores.sum(axis=2, keepdims=True), tuning.VARIANCE_TEMPERATURE)
+    scores = (df * np.log(at_zones) + squares / at_zones) / tails + tuning.EVIDENCE * own * df
+    shares = soft_minimum(scores.sum(axis=2, keepdims=True), tuning.EVIDENCE)
 
     # A kernel mean spills a loud stretch into a quiet one. Smoothing the ratios takes that back.
     values, scales = np.sum(shares * means, axis=0), shares / held

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loesskit import tuning
 from loesskit.arrays import Floats
 from loesskit.engine.bridges import make_smoother
 from loesskit.engine.windows import LocalModel
@@ -28,12 +29,8 @@ MOST_ROUNDS, MOST_STEPS = 4, 25
 # The curve has converged when a step moves no bin by this many of its standard errors. The window
 # is chosen again if converging moved the curve by more than the second figure.
 SETTLED, SAME_CURVE = 0.02, 2.0
-# The first steps are taken in a window of this share of the rows.
-OPENING_SHARE = 0.45
 # Under a log or logit link, no step is longer than this, since Newton's method can overshoot.
 LONGEST_STEP = 2.5
-# A quantile's window is at most so many rungs wider than the mean's.
-WIDER_RUNGS = 1.2
 
 
 class Rival(NamedTuple):
@@ -97,13 +94,11 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
         return Pilot(problem, choice, choice.model)
 
     link = family.start(sample, binning.local_mean)
-    working = sample if link is None else family.linearise(sample, link, binning.local_mean)
     if link is None:
         link = _least_squares(choose_window(problem, sample, binning))
-    ladder = make_ladder(problem, working, binning)
-    opening = np.argmin(np.abs(np.log(ladder.shares[: ladder.rungs] / OPENING_SHARE)))
-    if family.pools:
-        link = _converge(problem, binning, ladder.models[opening], link, steps=3)[0]
+    elif family.pools:  # A few steps in a middling window save a round of the search.
+        ladder = make_ladder(problem, family.linearise(sample, link, binning.local_mean), binning)
+        link = _converge(problem, binning, ladder.models[ladder.rungs // 2], link, steps=3)[0]
     for _ in range(MOST_ROUNDS):
         working = family.linearise(sample, link, binning.local_mean)
         choice = choose_window(problem, working, binning)
@@ -122,7 +117,7 @@ def _find_quantile(problem: Problem, opening: Choice | None, step: Callable[[], 
     link, binning = _least_squares(opening), opening.binning
     for _ in range(MOST_ROUNDS):
         choice = choose_window(problem, family.linearise(sample, link, binning.local_mean), binning)
-        binning, widest = choice.binning, opening.positions - WIDER_RUNGS
+        binning, widest = choice.binning, opening.positions - tuning.WIDER_RUNGS
         if choice.ladder.varies:
             widest = opening.binning.carry(widest, binning.sites.points)
         positions = np.minimum(np.maximum(choice.positions, widest), len(choice.scores) - 1)

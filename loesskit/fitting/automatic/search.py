@@ -23,9 +23,6 @@ from loesskit.noise import Finding, Noise, find_noise
 MOST_PLACES = 128
 # The responses' numbers that one step holds, which should fit in the processor's cache.
 CHUNK_NUMBERS = 2**19
-# A degree gives way once it adds this share of one row's variance to the fit, or for counts this
-# much variance on the link scale.
-TOLERANCE, LINK_TOLERANCE = 0.25, 0.5
 # Finer bins are tried up to this many, and up to this estimated time for a ladder on them.
 MOST_BINS, SECONDS, SECONDS_A_ROW = 30_000, 0.5, 2e-5
 
@@ -52,23 +49,9 @@ class Choice:
     def model(self) -> LocalModel:
         return self.ladder.model(self.positions)
 
-    @cached_property
-    def reference(self) -> LocalModel:
-        """A narrower window, whose fit has little of this one's bias."""
-        return self.ladder.model(self.positions + 3)
-
     def edf_at(self, positions: Floats) -> Floats:
         """The edf of the whole curve, if every bin had such a position."""
-        return np.exp(np.interp(positions, range(len(self._log_edf)), self._log_edf))
-
-    def position_of(self, edf: float) -> Floats:
-        return np.interp([np.log(max(edf, 1e-9))], self._log_edf, range(len(self._log_edf)))
-
-    @cached_property
-    def _log_edf(self) -> Floats:
-        known = np.log(np.maximum.accumulate(np.maximum(self.fits.edf, 1e-9)))
-        beyond = np.arange(1, len(self.ladder.shares) - len(known) + 1) * np.log(self.ladder.ratio)
-        return np.concatenate([known, known[-1] + beyond])
+        return np.interp(positions, range(len(self.scores)), self.fits.edf)
 
 
 def first_binning(problem: Problem, most: float = np.inf) -> Binning:
@@ -81,9 +64,12 @@ def first_binning(problem: Problem, most: float = np.inf) -> Binning:
 
 def make_ladder(problem: Problem, working: Sample, binning: Binning) -> Ladder:
     varies = binning.fine.space.is_line and problem.settings.surface != "interpolate"
-    tolerance, counts = TOLERANCE / float(working.weights.mean()), problem.family.has_own_scale
+    tolerance, counts = (
+        tuning.TOLERANCE / float(working.weights.mean()),
+        problem.family.has_own_scale,
+    )
     if counts and varies:
-        tolerance = min(tolerance, LINK_TOLERANCE * working.unit)
+        tolerance = min(tolerance, tuning.LINK_TOLERANCE * working.unit)
     base = LocalModel(problem.kernel, problem.terms, tolerance=tolerance)
     if not varies:
         return Ladder(binning, base, problem.most_edf)
@@ -170,7 +156,7 @@ def _weigh(
         return scores, (rungs @ soft_minimum(scores.T, tuning.TEMPERATURE))[:, None]
     positions = _place_positions(ladder, risks, pilots, fits.pooled.weights)
     # A cycle goes on where it is too faint to pay for a narrow window by itself.
-    cycles = np.array([[finding.cycle] for finding in found]) * tuning.CYC
+    cycles = np.array([[finding.cycle] for finding in found])
     return scores, positions + cycles * np.maximum(pilots[:, None] - positions, 0)
 
 
