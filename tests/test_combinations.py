@@ -51,7 +51,7 @@ def test_groups_take_a_term(data, additive_groups):
 def test_collections_point_to_their_members(data, additive_groups):
     for fits, name, where in [
         (additive_groups, "plot_effects", r"fit\['a'\].plot_effects"),
-        (lk.smooth(data["x"], data[["y", "z"]]), "plot", r"fit\['y'\].plot"),
+        (lk.smooth(data["x"], data[["y", "z"]]), "plot_local", r"fit\['y'\].plot_local"),
         (lk.loess("y ~ x", data, quantile=[0.1, 0.9]), "tests", r"fit\[0.1\].tests"),
     ]:
         with pytest.raises(AttributeError, match=where):

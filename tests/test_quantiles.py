@@ -201,7 +201,7 @@ def test_a_list_warns_once(crossing):
 
 def test_the_plot_labels_curves_that_do_not_cross(crossing):
     ax = crossing.plot()
-    assert [t.get_text() for t in ax.get_legend().get_texts()] == ["0.9", "0.52", "0.5", "0.48"]
+    assert [t.get_text() for t in ax.texts] == ["P90", "P52", "P50", "P48"]
     assert (np.diff([line.get_ydata() for line in ax.lines], axis=0) <= 0).all()
 
 

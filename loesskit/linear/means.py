@@ -50,7 +50,8 @@ class BinMeans:
         """Wilson's interval for a proportion, whose weights are trials."""
         from scipy.special import ndtri
 
-        share, trials, z = self.mean, self._size, ndtri((1 + level) / 2)
+        # Rows that were adjusted for other terms can have a mean beyond 0 or 1.
+        share, trials, z = np.clip(self.mean, 0, 1), self._size, ndtri((1 + level) / 2)
         if self.clusters is not None:
             trials = np.fmin(trials, share * (1 - share) / self._sandwich[0])
         half = z * np.sqrt(trials * share * (1 - share) + z**2 / 4)

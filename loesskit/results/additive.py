@@ -1,6 +1,6 @@
 """The results of a model with several smooths or with linear terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -159,21 +159,12 @@ class AdditiveResults(RegressionResults):
         return band if derivative else as_response(model.design, band, difference=True)
 
     def plot_effects(
-        self,
-        terms: str | Sequence[str] | None = None,
-        ax: Any = None,
-        *,
-        points: bool = True,
-        band: bool = True,
-        level: float = 0.95,
-        method: str = "corrected",
-        simultaneous: bool = False,
-        bins: int | bool | None = None,
-        scatter_kws: Mapping[str, Any] | None = None,
-        band_kws: Mapping[str, Any] | None = None,
-        **style: Any,
+        self, terms: str | Sequence[str] | None = None, ax: Any = None, **options: Any
     ) -> Any:
         """Draw each term's `effect` in a panel, with its band and the partial residuals.
+
+        A factor or a 0/1 column gets an interval for each level, and residuals only if `points` is
+        True. Many levels are put in order of their effects.
 
         Parameters
         ----------
@@ -181,7 +172,7 @@ class AdditiveResults(RegressionResults):
             By default the smooths, and then the linear terms that are one number or one factor.
         ax : matplotlib.axes.Axes or an array of them, optional
             One for each term; or just one, whose place the panels take.
-        points, band, level, method, simultaneous, bins, scatter_kws, band_kws, **style
+        points, band, level, method, simultaneous, bins, scatter_kws, band_kws, **options
             As for `LoessResults.plot`.
 
         Returns
@@ -198,13 +189,11 @@ class AdditiveResults(RegressionResults):
         from loesskit.report.plots.effects import draw_effects
         from loesskit.report.plots.options import PlotOptions
 
-        analysis, options = self._analysis, BandOptions(level, method, simultaneous)
+        analysis = self._analysis
         shown: list[int | str] = [*analysis.firsts, *analysis.simple_terms]
         if terms is not None:
             shown = list(map(analysis.term, terms if isinstance(terms, list | tuple) else [terms]))
-        styles = scatter_kws or {}, band_kws or {}, style
-        look = PlotOptions(options, points, band, False, bins, False, *styles)
-        return draw_effects(analysis, shown, ax, look)
+        return draw_effects(analysis, shown, ax, PlotOptions.of(**options))
 
     def _column(self, name: str) -> pd.Series:
         column = self._analysis.params if name == "estimate" else self._analysis.coefficients[name]

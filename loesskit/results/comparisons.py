@@ -1,6 +1,6 @@
 """Differences and ratios between two curves, be they of groups or of a factor's levels."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.comparisons import Difference, Ratio
 from loesskit.analysis.units import with_per
+from loesskit.errors import LoessError
 from loesskit.results.regression import Derivative
 
 
@@ -97,28 +98,16 @@ class Compared:
         return Ratio(*self._sides(a, b, newdata, term, options)).frame(newdata)
 
     def plot_difference(
-        self,
-        a: Hashable,
-        b: Hashable,
-        ax: Any = None,
-        *,
-        term: str | None = None,
-        level: float = 0.95,
-        method: str = "corrected",
-        simultaneous: bool = False,
-        derivative: Derivative = 0,
-        per: Any = None,
-        band_kws: Mapping[str, Any] | None = None,
-        **style: Any,
+        self, a: Hashable, b: Hashable, ax: Any = None, *, term: str | None = None, **options: Any
     ) -> Any:
-        """Draw curve a less curve b, with its band and a line at zero.
+        """Draw curve a less curve b, with its band, a line at zero and a histogram of the rows.
 
         Parameters
         ----------
         a, b, term, level, method, simultaneous, derivative, per
             As for `difference`. To search the whole curve for a difference, make it simultaneous.
         ax : matplotlib.axes.Axes, optional
-        band_kws, **style
+        xlim, points, band_kws, **options
             As for `LoessResults.plot`.
 
         Returns
@@ -132,27 +121,16 @@ class Compared:
         >>> fits.plot_difference(2008, 1999).get_ylabel()
         'hwy: year=2008 less year=1999'
         """
-        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
-        return self._draw(Difference, a, b, term, options, ax, band_kws, style)
+        return self._draw(Difference, a, b, term, ax, options)
 
     def plot_ratio(
-        self,
-        a: Hashable,
-        b: Hashable,
-        ax: Any = None,
-        *,
-        term: str | None = None,
-        level: float = 0.95,
-        method: str = "corrected",
-        simultaneous: bool = False,
-        band_kws: Mapping[str, Any] | None = None,
-        **style: Any,
+        self, a: Hashable, b: Hashable, ax: Any = None, *, term: str | None = None, **options: Any
     ) -> Any:
         """Draw the `ratio` of curve a to curve b on a log axis, with its band and a line at one.
 
         Parameters
         ----------
-        a, b, ax, term, level, method, simultaneous, band_kws, **style
+        a, b, ax, term, level, method, simultaneous, xlim, points, band_kws, **options
             As for `plot_difference`.
 
         Returns
@@ -166,8 +144,9 @@ class Compared:
         >>> fits.plot_ratio(2008, 1999).get_ylabel()
         'Ratio of hwy: year=2008 over year=1999'
         """
-        options = BandOptions(level, method, simultaneous)
-        return self._draw(Ratio, a, b, term, options, ax, band_kws, style)
+        if options.get("derivative"):
+            raise LoessError("A ratio has no derivative. Use plot_difference.")
+        return self._draw(Ratio, a, b, term, ax, options)
 
     def _sides(self, a: Any, b: Any, newdata: Any, term: str | None, options: BandOptions) -> Any:
         """The two curves: each `Along` a smooth, or each at `WholeRows`."""
@@ -177,13 +156,11 @@ class Compared:
         """A curve's name in a plot, such as 'sex=F'."""
         raise NotImplementedError
 
-    def _draw(
-        self, kind: Any, a: Any, b: Any, term: Any, options: Any, ax: Any, band_kws: Any, style: Any
-    ) -> Any:
+    def _draw(self, kind: Any, a: Any, b: Any, term: Any, ax: Any, options: Any) -> Any:
         from loesskit.report.plots.groups import draw_difference
         from loesskit.report.plots.options import PlotOptions
 
-        gap = kind(*self._sides(a, b, None, term, options))
+        look = PlotOptions.of(**options)
+        gap = kind(*self._sides(a, b, None, term, look.options))
         names = f" {gap.word} ".join(self._side_name(key, term) for key in (a, b))
-        look = PlotOptions(options, band_style=band_kws or {}, style=style)
         return draw_difference(gap, names, ax, look)

@@ -14,7 +14,6 @@ from loesskit.analysis.bands import COLUMNS, BandOptions
 from loesskit.analysis.comparisons import compare, side
 from loesskit.analysis.groups import GroupFits
 from loesskit.analysis.model import Together
-from loesskit.analysis.units import with_per
 from loesskit.arrays import Ints
 from loesskit.design.frame import Design
 from loesskit.design.groups import Groups
@@ -28,7 +27,6 @@ from loesskit.report.summary import Summary
 from loesskit.results.collection import Collection
 from loesskit.results.comparisons import Compared
 from loesskit.results.quantiles import QuantileResults
-from loesskit.results.regression import Derivative
 
 BRIEF_GROUPS, MOST_PAIRED_GROUPS = 20, 8
 
@@ -272,24 +270,12 @@ class GroupResults(Collection, Compared):
         facets: bool | None = None,
         sharey: bool = True,
         palette: Any = None,
-        points: bool = True,
-        band: bool = True,
-        level: float = 0.95,
-        method: str = "corrected",
-        simultaneous: bool = False,
-        prediction: bool = False,
-        derivative: Derivative = 0,
-        per: Any = None,
-        bins: int | bool | None = None,
-        paths: bool = False,
-        reference: Any = None,
-        scatter_kws: Mapping[str, Any] | None = None,
-        band_kws: Mapping[str, Any] | None = None,
-        **style: Any,
+        **options: Any,
     ) -> Any:
         """Draw the groups in their own colours, or each in a panel.
 
-        Adjusted curves are all averaged over everyone's covariates.
+        More than 5 curves on one axes have no points or bands unless those are asked for, and more
+        than 20 share a colour. Adjusted curves are all averaged over everyone's covariates.
 
         Parameters
         ----------
@@ -304,9 +290,7 @@ class GroupResults(Collection, Compared):
         palette : str, list or mapping, optional
             The groups' colours: the name of a matplotlib colour map, a list in the groups' order,
             or a mapping from their keys. `color` takes the same. With a list, the quantiles'.
-        points, band, level, method, simultaneous, prediction, derivative, bins, paths, reference
-            As for `LoessResults.plot`.
-        per, scatter_kws, band_kws, **style
+        **options
             As for `LoessResults.plot`.
 
         Returns
@@ -327,22 +311,10 @@ class GroupResults(Collection, Compared):
         from loesskit.report.plots.options import PlotOptions
         from loesskit.report.plots.quantiles import draw_quantiles
 
-        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
-        look = PlotOptions(
-            options,
-            points,
-            band,
-            prediction,
-            bins,
-            paths,
-            scatter_kws or {},
-            band_kws or {},
-            style,
-            reference,
-        )
+        look = PlotOptions.of(**options)
         if self._quantiles and facets is not False:
             each = {key: self._shown(key)._analyses for key in self}
-            return draw_quantiles(each, ax, sharey, palette, look)
+            return draw_quantiles(each, term, ax, sharey, palette, look)
         self._one_quantile("plot()")
         models = {key: self._shown(key)._analysis for key in self}
         return draw_groups(models, term, ax, bool(facets), sharey, palette, look)

@@ -128,6 +128,33 @@ class ManyResults(Collection):
 
         return self._columns(shared, own, "prediction")
 
+    def plot(self, ax: Any = None, *, responses: Any = None, **options: Any) -> Any:
+        """Draw each response in a panel of its own.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes or an array of them, optional
+            One for each response; or just one, whose place the panels take.
+        responses : list, optional
+            The columns to draw. By default, the first 12.
+        **options
+            As for each column's own `plot`.
+
+        Returns
+        -------
+        numpy.ndarray of matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> cars = lk.datasets.load("mpg")
+        >>> [ax.get_ylabel() for ax in lk.smooth(cars["displ"], cars[["cty", "hwy"]]).plot()]
+        ['cty', 'hwy']
+        """
+        from loesskit.report.plots.groups import draw_responses
+
+        return draw_responses(self, responses, ax, options)
+
     def summary(self) -> Summary:
         """Report the columns with the strongest evidence of a trend, with their edf and tests.
 

@@ -94,14 +94,20 @@ class QuantileResults(Collection):
         """
         return Listing({None: self._analyses}, {}).full(len(self._analysis.design.index))
 
-    def plot(self, ax: Any = None, *, palette: Any = None, **options: Any) -> Any:
-        """Draw the data, and each quantile's curve and band, named in a legend.
+    def plot(
+        self, ax: Any = None, *, term: str | None = None, palette: Any = None, **options: Any
+    ) -> Any:
+        """Draw the data, and the quantiles' curves in one hue, each named at its end.
+
+        More than 5 curves have no bands unless `band` is True.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
+        term : str, optional
+            The smooth, if there are several. Beside other terms, the curves are adjusted.
         palette : str, list or mapping, optional
-            The quantiles' colours, as for `GroupResults.plot`.
+            A colour for each quantile, as for `GroupResults.plot`.
         **options
             As for `LoessResults.plot`.
 
@@ -113,12 +119,14 @@ class QuantileResults(Collection):
         --------
         >>> import loesskit as lk
         >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), quantile=[0.1, 0.9])
-        >>> [text.get_text() for text in fit.plot().get_legend().get_texts()]
-        ['0.9', '0.1']
+        >>> [text.get_text() for text in fit.plot().texts]
+        ['P90', 'P10']
         """
-        from loesskit.report.plots.quantiles import draw_quantiles, plot_options
+        from loesskit.report.plots.options import PlotOptions
+        from loesskit.report.plots.quantiles import draw_quantiles
 
-        return draw_quantiles({None: self._analyses}, ax, True, palette, plot_options(**options))
+        look = PlotOptions.of(**options)
+        return draw_quantiles({None: self._analyses}, term, ax, True, palette, look)
 
     @property
     def _analyses(self) -> dict[Any, Any]:

@@ -359,26 +359,7 @@ class RegressionResults(ModelResults):
         """
         return Influence(self._analysis)
 
-    def plot(
-        self,
-        ax: Any = None,
-        *,
-        term: str | None = None,
-        points: bool = True,
-        band: bool = True,
-        level: float = 0.95,
-        method: str = "corrected",
-        simultaneous: bool = False,
-        prediction: bool = False,
-        derivative: Derivative = 0,
-        per: Any = None,
-        bins: int | bool | None = None,
-        paths: bool = False,
-        reference: Any = None,
-        scatter_kws: Mapping[str, Any] | None = None,
-        band_kws: Mapping[str, Any] | None = None,
-        **style: Any,
-    ) -> Any:
+    def plot(self, ax: Any = None, *, term: str | None = None, **options: Any) -> Any:
         """Draw the data, the curve and its band.
 
         Two predictors give contours, masked away from the data. More give panels along the first
@@ -387,9 +368,10 @@ class RegressionResults(ModelResults):
         Beside other terms, the curve is adjusted, and each row is moved by what its other terms
         explain. Several smooths without a `term` give their effects, as `plot_effects` does.
 
-        A term such as `log(x)` or `log10(y)` gets a log axis in the column's own units, and the
-        area of a point shows its weight. Axes that already show something keep their scales, ticks
-        and labels. Beyond 100,000 rows, the most crowded parts show a sample of their points.
+        A term such as `log(x)` or `log1p(y)` gets a log axis in the column's own units, and the
+        area of a point shows its weight. Columns named as longitude and latitude, or x and y, make
+        a map. Axes that already show something keep their scales, ticks and labels. Beyond 100,000
+        rows, or 1,500 on contours, the crowded parts show a sample.
 
         Parameters
         ----------
@@ -405,18 +387,21 @@ class RegressionResults(ModelResults):
             Also draw the interval for a new observation.
         bins : int or bool, optional
             In place of the points, draw the weighted means of this many bins of about equal counts,
-            with intervals at `level`. An outcome of 0 and 1 gets up to 20 by default. `False` draws
-            the points.
+            with intervals at `level`. That is the default for an outcome of 0 and 1, and where the
+            scatter would dwarf the curve. `False` draws the points.
         paths : bool, default False
             Join the rows of each cluster with a faint line.
         reference : value, optional
-            Draw the `contrast` with this value of the predictor, and no data. A ratio gets a log
-            axis.
+            Draw the `contrast` with this value of the predictor, over a histogram of the rows. A
+            ratio gets a log axis.
+        xlim : pair of values, optional
+            The range to draw, with None for an end of the data. By default it is all the data; but
+            contrasts and bins leave out remote rows in the outer 1%, or among few rows the last 5.
         scatter_kws, band_kws : mapping, optional
             Properties of the points, and of the band. `band_kws={"label": "95% CI"}` names the band
             in a legend.
-        **style
-            Properties of the curve, such as `color` and `label`, or of the contours.
+        **options
+            Any others are properties of the curve, such as `color`, or of the contours.
 
         Returns
         -------
@@ -432,20 +417,7 @@ class RegressionResults(ModelResults):
         from loesskit.report.plots.effects import draw_model
         from loesskit.report.plots.options import PlotOptions
 
-        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
-        look = PlotOptions(
-            options,
-            points,
-            band,
-            prediction,
-            bins,
-            paths,
-            scatter_kws or {},
-            band_kws or {},
-            style,
-            reference,
-        )
-        return draw_model(self._analysis, term, ax, look)
+        return draw_model(self._analysis, term, ax, PlotOptions.of(**options))
 
     def plot_diagnostics(self, fig: Any = None, **style: Any) -> Any:
         """Draw residuals against fitted values and predictors, their scale, quantiles and leverage.

@@ -8,14 +8,16 @@ import numpy as np
 from matplotlib import cbook, rcParams
 from matplotlib.lines import Line2D
 
-from loesskit.errors import check_keywords
+from loesskit.errors import LoessError, check_keywords
 from loesskit.report.escape import latex
 
 # More points than this are saved as an image inside a vector file, which keeps it small.
 RASTER_POINTS = 5000
 PANEL_INCHES = 2.9
+# A longer legend goes beside the axes, if the figure will make room for it.
+MOST_INSIDE = 7
 # What Axes.plot takes as keywords.
-_LINE_PROPERTIES = ["scalex", "scaley", *(n[4:] for n in dir(Line2D) if n.startswith("set_"))]
+LINE_PROPERTIES = ["scalex", "scaley", *(n[4:] for n in dir(Line2D) if n.startswith("set_"))]
 
 # An artist and its name in a legend.
 Entry = tuple[Any, str]
@@ -31,18 +33,34 @@ def own_axes(ax: Any) -> Any:
     return new_figure().add_subplot() if ax is None else ax
 
 
-def panels(ax: Any, rows: int, columns: int, sharey: bool = True) -> np.ndarray:
-    """A grid with shared axes, in a new figure or in the place of `ax`."""
+def panels(
+    ax: Any, rows: int, columns: int, sharey: bool = True, sharex: bool = True
+) -> np.ndarray:
+    """A grid of axes, in a new figure or in the place of `ax`."""
     if ax is None:
-        size = np.maximum(rcParams["figure.figsize"], (PANEL_INCHES * columns, 0))
-        height = size[1] * 0.7 if rows == 1 else max(size[1], 0.8 * PANEL_INCHES * rows)
-        grid = new_figure(figsize=(size[0], height)).add_gridspec(rows, columns)
+        inches = PANEL_INCHES if sharex and sharey else 1.2 * PANEL_INCHES  # Room for their ticks.
+        size = np.maximum(rcParams["figure.figsize"], (inches * columns, 0.8 * inches * rows))
+        size[1] *= 0.7 if rows == 1 < columns else 1
+        grid = new_figure(figsize=size).add_gridspec(rows, columns)
     elif ax.get_subplotspec() is None:
-        return inset_panels(ax, rows, columns, True, sharey)
+        return inset_panels(ax, rows, columns, sharex, sharey)
     else:
         grid = ax.get_subplotspec().subgridspec(rows, columns)
         ax.remove()
-    return grid.subplots(sharex=True, sharey=sharey, squeeze=False)
+    return grid.subplots(sharex=sharex, sharey=sharey, squeeze=False)
+
+
+def separate_panels(ax: Any, size: int) -> np.ndarray:
+    """So many axes that share no scale: the caller's own, or new ones as `panels` makes them."""
+    if np.size(ax) == size and ax is not None:
+        return np.array(ax).ravel()
+    if np.ndim(ax):
+        raise LoessError(f"ax must hold one axes for each of {size} panels, not {np.size(ax)}.")
+    columns = 2 if size == 4 else min(size, max(3, int(size**0.5)))
+    axes = panels(ax, -(-size // columns), columns, False, False).ravel()
+    for spare in axes[size:]:
+        spare.remove()
+    return axes[:size]
 
 
 def inset_panels(host: Any, rows: int, columns: int, sharex: bool, sharey: bool) -> np.ndarray:
@@ -94,10 +112,14 @@ def legend(ax: Any, entries: Sequence[Entry], title: str = "") -> None:
     labelled, names = zip(*ax.get_legend_handles_labels()), dict(entries)
     names = {artist: name for artist, name in labelled if name not in names.values()} | names
     # Labels are set afterwards, since matplotlib leaves out those that begin with an underscore.
-    box = ax.legend(list(names), ["?"] * len(names), title=literal(title))
+    is_beside = len(names) > MOST_INSIDE and ax.figure.get_layout_engine() is not None
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small", "frameon": False}
+    box = ax.legend(
+        list(names), ["?"] * len(names), title=literal(title), **place if is_beside else {}
+    )
     for text, name in zip(box.get_texts(), names.values()):
         text.set_text(name)
-    if sum(len(dots.get_offsets()) for dots in ax.collections) > RASTER_POINTS:
+    if not is_beside and sum(len(dots.get_offsets()) for dots in ax.collections) > RASTER_POINTS:
         box.set_loc(_emptiest_corner(ax))  # matplotlib's own search visits every point.
 
 
@@ -117,5 +139,5 @@ def line_style(style: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
 
 
 def draw_line(ax: Any, x: Any, y: Any, style: Mapping[str, Any], **defaults: Any) -> Line2D:
-    check_keywords(style, _LINE_PROPERTIES)
+    check_keywords(style, LINE_PROPERTIES)
     return ax.plot(x, y, **line_style(style, **defaults))[0]

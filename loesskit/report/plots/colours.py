@@ -18,7 +18,8 @@ def assign_colours(keys: Collection[Hashable], given: Any = None) -> dict[Hashab
     """`given` is one colour, a list, a mapping from the keys, or a colour map or its name."""
     if given is None:
         cycle = rcParams["axes.prop_cycle"].by_key().get("color", [])
-        given = cycle if len(keys) <= len(cycle) else "turbo"
+        paired: Any = colormaps["tab20"](np.r_[0:20:2, 1:20:2]).tolist()  # Dark ones first.
+        given = next((own for own in (cycle, paired) if len(keys) <= len(own)), "turbo")
     if isinstance(given, Mapping | pd.Series):
         if absent := [key for key in keys if key not in given]:
             raise LoessError(f"No colour is given for {listing(absent)}. Give one for each group.")

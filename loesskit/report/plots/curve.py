@@ -9,11 +9,9 @@ from matplotlib import cbook, rcParams
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Polygon
 
+from loesskit.analysis.shown import spikes, within
 from loesskit.arrays import Floats, Ints
 from loesskit.design.predictors import Query
-from loesskit.families import Family
-from loesskit.families.likelihood import Binomial
-from loesskit.linear.means import BinMeans
 from loesskit.report.plots import canvas, points, scales
 from loesskit.report.plots.framing import Extent
 from loesskit.report.plots.options import PlotOptions
@@ -22,6 +20,8 @@ from loesskit.report.plots.view import FitView
 # A brief exposure gives a wild rate, so the y axis need only hold this share of the exposure.
 SHOWN_EXPOSURE = 0.995
 BAND_ALPHA = 0.22
+# The histogram along the foot takes this share of the height.
+FOOT = 0.08
 
 
 @dataclass
@@ -35,51 +35,63 @@ class Drawing:
     area: Any = None
     entries: list[canvas.Entry] = field(default_factory=list)
 
-    def draw(self, query: Query, rows: Ints | None = None) -> "Drawing":
+    def draw(self, query: Query | None = None, rows: Any = None, table: Any = None) -> "Drawing":
         """Draw the data `rows`, and the curve at `query`, along which only the first axis varies.
 
-        The y axis is left for `frame` to set.
+        A `table` replaces the curve and its limits. The y axis is left for `frame` to set.
         """
         view, look, options = self.view, self.look, self.look.options
         if look.reference is not None:
+            query, table = view.contrast(look.reference, options, look.ends(view, True))
             name = view.contrast_name(look.reference)
-            return self.compare(*view.contrast(look.reference, options), name, view.has_link)
-        if look.band and view.has_band:
-            fit, *band = view.band(query, options)
-        else:
-            fit, band = view.curve(query, options.derivative), []
-        self._x = scales.predictor_axis(view, self.ax)
+            return self.compare(query, table, name, view.has_link, view.x[0])
+        query = query or view.grid(look.ends(view))
+        table = heights(view, query, look) if table is None else table
         self._y = scales.response_axis(view, self.ax, options.derivative)
-        self.extent = Extent(self.ax, curve=self._y(fit))
-        x = self._x(view.variables[0].at(query))
-        self.line = canvas.draw_line(self.ax, x, self._y(fit), look.style, zorder=3)
-        if view.order(options.derivative):
-            self.ax.axhline(0, color="0.5", lw=0.8, zorder=1)
-            self.extent.add_marks(np.zeros(1))
-        else:
-            self._draw_data(np.arange(len(view.y)) if rows is None else rows, fit)
+        x = self._draw_curve(query, self._y(table), 0 if view.order(options.derivative) else None)
+        if not view.order(options.derivative):
+            self._draw_data(within(view.x[0], look.ends(view)) if rows is None else rows, table[0])
         if look.prediction:
             self._draw_prediction(x, self._y(view.prediction_limits(query, options)))
-        if band:
-            self._draw_band(x, self._y(np.array(band)))
+        if len(table) > 1:
+            self._draw_band(x, self._y(table[1:]))
         return self
 
-    def compare(self, query: Query, band: Floats, name: str, is_ratio: bool = False) -> "Drawing":
-        """Draw a comparison and its limits, (3, points), about the line of no difference."""
-        x = scales.predictor_axis(self.view, self.ax)(self.view.variables[0].at(query))
+    def compare(
+        self, query: Query, table: Floats, name: str, is_ratio: bool, rows_x: Floats
+    ) -> "Drawing":
+        """Draw a comparison and its limits, (3, points), over a histogram of the rows."""
         scales.comparison_axis(self.ax, name, is_ratio)
-        self.extent = Extent(self.ax, curve=band[0])
-        self.line = canvas.draw_line(self.ax, x, band[0], self.look.style, zorder=3)
-        self.ax.axhline(float(is_ratio), color="0.5", lw=0.8, zorder=1)
-        self.extent.add_marks(np.array([float(is_ratio)]))
+        x = self._draw_curve(query, table, float(is_ratio))
         if self.look.band:
-            self._draw_band(x, band[1:])
+            self._draw_band(x, table[1:])
+        if self.look.points:
+            self._draw_foot(rows_x[within(rows_x, self.view.variables[0].at(query))])
         return self
+
+    def _draw_curve(self, query: Query, table: Floats, neutral: float | None) -> Any:
+        self._x = scales.predictor_axis(self.view, self.ax)
+        self.extent = Extent(self.ax, curve=table[0])
+        x = self._x(self.view.variables[0].at(query))
+        self.line = canvas.draw_line(self.ax, x, table[0], self.look.style, zorder=3)
+        if neutral is not None:
+            self.ax.axhline(neutral, color="0.5", lw=0.8, zorder=1)
+            self.extent.add_marks(np.array([neutral]))
+        if self.look.xlim is not None:
+            scales.limit_x(self.ax, self._x(self.look.ends(self.view)), self.look.xlim)
+        return x
+
+    def _draw_foot(self, x: Floats) -> None:
+        places, counts = spikes(x, self.view.logarithm() or np.asarray)
+        tops = FOOT * np.maximum(counts / counts.max(initial=3), 0.1)
+        style = {"transform": self.ax.get_xaxis_transform(), "alpha": 0.45, "zorder": 2.2}
+        self.ax.vlines(self._x(places), 0, tops, color=self._data_colour, lw=1.5, **style)
+        self.extent.foot = FOOT
 
     @property
     def band_name(self) -> str:
         kind = "simultaneous" if self.look.options.simultaneous else "confidence"
-        return self.look.band_style.get("label", self._named(f"{kind} band"))
+        return self.look.band_kws.get("label", self._named(f"{kind} band"))
 
     def _named(self, interval: str) -> str:
         return canvas.literal(f"{100 * self.look.options.level:g}% {interval}")
@@ -87,10 +99,10 @@ class Drawing:
     def _draw_band(self, x: Any, limits: Floats) -> None:
         look = self.look
         style = {"color": self.line.get_color(), "alpha": BAND_ALPHA, "linewidth": 0, "zorder": 2}
-        style |= cbook.normalize_kwargs(dict(look.band_style), PolyCollection)
+        style |= cbook.normalize_kwargs(dict(look.band_kws), PolyCollection)
         self.area = self.ax.fill_between(x, *limits, **style | {"label": None})
         self.extent.bands.append(limits)
-        if look.options.simultaneous or look.prediction or "label" in look.band_style:
+        if look.options.simultaneous or look.prediction or "label" in look.band_kws:
             self.entries.insert(0, (self.area, self.band_name))
 
     def _draw_prediction(self, x: Any, limits: Floats) -> None:
@@ -104,11 +116,11 @@ class Drawing:
         with_points = look.points and not look.bins
         if look.paths:
             self._draw_paths(rows)
-        if look.bins:
+        if look.bins and len(rows):
             self._draw_bins(rows)
         if with_points:
             x, y = self._x(view.x[0]), self._y(view.y)
-            style, area = look.point_style, look.unit_area
+            style, area = look.scatter_kws, look.unit_area
             self.entries += points.draw_data(view, self.ax, x, y, rows, style, area)
         if with_points or look.paths:
             if len(rows) > points.CROWD:
@@ -116,7 +128,7 @@ class Drawing:
             shown = view.y[rows]
             if view.has_exposure:
                 order = np.argsort(shown)
-                passed = np.cumsum(view.weights[rows][order])
+                passed = np.cumsum(view.rows.weights[rows][order])
                 usual = shown[order[np.searchsorted(passed, SHOWN_EXPOSURE * passed[-1])]]
                 self.extent.add_marks(fit)
                 shown = np.minimum(shown, usual)
@@ -130,10 +142,10 @@ class Drawing:
 
     def _draw_paths(self, rows: Ints) -> None:
         view = self.view
-        assert view.clusters is not None
-        rows = rows[np.lexsort((view.x[0, rows], view.clusters[rows]))]
+        clusters = view.rows.clusters
+        rows = rows[np.lexsort((view.x[0, rows], clusters[rows]))]
         x = self.ax.xaxis.convert_units(self._x(view.x[0, rows]))
-        starts = np.flatnonzero(np.diff(view.clusters[rows])) + 1
+        starts = np.flatnonzero(np.diff(clusters[rows])) + 1
         paths = LineCollection(
             np.split(np.c_[x, self._y(view.y[rows])], starts),
             color=self._data_colour,
@@ -145,31 +157,24 @@ class Drawing:
         self.ax.add_collection(paths)
 
     def _draw_bins(self, rows: Ints) -> None:
-        view, look = self.view, self.look
-        assert look.bins
-        x, y, weights = view.x[0, rows], view.y[rows], view.weights[rows]
-        family, clusters = view.family, None if view.clusters is None else view.clusters[rows]
-        if view.is_binary and not view.has_link:
-            # These weights are not trials, so they are scaled to the rows that they are worth.
-            family, weights = Binomial(), weights * weights.sum() / (weights @ weights)
-        if view.is_binary and view.model.others(view.position):  # Moved rows are not 0 or 1.
-            family = Family()
-        bins = BinMeans.by_rank(x, y, weights, clusters, look.bins)
-        is_logged = view.is_logged(view.variables[0])
-        centres = self._x(np.exp(bins.of(np.log(x))) if is_logged else bins.of(x))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            means, limits = (
-                self._y(bins.mean),
-                self._y(family.mean_limits(bins, look.options.level)),
-            )
+        look, (x, restore) = self.look, self.view.even()
+        centres, *heights = self.view.rows.binned(x, rows, look.bins or 0, look.options.level)
+        centres, (means, limits) = self._x(restore(centres)), map(self._y, heights)
         self.ax.vlines(centres, *limits, color=self._data_colour, lw=0.9, alpha=0.55, zorder=2.4)
-        points.scatter(self.ax, centres, means, look.point_style, alpha=0.9, zorder=2.5)
+        points.scatter(self.ax, centres, means, look.scatter_kws, alpha=0.9, zorder=2.5)
         self.extent.add_marks(means)
         self.extent.bands.append(limits)
 
     @property
     def _data_colour(self) -> Any:
-        return self.look.point_style.get("color", rcParams["text.color"])
+        return self.look.scatter_kws.get("color", rcParams["text.color"])
+
+
+def heights(view: FitView, query: Query, look: PlotOptions) -> Floats:
+    """The curve, and its limits if there is to be a band: (1 or 3, points)."""
+    if look.band and view.model.statistics.has_freedom:
+        return view.band(query, look.options)
+    return view.curve(query, look.options.derivative)[None]
 
 
 def shared_entries(drawings: Sequence[Drawing]) -> list[canvas.Entry]:

@@ -1,54 +1,51 @@
 """An additive fit's figures: the adjusted curve, and a panel for each term's effect."""
 
+import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cached_property
 from math import ceil
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import rcParams
 
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.covariates import linear_effect
 from loesskit.analysis.model import FittedModel
+from loesskit.analysis.shown import Rows, effect_at_rows
 from loesskit.arrays import Floats
 from loesskit.design.covariates import Levels
 from loesskit.design.predictors import Query, Variable
-from loesskit.errors import LoessError
-from loesskit.families import Family
-from loesskit.families.likelihood import is_binary
-from loesskit.linear.means import BinMeans
+from loesskit.errors import LoessError, count
 from loesskit.report.phrases import bare, joined, key, smooth_name
 from loesskit.report.plots import canvas, points
-from loesskit.report.plots.curve import BAND_ALPHA, Drawing
+from loesskit.report.plots.curve import Drawing
 from loesskit.report.plots.fit import draw_panels, finish
-from loesskit.report.plots.framing import Extent, frame
-from loesskit.report.plots.options import ROWS_PER_BIN, USUAL_BINS, PlotOptions
+from loesskit.report.plots.options import PlotOptions
 from loesskit.report.plots.surface import Surface, draw_surfaces
 from loesskit.report.plots.view import FitView
 
-MOST_NAMED_TERMS, MOST_NAMED_LEVELS = 4, 25
+# So many letters fit along an axis, side by side under a panel, and in one level's name.
+LINE_LETTERS, ROW_LETTERS, NAME_LETTERS = 48, 28, 20
+# More levels than this are put in order of their effects.
+FEW_LEVELS = 7
 
 
 class EffectView(FitView):
     """One smooth on the link scale. Its data are the partial residuals."""
 
-    is_binary = False
-
     def __init__(self, model: FittedModel, position: int) -> None:
         super().__init__(model, position)
-        self.family, self.has_exposure, self.has_link = Family(), False, False
+        self.has_exposure, self.has_link = False, False
         self.response_scale = self.response_scale.differences
         self.response = f"Effect on {model.family.link.scale_of(self.response)}"
 
-    def _rows(self) -> tuple[Floats, Floats]:
-        statistics = self.model.statistics
-        weights = (
-            statistics.fit.linear.weights if self.family.has_link else self.model.sample.weights
-        )
-        return self.effect + self.in_order(statistics.link_resid), self.in_order(weights)
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows.partial(self.model, self.position, effect_at_rows(self.model, self.position))
 
     def axis_name(self, variable: Variable) -> str:
         """A cycle says that it is one, if another smooth has the same variable."""
@@ -69,10 +66,53 @@ class EffectView(FitView):
         return name.replace("Effect on ", "", 1) if self.order(derivative) else name
 
 
+class LinearView(EffectView):
+    """One linear term. Its `table` holds the effect and its limits along a line, or by level."""
+
+    def __init__(self, model: AdditiveAnalysis, name: str, options: BandOptions) -> None:
+        super().__init__(model, 0)
+        assert model.design.linear is not None
+        self.name, self.covariate, self.cycle = name, model.design.linear.covariates[name], None
+        found, values = linear_effect(model, name, options), self.covariate.values.ravel()
+        self.table, self.x = (
+            found.iloc[:, [1, 3, 4]].to_numpy().T,
+            values[self.smooth.sample.order][None],
+        )
+        self.variables = [Variable(plain_name(name), self.covariate.scale, values)]
+
+    def _at(self, numbers: Any) -> Floats:
+        places = np.linspace(self.x.min(), self.x.max(), self.table.shape[1])
+        return np.array([np.interp(numbers, places, row) for row in self.table])
+
+    @cached_property
+    def rows(self) -> Rows:
+        effect = self._at(self.variables[0].values[self.model.sample.order])[0]
+        return Rows.partial(self.model, 0, effect)
+
+    def grid(self, ends: Any = None, whole: Query | None = None) -> Query:
+        (own,), x = self.variables, np.linspace(ends[0], ends[1], self.table.shape[1])
+        return Query(x[None], pd.DataFrame({own.name: own.scale.restore(x)}))
+
+    def curve(self, query: Query, derivative: Any = 0) -> Floats:
+        return self._at(query.x[0])[0]
+
+    def band(self, query: Query, options: BandOptions) -> Floats:
+        return self._at(query.x[0])
+
+    def logarithm(self, number: int = 0) -> None:
+        return None
+
+
+def plain_name(term: str) -> str:
+    """A term without the I(), C() or quotes that only the formula needs."""
+    term = re.sub(r"Q\((['\"])(.*?)\1\)", r"`\2`", bare(term))
+    return re.sub(r"\bC\((`.*?`|[\w.]+)(,[^:]*)?\)", r"\1", term).replace("`", "")
+
+
 def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
     if term is None and model.smooths[1:] and look.reference is None and not look.prediction:
         return draw_effects(model, range(len(model.smooths)), ax, look)
-    view = FitView(model, model.smooth(term, "This plot"))
+    view = FitView(model, model.smooth(term or model.named_by(look.reference), "This plot"))
     is_named = ax is not None and ax.get_ylabel()
     drawn = _draw(view, ax, look)
     if model.others(view.position) and (len(view.variables) == 2 or not is_named):
@@ -85,44 +125,55 @@ def name_adjustment(view: FitView, drawn: Any, look: PlotOptions) -> None:
     analysis, smooth = view.model, view.position
     is_mean = look.reference is None and not view.order(look.options.derivative)
     others = [smooth_name(own) for k, own in enumerate(analysis.design.smooths) if k != smooth]
-    others += map(bare, analysis.linear_terms)
-    if len(others) > MOST_NAMED_TERMS:
-        others = [*others[: MOST_NAMED_TERMS - 1], f"{len(others) - MOST_NAMED_TERMS + 1} more"]
-    text = f"adjusted{': averaged over' if is_mean else ' for'} {joined(others)}"
-    text = canvas.literal(textwrap.fill(text, 60 if len(view.variables) == 2 else 36))
+    others += map(plain_name, analysis.linear_terms)
+    opening = f"adjusted{': averaged over' if is_mean else ' for'} "
+    lists = [
+        joined([*others[:k], f"{len(others) - k} more"]) for k in range(len(others) - 1, 0, -1)
+    ]
+    lists = [joined(others), *lists, count(len(others), "other term")]
+    text = next(opening + names for names in lists if len(opening + names) <= LINE_LETTERS)
     if len(view.variables) == 2:
-        drawn.set_title(drawn.get_title() or text, fontsize="medium")
-    else:
-        for panel in np.ravel(drawn):
-            panel.set_ylabel(f"{panel.get_ylabel()}\n{text}")
+        drawn.set_title(drawn.get_title() or canvas.literal(text), fontsize="medium")
+        return
+    if np.size(drawn) > 1:
+        text = textwrap.fill(text, ROW_LETTERS)
+    for panel in np.ravel(drawn):
+        name = panel.get_ylabel()
+        name = name.replace("\n", " ") if len(name) <= LINE_LETTERS and "\n" not in text else name
+        panel.set_ylabel(f"{name}\n{canvas.literal(text)}")
 
 
 def draw_effects(
     analysis: AdditiveAnalysis, terms: Sequence[int | str], ax: Any, look: PlotOptions
 ) -> np.ndarray:
-    axes = _axes(ax, len(terms))
+    if look.reference is not None or look.prediction:
+        raise LoessError("Effects have no reference= or prediction=. Use plot, with term=.")
+    if look.options.derivative and not all(isinstance(term, int) for term in terms):
+        raise LoessError("Only a smooth has a derivative to draw. Use plot, with term=.")
+    if not terms:
+        raise LoessError("terms is empty, which leaves nothing to draw.")
+    axes = canvas.separate_panels(ax, len(terms))
     for term, panel in zip(terms, axes):
         if isinstance(term, int):
             _draw(EffectView(analysis, term), panel, look)
+            continue
+        view = LinearView(analysis, term, look.options)
+        if isinstance(view.covariate, Levels):
+            _draw_levels(view, list(view.covariate.levels), view.table, panel, look)
+        elif len(values := np.unique(view.x)) == 2:
+            levels = [
+                f"{value:g}" if isinstance(value, float) else value
+                for value in view.covariate.scale.restore(values)
+            ]
+            # As for a factor, the first level is zero. Its lower limit bounds the step from above.
+            step = view.table[:, -1] - view.table[[0, 2, 1], 0]
+            _draw_levels(view, levels, np.c_[np.zeros(3), step], panel, look)
         else:
-            _draw_linear(analysis, term, panel, look)
+            _draw(view, panel, look)
     return axes
 
 
-def _default_bins(analysis: FittedModel, look: PlotOptions) -> PlotOptions:
-    """The residuals of an outcome of 0 and 1 say something only as means."""
-    y = analysis.sample.response
-    if look.bins is not None or not look.points or look.paths or not is_binary(y):
-        return look
-    return replace(look, bins=int(np.clip(len(y) // ROWS_PER_BIN, 4, USUAL_BINS)))
-
-
 def _draw(view: FitView, ax: Any, look: PlotOptions) -> Any:
-    is_plain = look.reference is None and not view.order(look.options.derivative)
-    if is_plain and len(view.variables) != 2 and isinstance(view, EffectView):
-        look = _default_bins(view.model, look)
-    elif look.bins is False and view.is_binary:
-        view.y = view.in_order(view.model.sample.response)
     look = look.settled([view])
     if len(view.variables) > 2:
         return draw_panels(view, ax, look)
@@ -130,71 +181,43 @@ def _draw(view: FitView, ax: Any, look: PlotOptions) -> Any:
         surface, ax = Surface.of(view, look), canvas.own_axes(ax)
         draw_surfaces({ax: surface}, look)
         return ax
-    return finish(Drawing(view, canvas.own_axes(ax), look).draw(view.grid()))
+    return finish(Drawing(view, canvas.own_axes(ax), look).draw())
 
 
-def _axes(ax: Any, size: int) -> np.ndarray:
-    if not size:
-        raise LoessError("terms is empty, which leaves nothing to draw.")
-    if np.size(ax) == size and ax is not None:
-        return np.ravel(ax)
-    if np.ndim(ax):
-        raise LoessError(f"ax must hold one axes for each of {size} terms, not {np.size(ax)}.")
-    columns = size if size <= 3 else 2 if size == 4 else 3
-    rows = ceil(size / columns)
-    if ax is not None and ax.get_subplotspec() is None:
-        insets = canvas.inset_panels(ax, rows, columns, False, False).ravel()
-        for spare in insets[size:]:
-            spare.remove()
-        return insets[:size]
-    if ax is not None:
-        figure, cells = ax.figure, ax.get_subplotspec().subgridspec(rows, columns)
-        ax.remove()
-        return np.array([figure.add_subplot(cells[k]) for k in range(size)])
-    inches = 1.2 * canvas.PANEL_INCHES * columns, canvas.PANEL_INCHES * rows
-    figure = canvas.new_figure(figsize=inches if size > 1 else None)
-    return np.array([figure.add_subplot(rows, columns, k + 1) for k in range(size)])
-
-
-def _draw_linear(analysis: AdditiveAnalysis, name: str, ax: Any, look: PlotOptions) -> None:
-    """A number's line, or a factor's levels with their intervals."""
-    table, linear = linear_effect(analysis, name, look.options), analysis.design.linear
-    assert linear is not None
-    covariate, (fit, _, *limits) = linear.covariates[name], table.iloc[:, 1:].to_numpy().T
-    values, resid = covariate.values[analysis.sample.order], analysis.statistics.link_resid
-    style, bins = canvas.line_style(look.style, zorder=3), _default_bins(analysis, look).bins
-    extent = Extent(ax, curve=fit)
-    if isinstance(covariate, Levels):
-        x, partial = np.arange(len(fit)), fit[values] + resid
-        values = values + np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
-        line = canvas.draw_line(ax, x, fit, style, marker="o", linestyle="none")
-        if look.band:
-            ax.vlines(x, *limits, color=line.get_color(), lw=2, zorder=3)
-            # An interval is the point of this panel, so only a wild one may run off it.
-            is_tame = limits[1] - limits[0] <= 2 * np.ptp(partial)
-            extent.add_marks(np.array(limits)[:, is_tame].ravel())
-        some = x[:: ceil(len(x) / MOST_NAMED_LEVELS)]
-        labels = [canvas.literal(key(covariate.levels[k])) for k in some]
-        ax.set_xticks(some, labels, rotation=90 * (sum(map(len, labels)) > 28))
-        ax.set_xlim(-0.6, len(x) - 0.4)
-    else:
-        values, x = values[:, 0], table.iloc[:, 0].to_numpy()
-        partial = np.interp(values, [values.min(), values.max()], fit[[0, -1]]) + resid
-        line = canvas.draw_line(ax, x, fit, style)
-        if look.band:
-            shade = {"color": line.get_color(), "alpha": BAND_ALPHA, "linewidth": 0}
-            ax.fill_between(x, *limits, **shade | dict(look.band_style))
-    if bins and not isinstance(covariate, Levels):
-        weights, most = analysis.fit.working.weights, USUAL_BINS if bins is True else bins
-        groups = BinMeans.by_rank(values, partial, weights, analysis.sample.clusters, most)
-        places, extent.data = covariate.scale.restore(groups.of(values)), groups.mean
-        with np.errstate(divide="ignore", invalid="ignore"):
-            ends = Family().mean_limits(groups, look.options.level)
-        ax.vlines(places, *ends, color=rcParams["text.color"], lw=0.9, alpha=0.55)
-        points.scatter(ax, np.asarray(places), extent.data, look.point_style, alpha=0.9)
-    elif look.points and not bins:
-        extent.data = partial
-        points.scatter(ax, np.asarray(covariate.scale.restore(values)), partial, look.point_style)
-    extent.bands += [np.array(limits)] * look.band
-    frame([extent])
-    canvas.label(ax, str(table.columns[0]), EffectView(analysis, 0).response)
+def _draw_levels(
+    view: LinearView, levels: list[Any], table: Floats, ax: Any, look: PlotOptions
+) -> None:
+    """Each level's effect and interval. Names that do not fit side by side go down the y axis."""
+    with_points = look.points or (look.points is None and look.scatter_kws)
+    look, name, size = look.settled([view]), view.variables[0].name, len(levels)
+    is_bounded = ~np.isinf(table[1])
+    table, places = np.where(is_bounded, table, np.nan), np.arange(size)
+    names = [re.sub(f"(?<=.{{{NAME_LETTERS}}}).{{2,}}", "…", key(level)) for level in levels]
+    names = [text if known else f"{text} (unbounded)" for text, known in zip(names, is_bounded)]
+    # Levels that are numbers, or that were not left in alphabetical order, have an order already.
+    is_unordered = all(isinstance(own, str) for own in levels) and levels == sorted(levels)
+    order = np.argsort(-table[0]) if is_unordered and size > FEW_LEVELS else places
+    is_upright = size * (1 + max(map(len, names))) <= ROW_LETTERS + size
+    turn = slice(None, None, 1 if is_upright else -1)
+    (along, across), (fit, *limits) = (ax.xaxis, ax.yaxis)[turn], table[:, order]
+    room = size if is_upright else max(2, int(2.3 * along.get_tick_space()))
+    marker = {"marker": "o", "linestyle": "none", "markersize": 5 if size <= room else 2}
+    x, y = (places, fit)[turn]
+    line = canvas.draw_line(ax, x, y, look.style, zorder=3, **marker)
+    if look.band:
+        bars = {"color": line.get_color(), "lw": 1.5 if size <= room else 0.5, "zorder": 3}
+        (ax.vlines if is_upright else ax.hlines)(places, *limits, **bars)
+    if with_points:
+        codes = np.unique(view.x[0], return_inverse=True)[1]
+        spread = np.argsort(order)[codes] + np.random.default_rng(0).uniform(-0.2, 0.2, len(codes))
+        partial = view.y - view.rows.fit + table[0, codes]
+        x, y = (spread, partial)[turn]
+        points.scatter(ax, x, y, look.scatter_kws)
+    (ax.axhline if is_upright else ax.axvline)(0, color="0.5", lw=0.8, zorder=1)
+    named = places[:: ceil(size / room)]
+    along.set_ticks(named, [canvas.literal(names[k]) for k in order[named]])
+    along.set_tick_params(labelsize=rcParams["xtick.labelsize"] if is_upright else "small")
+    margin = max(0.6, 0.03 * size)
+    ax.set(**{f"{along.axis_name}lim": (-margin, size - 1 + margin)[turn]})
+    name += f" ({len(named)} of {size:,} named)" * (size > room)
+    canvas.label(ax, **{along.axis_name: name, across.axis_name: view.value_name(0)})

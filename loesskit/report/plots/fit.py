@@ -35,13 +35,14 @@ def draw_panels(view: FitView, ax: Any, look: PlotOptions) -> np.ndarray:
     """Each panel has the rows nearest to its slice, and the curve over their range."""
     levels = [np.unique(np.quantile(axis, SLICES, method="nearest")) for axis in view.x[1:3]]
     nearest = [np.abs(axis - at[:, None]).argmin(axis=0) for axis, at in zip(view.x[1:3], levels)]
+    is_shown = np.clip(view.x[0], *look.ends(view)) == view.x[0]
     grid, drawings = canvas.panels(ax, len(levels[1]), len(levels[0])), []
     with held_warnings() as held:
         for column, row in product(*(range(len(level)) for level in levels)):
             panel, slice_at = grid[-1 - row, column], (levels[0][column], levels[1][row])
             titles = map(scales.value_text, view.variables[1:3], slice_at)
             canvas.label(panel, title=(", " if ax is None else "\n").join(titles))
-            rows = np.flatnonzero((nearest[0] == column) & (nearest[1] == row))
+            rows = np.flatnonzero((nearest[0] == column) & (nearest[1] == row) & is_shown)
             if len(rows):
                 held_at = (*slice_at, *np.median(view.x[3:], axis=1))
                 query = view.slice(rows, held_at, POINTS_IN_PANEL)

@@ -18,12 +18,14 @@ class Extent:
     """The heights that a fit puts on an axes. Make it before drawing them.
 
     `marks` are always in view. Each of the `bands` is a lower and an upper limit, (2, points).
+    `foot` is the share of the height that is kept free below.
     """
 
     ax: Any
     curve: Floats
     data: Floats = field(default_factory=lambda: np.empty(0))
     bands: list[Floats] = field(default_factory=list)
+    foot: float = 0.0
 
     def __post_init__(self) -> None:
         low, high = self.ax.dataLim.intervaly
@@ -63,6 +65,7 @@ def frame(extents: Sequence[Extent]) -> None:
         limits = _stretched(limits, pooled(bands), BAND_ROOM, least=0.6 * narrow)
     else:
         limits = _stretched(limits, pooled(bands), BARE_BAND_ROOM, least=1.5 * usual)
+    limits[0] -= extents[0].foot * np.ptp(limits)
     for extent in extents:
         extent.ax.dataLim.intervaly = scale.inverted().transform(limits)
     extents[0].ax.autoscale_view()

@@ -6,6 +6,7 @@ from math import ceil
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from loesskit.analysis.comparisons import Difference
 from loesskit.analysis.each import for_each
@@ -25,6 +26,7 @@ from loesskit.report.plots.view import FitView
 
 MOST_FACETS = 100
 MOST_IN_LEGEND = 20
+USUAL_RESPONSES = 12
 
 
 def draw_groups(
@@ -42,7 +44,7 @@ def draw_groups(
     if axes > 2 or first.design.classes is not None:
         raise LoessError("Such fits are drawn one group at a time, as in fits[key].plot().")
     views = {key: FitView(analysis, smooth) for key, analysis in analyses.items()}
-    look = look.settled(list(views.values()))
+    look = look.settled(list(views.values()), 1 if facets or axes == 2 else len(views))
     if axes == 2:
         if palette is not None:
             raise LoessError("Contours are coloured by height, not by group. Use cmap=.")
@@ -55,7 +57,7 @@ def draw_groups(
     grid, panels = facet_panels(views, ax, sharey, by) if facets else (canvas.own_axes(ax), {})
 
     def draw(key: Hashable) -> Drawing:
-        return Drawing(views[key], panels.get(key, grid), looks[key]).draw(views[key].grid())
+        return Drawing(views[key], panels.get(key, grid), looks[key]).draw()
 
     drawings = for_each(views, draw, "curve", first.settings.progress)[0]
     extents = [drawing.extent for drawing in drawings.values()]
@@ -74,16 +76,36 @@ def draw_groups(
 
 
 def draw_difference(gap: Difference, names: str, ax: Any, look: PlotOptions) -> Any:
-    view = FitView(gap.model, gap.first.position)
+    """It runs as far as both curves have data enough."""
+    view, other = (FitView(side.model, side.position) for side in (gap.first, gap.second))
     if len(view.variables) > 1:
         raise LoessError("A comparison is drawn along one predictor. Use difference or ratio.")
-    grid = shared_grid(gap.first.smooth, gap.second.smooth)
+    if look.reference is not None or look.prediction or look.bins or look.paths:
+        raise LoessError("A comparison of two curves has no reference, prediction, bins or paths.")
+    look, grid = replace(look, bins=False).settled([view]), shared_grid(view.smooth, other.smooth)
+    lows, highs = np.transpose([look.ends(own, True) for own in (view, other)])
+    grid = view.grid((lows.max(), highs.min()) if lows.max() < highs.min() else None, grid)
     name = f"{view.value_name(look.options.derivative)}: {names}"
     if gap.is_ratio:
-        name = f"{view.family.comparison_name} {phrases.bare(gap.model.design.response)}: {names}"
+        response = phrases.bare(gap.model.design.response)
+        name = f"{gap.model.family.comparison_name} {response}: {names}"
     name += "\nadjusted to the same covariates" * bool(gap.model.others(view.position))
-    drawing = Drawing(view, canvas.own_axes(ax), look)
-    return finish(drawing.compare(grid, gap.along(grid)[[0, 2, 3]], name, gap.is_ratio))
+    drawing, table = Drawing(view, canvas.own_axes(ax), look), gap.along(grid)[[0, 2, 3]]
+    return finish(drawing.compare(grid, table, name, gap.is_ratio, np.r_[view.x[0], other.x[0]]))
+
+
+def draw_responses(fits: Mapping[Any, Any], names: Any, ax: Any, options: Mapping[str, Any]) -> Any:
+    """Each response in a panel with its own y axis. Without `names`, only the first few."""
+    shown = list(fits)[:USUAL_RESPONSES] if names is None else names
+    shown = list(shown) if is_list_like(shown) else [shown]
+    if not 0 < len(shown) <= MOST_FACETS:
+        raise LoessError(f"Name from 1 to {MOST_FACETS} responses to draw, not {len(shown):,}.")
+    members, axes = [fits[name] for name in shown], canvas.separate_panels(ax, len(shown))
+    for k, fit in enumerate(members):
+        axes[k] = fit.plot(axes[k], **options)
+    if names is None and ax is None and len(shown) < len(fits):
+        np.ravel(axes[0])[0].figure.suptitle(f"The first {len(shown)} of {len(fits):,} responses")
+    return axes
 
 
 def group_looks(
@@ -96,15 +118,15 @@ def group_looks(
     given = style.get("color", palette)
     if facets and given is None:
         return dict.fromkeys(views, look)
-    looks = {}
-    for key, colour in assign_colours(views, given).items():
-        name = (
-            {}
-            if facets or len(views) > MOST_IN_LEGEND
-            else {"label": canvas.literal(phrases.key(key))}
-        )
-        looks[key] = replace(look, style=name | style).coloured(colour)
-    return looks
+    if not facets and len(views) > MOST_IN_LEGEND:
+        # No reader can tell so many colours apart, so the curves show the spread of the groups.
+        faint = {"linewidth": 0.8, "alpha": max(0.1, min(0.7, 5 / len(views) ** 0.5))}
+        colours = assign_colours(views, "C0" if given is None else given)
+        return {key: look.coloured(colour, **faint) for key, colour in colours.items()}
+    return {
+        key: look.coloured(colour, label=None if facets else canvas.literal(phrases.key(key)))
+        for key, colour in assign_colours(views, given).items()
+    }
 
 
 def facet_panels(

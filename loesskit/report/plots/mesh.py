@@ -1,5 +1,6 @@
 """A grid over two predictors, and which part of it the data covers."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,11 @@ from loesskit.report.plots.view import FitView
 SIDE = 100
 # The least gap between rows that counts as a hole, as a share of the axes; more if rows are few.
 NEAR = 0.04
+# The names of a map's two columns: in degrees, and then in lengths.
+MAPS = [
+    (r"(.*[_. ])?(lon|lng|long|longitude)", r"(.*[_. ])?(lat|latitude)"),
+    (r"(.*[_. ])?(x|east|easting)", r"(.*[_. ])?(y|north|northing)"),
+]
 
 
 @dataclass(frozen=True)
@@ -30,11 +36,9 @@ class Mesh:
     @classmethod
     def over(cls, view: FitView, side: int = SIDE, margin: float = 0.0) -> "Mesh":
         steps, ticks, rows = np.linspace(-margin, 1 + margin, side), [], []
-        for variable, values in zip(view.variables[:2], view.x):
-            is_logged = view.is_logged(variable)
-            shown = np.log(values) if is_logged else values
+        for shown, restore in map(view.even, (0, 1)):
             even = shown.min() + steps * np.ptp(shown)
-            ticks.append(np.exp(even) if is_logged else even)
+            ticks.append(restore(even))
             rows.append((shown - even[0]) / np.ptp(even))
         rest = [np.full((side, side), np.median(values)) for values in view.x[2:]]
         return cls(view, np.array([*np.meshgrid(*ticks), *rest]), np.transpose(rows))
@@ -62,7 +66,25 @@ class Mesh:
         # Growing the cloud and shrinking it again fills its small holes, but not its outline.
         return distance_transform_edt(covered, steps[1]) > 1.5 * reach
 
+    @property
+    def map_axes(self) -> str:
+        """On a map, the axes that the two variables take: "xy" or "yx". Otherwise nothing."""
+        for kinds in MAPS:
+            names = (variable.name.lower() for variable in self.view.variables)
+            axes = "".join(
+                a for n in names for a, kind in zip("xy", kinds) if re.fullmatch(kind, n)
+            )
+            # Columns called x and y are no map if their ranges are unlike.
+            if axes in ("xy", "yx") and np.ptp(np.log(np.ptp(self.view.x, axis=1))) < np.log(10):
+                return axes
+        return ""
+
     def on(self, ax: Any) -> scales.Placement:
         """Name and scale both axes. The placement takes an array of shape (variables, ...)."""
-        x, y = (scales.predictor_axis(self.view, ax, *axis) for axis in enumerate("xy"))
-        return lambda numbers: (x(numbers[0]), y(numbers[1]))
+        order = [(self.map_axes or "xy").index(which) for which in "xy"]
+        x, y = (scales.predictor_axis(self.view, ax, *axis) for axis in zip(order, "xy"))
+        if self.map_axes:
+            north, middle = self.view.variables[order[1]], np.median(self.view.x[order[1]])
+            in_degrees = re.fullmatch(MAPS[0][1], north.name.lower()) and abs(middle) < 85
+            ax.set_aspect(1 / np.cos(np.radians(middle)) if in_degrees else 1)
+        return lambda numbers: (x(numbers[order[0]]), y(numbers[order[1]]))

@@ -1,42 +1,57 @@
 """What a plot is asked to show, and in what style."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from loesskit.analysis.bands import BandOptions
-from loesskit.errors import LoessError
+from loesskit.analysis.shown import USUAL_BINS, dense_rows
+from loesskit.analysis.units import with_per
+from loesskit.arrays import Floats
+from loesskit.design.columns import measure, tidy
+from loesskit.errors import LoessError, check_keywords
 from loesskit.report.plots import canvas
 from loesskit.report.plots.points import area_per_weight, varies_by_row
 from loesskit.report.plots.view import FitView
 from loesskit.settings import flag, whole
 
-USUAL_BINS = 20
-ROWS_PER_BIN = 10
+# More curves than this on one axes would be buried by their points and bands.
+FEW_CURVES = 5
 
 
 @dataclass(frozen=True)
 class PlotOptions:
-    """The caller's options. `settled` turns `bins` into a number, with 0 for none."""
+    """The caller's options. `settled` decides those that are None, and 0 `bins` means none."""
 
     options: BandOptions
-    points: bool = True
-    band: bool = True
+    style: Mapping[str, Any]
+    points: bool | None = None
+    band: bool | None = None
     prediction: bool = False
     bins: int | None = None
     paths: bool = False
-    point_style: Mapping[str, Any] = field(default_factory=dict)
-    band_style: Mapping[str, Any] = field(default_factory=dict)
-    style: Mapping[str, Any] = field(default_factory=dict)
     reference: Any = None
+    xlim: Any = None
+    scatter_kws: Mapping[str, Any] = field(default_factory=dict)
+    band_kws: Mapping[str, Any] = field(default_factory=dict)
     unit_area: float = 1.0
 
-    def settled(self, views: list[FitView]) -> "PlotOptions":
-        """Check the options against the fits of one figure, before anything is drawn."""
+    @classmethod
+    def of(cls, *, derivative: Any = 0, per: Any = None, **given: Any) -> "PlotOptions":
+        """From the keywords of a `plot` method. Those that are no options style the curve."""
+        band = {name: given.pop(name) for name in _OF_BAND if name in given}
+        own = {name: value for name in _OF_PLOT if (value := given.pop(name, None)) is not None}
+        return cls(BandOptions(derivative=with_per(derivative, per), **band), given, **own)
+
+    def settled(self, views: list[FitView], curves: int = 1) -> "PlotOptions":
+        """Check the options against a figure's fits, of which so many `curves` share an axes."""
         first = views[0]
         is_slope, is_contour = first.order(self.options.derivative), len(first.variables) == 2
+        if not is_contour:
+            check_keywords(self.style, [*_OF_BAND, *_OF_PLOT, *canvas.LINE_PROPERTIES])
         if self.reference is not None:
             if len(first.variables) > 1:
                 raise LoessError("reference= is drawn along one predictor. Use contrast instead.")
@@ -56,23 +71,48 @@ class PlotOptions:
             raise LoessError("A contour plot shows no band. Use confidence_band for the numbers.")
         if (flag("paths", self.paths) or self.bins) and (is_slope or is_contour):
             raise LoessError("A derivative or a contour plot has no bins or paths. Leave them out.")
-        if self.paths and first.clusters is None:
+        if self.paths and first.rows.clusters is None:
             raise LoessError("paths=True joins the rows of each cluster, so fit with cluster=.")
-        by_row = varies_by_row(first, self.point_style)
+        if self.xlim is not None and (is_contour or np.shape(self.xlim) != (2,)):
+            raise LoessError("xlim is a curve's range, as in (0, 10) or (None, 10).")
+        is_few, by_row = curves <= FEW_CURVES, varies_by_row(first, self.scatter_kws)
+        points = (is_few or bool(self.scatter_kws)) if self.points is None else self.points
+        band = (is_few or bool(self.band_kws)) if self.band is None else self.band
         if self.bins is None:
-            is_plain = self.points and not (by_row or self.paths or is_slope or is_contour)
-            rows = np.median([len(view.y) for view in views]) / 9 ** (len(first.variables) > 2)
-            usual = int(np.clip(rows // ROWS_PER_BIN, 4, USUAL_BINS))
-            is_binary = all(v.is_binary for v in views) and any(np.ptp(v.y) for v in views)
-            bins = usual if is_plain and is_binary else 0
+            is_plain = points and not (by_row or self.paths or self.prediction or is_slope)
+            is_plain &= not is_contour and self.reference is None
+            panels, bins = 9 if len(first.variables) > 2 else 1, 0
+            if is_plain and np.mean([view.rows.need_means for view in views]) >= 0.5:
+                bins = int(np.median([view.rows.usual_bins(view.x[0], panels) for view in views]))
         elif isinstance(self.bins, bool | np.bool_):
             bins = USUAL_BINS if self.bins else 0
         else:
             bins = whole("bins", self.bins, 1, None)
         if bins and by_row:
             raise LoessError(f"scatter_kws gives {by_row[0]!r} for each row, so use bins=False.")
-        return replace(self, bins=bins, unit_area=area_per_weight(views))
+        return replace(self, points=points, band=band, bins=bins, unit_area=area_per_weight(views))
 
-    def coloured(self, colour: Any) -> "PlotOptions":
-        style = canvas.line_style(self.style) | {"color": colour}
-        return replace(self, style=style, point_style={"color": colour, **self.point_style})
+    def ends(self, view: FitView, is_comparison: bool = False) -> Floats:
+        """The range of x to draw. Where no points show how thin a tail is, it is left out."""
+        x, variable = view.x[0], view.variables[0]
+        if self.xlim is None:
+            if view.cycle or not (is_comparison or self.bins):
+                return np.array([x.min(), x.max()])
+            x = x[dense_rows(view.even()[0])]
+        ends = np.array([x.min(), x.max()])
+        for k, end in enumerate(() if self.xlim is None else self.xlim):
+            if end is not None:
+                ends[k] = measure(tidy(pd.Series([end])), "xlim", variable.scale, "")[0]
+        if not ((x >= ends[0]) & (x <= ends[1])).any():
+            raise LoessError(
+                f"xlim={self.xlim!r} holds no rows. Give a wider range, low end first."
+            )
+        return ends
+
+    def coloured(self, colour: Any, **defaults: Any) -> "PlotOptions":
+        style = canvas.line_style(self.style, **defaults) | {"color": colour}
+        return replace(self, style=style, scatter_kws={"color": colour, **self.scatter_kws})
+
+
+_OF_BAND = ("level", "method", "simultaneous")
+_OF_PLOT = [option.name for option in fields(PlotOptions)[2:-1]]

@@ -95,7 +95,7 @@ def scatter_rows(
 
 def area_per_weight(views: list[FitView]) -> float:
     """Areas show weights, on one scale for all the fits in a figure."""
-    weights = np.concatenate([view.weights for view in views])
+    weights = np.concatenate([view.rows.weights for view in views])
     return usual_area(len(weights)) / max(weights.mean(), weights.max() / LARGEST_AREA)
 
 
@@ -111,7 +111,7 @@ def draw_data(
 ) -> list[Entry]:
     """The `rows`, with crosses for those that a robust fit doubts. Gives their legend."""
     trusted, doubted = rows[~view.doubted[rows]], rows[view.doubted[rows]]
-    weights = view.weights[trusted] if np.ptp(view.weights) else view.weights[:1]
+    weights = view.rows.weights[trusted] if np.ptp(view.rows.weights) else view.rows.weights[:1]
     areas = np.maximum(unit_area * weights, 1.5)
     scatter_rows(view, ax, x, y, trusted, style, s=areas, **defaults)
     if not len(doubted):

@@ -6,121 +6,105 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 
-from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.each import for_each
-from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.model import FittedModel
 from loesskit.analysis.quantiles import sorting_order
-from loesskit.analysis.units import with_per
-from loesskit.arrays import Floats
-from loesskit.design.predictors import Query
 from loesskit.errors import LoessError
 from loesskit.report.plots import canvas
 from loesskit.report.plots.colours import assign_colours
-from loesskit.report.plots.curve import Drawing, shared_entries
+from loesskit.report.plots.curve import Drawing, heights, shared_entries
+from loesskit.report.plots.effects import name_adjustment
 from loesskit.report.plots.framing import frame
 from loesskit.report.plots.groups import facet_panels
 from loesskit.report.plots.options import PlotOptions
 from loesskit.report.plots.view import FitView
 
 
-class SortedView(FitView):
-    """A fit whose curve, and perhaps its band's limits, are given: (1 or 3, points)."""
-
-    table: Floats
-
-    def curve(self, query: Query, derivative: Any = 0) -> Floats:
-        return self.table[0]
-
-    def band(self, query: Query, options: BandOptions) -> Floats:
-        return self.table
-
-    @property
-    def has_band(self) -> bool:
-        return len(self.table) > 1
-
-
-def plot_options(
-    *,
-    points: bool = True,
-    band: bool = True,
-    level: float = 0.95,
-    method: str = "corrected",
-    simultaneous: bool = False,
-    prediction: bool = False,
-    derivative: Any = 0,
-    per: Any = None,
-    bins: int | bool | None = False,
-    paths: bool = False,
-    reference: Any = None,
-    scatter_kws: Mapping[str, Any] | None = None,
-    band_kws: Mapping[str, Any] | None = None,
-    **style: Any,
-) -> PlotOptions:
-    options = BandOptions(level, method, simultaneous, with_per(derivative, per))
-    styles = scatter_kws or {}, band_kws or {}, style
-    return PlotOptions(options, points, band, prediction, bins, paths, *styles, reference)
-
-
 def draw_quantiles(
-    groups: Mapping[Hashable, Mapping[float, Analysis]],
+    groups: Mapping[Hashable, Mapping[float, FittedModel]],
+    term: str | None,
     ax: Any,
     sharey: bool,
     palette: Any,
     look: PlotOptions,
 ) -> Any:
     """Without `by`, the one group's key is None."""
-    quantiles, (first, *_) = list(analyses := next(iter(groups.values()))), analyses.values()
-    if first.design.is_additive or len(first.design.predictors.variables) > 1:
+    quantiles, (first, *_) = list(models := next(iter(groups.values()))), models.values()
+    smooth = first.smooth(term, "A plot of quantiles")
+    views = {key: FitView(each[quantiles[0]], smooth) for key, each in groups.items()}
+    if len((view := next(iter(views.values()))).variables) > 1:
         raise LoessError(
-            "With several predictors or terms, quantiles are drawn one at a time, as in "
-            f"fit[{quantiles[0]}].plot()."
+            f"On a surface, quantiles are drawn one at a time, as in fit[{quantiles[0]}].plot()."
         )
     style, by = canvas.line_style(look.style), ", ".join(first.settings.by)
     if palette is not None and "color" in style:
         raise LoessError("Give color or palette, not both.")
-    views = {key: FitView(each[quantiles[0]]) for key, each in groups.items()}
-    look, colours = (
-        look.settled([*views.values()]),
-        assign_colours(quantiles, style.get("color", palette)),
-    )
-    prefix = f"{style['label']} " if "label" in style else ""
-    looks = {
-        q: replace(look, style=style | {"color": colours[q], "label": f"{prefix}{q:g}"})
-        for q in quantiles
-    }
-    if by:
-        grid, panels = facet_panels(views, ax, sharey, by)
-        drawn = for_each(groups, lambda k: _draw(groups[k], panels[k], looks), "curve", False)[0]
-    else:
-        grid = canvas.own_axes(ax)
-        drawn = {None: _draw(analyses, grid, looks)}
+    look = replace(look, points=look.points is None or look.points, style=style)
+    look, given = look.settled([*views.values()], len(quantiles)), style.get("color", palette)
+    colours = {} if given is None else assign_colours(quantiles, given)
+    grid, panels = facet_panels(views, ax, sharey, by) if by else (canvas.own_axes(ax), {})
+
+    def draw(key: Hashable) -> list[Drawing]:
+        return _draw(groups[key], smooth, panels.get(key, grid), look, colours)
+
+    drawn = for_each(groups, draw, "curve", False)[0] if by else {None: draw(None)}
     extents = [[drawing.extent for drawing in panel] for panel in drawn.values()]
     for sharing in [list(chain(*extents))] if sharey else extents:
         frame(sharing)
-    panel = next(iter(drawn.values()))
-    names = [(drawing.line, drawing.line.get_label()) for drawing in panel]
-    canvas.legend(panel[0].ax, [*names, *shared_entries(panel)], "quantile")
+    for panel in drawn.values():
+        _name_ends(panel, sorted(quantiles, reverse=True))
+    if first.others(smooth):
+        name_adjustment(view, [panel for panel in np.ravel(grid) if panel.get_ylabel()], look)
+    if entries := shared_entries(panel):
+        canvas.legend(panel[0].ax, entries)
     return grid
 
 
 def _draw(
-    analyses: Mapping[float, Analysis], ax: Any, looks: Mapping[float, PlotOptions]
+    models: Mapping[float, FittedModel], smooth: int, ax: Any, look: PlotOptions, colours: Any
 ) -> list[Drawing]:
-    """From the highest quantile down, which is the order of the legend."""
-    quantiles = sorted(analyses, reverse=True)
-    views, look = [FitView(analyses[q]) for q in quantiles], looks[quantiles[0]]
-    query = max(views, key=lambda view: view.smooth.edf).grid()
-    if look.band and all(view.has_band for view in views):
-        tables = np.array([view.band(query, look.options) for view in views])
-    else:
-        tables = np.array([[view.curve(query, look.options.derivative)] for view in views])
+    """From the highest quantile down. The nearer to the median, the heavier the line."""
+    quantiles = sorted(models, reverse=True)
+    views = [FitView(models[q], smooth) for q in quantiles]
+    query = max(views, key=lambda view: view.smooth.edf).grid(look.ends(views[0]))
+    tables = np.array([heights(view, query, look) for view in views])
     order = sorting_order(quantiles, np.array([view.curve(query) for view in views]))
-    drawings: list[Drawing] = []
-    for quantile, table in zip(quantiles, np.take_along_axis(tables, order[:, None], axis=0)):
-        view, own = SortedView(analyses[quantile]), looks[quantile]
-        view.table = table
-        if drawings:  # The data are drawn once.
-            own = replace(own, points=False, bins=0, paths=False)
-        drawings.append(Drawing(view, ax, own).draw(query))
+    tables, drawings = np.take_along_axis(tables, order[:, None], axis=0), list[Drawing]()
+    middle = min(quantiles, key=lambda q: abs(q - 0.5))  # The data are drawn once, beside it.
+    for q, view, table in zip(quantiles, views, tables):
+        style = {"linewidth": rcParams["lines.linewidth"] * (1.4 - 1.5 * abs(q - 0.5))}
+        style |= {"color": drawings[0].line.get_color()} if drawings else {}
+        style |= {**look.style, "label": f"{look.style.get('label', '')} {_name(q)}".strip()}
+        own = replace(look, style=style | ({"color": colours[q]} if colours else {}))
+        own = own if q == middle else replace(own, points=False, bins=0, paths=False)
+        drawings.append(Drawing(view, ax, own).draw(query, table=table))
     return drawings
+
+
+def _name(quantile: float) -> str:
+    return f"P{100 * quantile:g}"
+
+
+def _name_ends(drawings: list[Drawing], quantiles: list[float]) -> None:
+    """Name each line at its end. Names that would overlap move apart as little as they can."""
+    from scipy.optimize import isotonic_regression
+
+    ax, size = drawings[0].ax, 0.85 * rcParams["font.size"]
+    lines = [np.ma.masked_invalid(drawing.line.get_xydata()) for drawing in drawings]
+    ends = np.array([np.ma.compress_rows(line)[-1] for line in lines])
+    if ax.get_autoscalex_on():  # Make room for the names.
+        room = ax.transData.transform(ends[0]) + np.array([2 * size * ax.figure.dpi / 72, 0])
+        ax.update_datalim([ax.transData.inverted().transform(room)], updatey=False)
+        ax.autoscale_view()
+    depths = -ax.transData.transform(ends)[:, 1] * 72 / ax.figure.dpi
+    rank = np.argsort(np.argsort(depths, kind="stable"))
+    apart = np.sort(depths) - 1.1 * size * np.arange(len(ends))
+    lowest = -ax.bbox.y0 * 72 / ax.figure.dpi - 1.1 * size * (len(ends) - 0.4)
+    shifts = (apart - np.minimum(isotonic_regression(apart).x, lowest))[rank]
+    for drawing, q, end, shift in zip(drawings, quantiles, ends, shifts):
+        look = {"color": drawing.line.get_color(), "fontsize": size, "va": "center"}
+        ax.annotate(
+            _name(q), end, (3, shift), textcoords="offset points", annotation_clip=False, **look
+        )

@@ -16,31 +16,41 @@ from loesskit.arrays import Floats
 from loesskit.design.cycles import YEAR
 from loesskit.design.predictors import Variable
 from loesskit.report.plots import canvas
-from loesskit.report.plots.view import FitView, logarithm
+from loesskit.report.plots.view import FitView, Logarithm
 
 # Turns a fit's numbers, of any shape, into what matplotlib should be given.
 Placement = Callable[[Any], Any]
+# The ticks in each decade. The densest that an axis has room for are taken.
+LOG_STEPS = ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,))
 
 
 class RoundLogLocator(ticker.Locator):
-    """Round numbers for a log axis, whether it spans a fraction of a decade or many."""
+    """Round numbers for a log axis, whether it spans a fraction of a decade or many.
+
+    An axis of log(x + `shift`) can show zero too.
+    """
+
+    def __init__(self, shift: float = 0.0) -> None:
+        self.shift = shift
 
     def __call__(self) -> Any:
-        assert self.axis is not None
-        return self.tick_values(*sorted(self.axis.get_view_interval()))
+        axis: Any = self.axis
+        room = axis.get_tick_space() * (0.7 if axis.axis_name == "x" else 1)
+        low, high = sorted(axis.get_view_interval())
+        return self.tick_values(low, high, np.clip(room, 4, 9))
 
-    def tick_values(self, vmin: float, vmax: float) -> Any:
-        if 2.5 * vmin < vmax < 8 * vmin and vmin < 1 < vmax:  # A ratio needs ticks on both sides.
-            ticks: Any = [0.15, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 7]
-        elif vmax < 8 * vmin:
-            ticks = ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
-        else:
-            steps = (1, 2, 5) if vmax < 150 * vmin else (1, 3) if vmax < 2000 * vmin else (1,)
-            ticks = ticker.LogLocator(subs=steps, numticks=8).tick_values(vmin, vmax)
-        return [tick for tick in ticks if vmin <= tick <= vmax]
+    def tick_values(self, vmin: float, vmax: float, most: float = 9) -> Any:
+        spread, least = (vmax + self.shift) / (vmin + self.shift), max(vmin, self.shift)
+        choices: list[Any] = [ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)]
+        if spread > 2.5 and vmax > 2 * least:
+            locators = [ticker.LogLocator(subs=steps, numticks=8) for steps in LOG_STEPS]
+            choices = [own.tick_values(least, vmax) for own in locators]
+            choices = [np.r_[0, ticks[ticks >= least]] for ticks in choices]
+        choices = [[tick for tick in ticks if vmin <= tick <= vmax] for ticks in choices]
+        return next((ticks for ticks in choices if 0 < len(ticks) <= most), choices[-1])
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
-        usual = ticker.LogLocator()
+        usual = ticker.AutoLocator() if self.shift else ticker.LogLocator()
         usual.set_axis(self.axis)
         return usual.nonsingular(v0, v1)
 
@@ -49,10 +59,13 @@ def plain(number: float, position: Any = None) -> str:
     return f"{number:,.7g}"
 
 
-def use_log_scale(ax: Any, which: str) -> None:
-    ax.set(**{f"{which}scale": "log"})
-    axis = getattr(ax, f"{which}axis")
-    axis.set_major_locator(RoundLogLocator())
+def use_log_scale(ax: Any, which: str, log: Logarithm | None = None) -> None:
+    axis, set_scale = getattr(ax, f"{which}axis"), getattr(ax, f"set_{which}scale")
+    if log and log.shift:
+        set_scale("function", functions=(log, log.inverse))
+    else:
+        set_scale("log")
+    axis.set_major_locator(RoundLogLocator(log.shift if log else 0))
     axis.set_major_formatter(plain)
     axis.set_minor_formatter(ticker.NullFormatter())
 
@@ -61,10 +74,16 @@ def predictor_axis(view: FitView, ax: Any, number: int = 0, which: str = "x") ->
     """Name and scale an axis for one of the fit's variables."""
     variable, axis = view.variables[number], getattr(ax, f"{which}axis")
     canvas.label(ax, **{which: view.axis_name(variable)})
-    if view.is_logged(variable) and _is_unused(ax, which):
-        use_log_scale(ax, which)
+    if (log := view.logarithm(number)) and _is_unused(ax, which):
+        use_log_scale(ax, which, log)
+    elif _is_unused(ax, which) and not (variable.scale.is_time or (view.x[number] % 1).any()):
+        ticks = axis.get_major_locator()
+        if type(ticks) is ticker.AutoLocator:
+            ticks.set_params(steps=[1, 2, 5, 10], integer=True)  # No year 2002.5.
     if not variable.scale.is_date:
-        return np.asarray
+        return (
+            _on_durations(ax, view.x[0]) if variable.scale.is_time and which == "x" else np.asarray
+        )
     if getattr(axis, "freq", None) is not None:  # This is how pandas marks its axes of periods.
         return _on_periods(variable, view.x[number], axis.freq)
     if not axis.have_units():
@@ -88,16 +107,22 @@ def response_axis(view: FitView, ax: Any, derivative: Any = 0) -> Placement:
         if not ax.yaxis.have_units():
             _use_dates(ax.yaxis, origin.tz)
         return partial(np.add, dates.date2num(origin[0]))  # matplotlib too counts in days.
-    found = None if view.order(derivative) or view.has_link else logarithm(view.response)
-    if found and _is_unused(ax, "y"):
-        use_log_scale(ax, "y")
-    if not found or ax.get_yscale() != "log":
+    log = view.response_logarithm(derivative)
+    if log and _is_unused(ax, "y"):
+        use_log_scale(ax, "y", log)
+    if not log or ax.get_yscale() not in ("log", "function"):
         canvas.label(ax, y=view.value_name(derivative))
         return np.asarray
-    base, name = found
-    canvas.label(ax, y=name)
-    most = 300 / np.log10(base)  # A flaring band must not overflow.
-    return lambda values: base ** np.clip(values, -most, most)
+    canvas.label(ax, y=log.name)
+    return log.inverse
+
+
+def limit_x(ax: Any, ends: Any, given: Any) -> None:
+    """Fix the ends that were `given`, if the scale has a place for them."""
+    ends = ax.xaxis.convert_units(ends)
+    is_held = [g is not None and (ax.get_xscale() != "log" or e > 0) for e, g in zip(ends, given)]
+    ax.autoscale(axis="x")
+    ax.set_xlim(np.where(is_held, ends, ax.get_xlim()))
 
 
 def comparison_axis(ax: Any, name: str, is_ratio: bool) -> None:
@@ -146,10 +171,31 @@ def _is_unused(ax: Any, which: str) -> bool:
     return not any(other.has_data() for other in sharing)
 
 
-def _on_periods(variable: Variable, rows: Floats, frequency: Any) -> Placement:
-    """pandas draws a date at the number of its period, so a curve must go between the numbers."""
+def _on_durations(ax: Any, rows: Floats) -> Placement:
+    """Durations that are already drawn count in their own unit. pandas numbers uneven ones."""
+    for line in ax.lines[:1]:
+        if (x := np.asarray(line.get_xdata())).dtype.kind == "m":
+            return partial(np.multiply, np.timedelta64(1, "D") / np.ones((), x.dtype))
+        named = {t.get_text(): t.get_position()[0] for t in ax.get_xticklabels()}
+        if len(named := {k: at for k, at in named.items() if " days" in k and at in x}) > 1:
+            days = pd.to_timedelta([*named]).total_seconds().to_numpy() / 86400
+            return (
+                _through(np.sort(rows), x)
+                if len(rows) == len(x)
+                else _through(days, [*named.values()])
+            )
+    return np.asarray
+
+
+def _through(numbers: Floats, places: Any) -> Placement:
     from scipy.interpolate import make_interp_spline
 
+    numbers, first = np.unique(numbers, return_index=True)
+    return make_interp_spline(numbers, np.asarray(places, float)[first], k=1)
+
+
+def _on_periods(variable: Variable, rows: Floats, frequency: Any) -> Placement:
+    """pandas draws a date at the number of its period, so a curve must go between the numbers."""
     knots = np.unique(rows)
     # Rounded, so that the first instant of a period cannot slip into the one before.
     local = variable.scale.restore(knots).tz_localize(None).round("10us")
@@ -161,4 +207,4 @@ def _on_periods(variable: Variable, rows: Floats, frequency: Any) -> Placement:
             elapsed = (local.append(local[-1:]) - periods.start_time) / pd.Timedelta("1D")
             knots = np.r_[knots, knots[-1]] - elapsed.to_numpy()
     numbers, first = np.unique(periods.asi8, return_index=True)
-    return make_interp_spline(knots[first], numbers.astype(float), k=1)
+    return _through(knots[first], numbers)

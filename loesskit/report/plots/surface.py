@@ -12,12 +12,13 @@ from loesskit.arrays import Floats
 from loesskit.report.plots import canvas, points, scales
 from loesskit.report.plots.mesh import Mesh
 from loesskit.report.plots.options import PlotOptions
-from loesskit.report.plots.view import FitView, logarithm
+from loesskit.report.plots.view import FitView
 
 CONTOURS = 12
 # The fit at this many rows sets the range of the colours.
 SAMPLED_ROWS = 2000
-FEW_ROWS = 300
+# With more rows the points lose their outlines, and then one stands for each cell of a grid.
+FEW_ROWS, MOST_ROWS, CELLS = 300, 1500, 60
 # The mask is blurred over so many cells, and cut low enough to keep a lone row's patch.
 BLUR, EDGE = 1.5, 0.35
 
@@ -61,7 +62,7 @@ def draw_surfaces(surfaces: Mapping[Any, Surface], look: PlotOptions) -> None:
     for ax, surface in surfaces.items():
         filled = _draw_contours(surface, ax, dict(style))
         if look.points:
-            _draw_rows(surface.mesh, ax, look)
+            _draw_rows(surface.mesh, ax, filled, look)
     _add_colour_bar(surface.mesh.view, filled, list(surfaces), look)
 
 
@@ -79,16 +80,22 @@ def _draw_contours(surface: Surface, ax: Any, style: dict[str, Any]) -> Any:
     return filled
 
 
-def _draw_rows(mesh: Mesh, ax: Any, look: PlotOptions) -> None:
-    view, style = mesh.view, look.point_style
-    (x, y), rows = mesh.on(ax)(view.x), np.arange(len(view.y))
-    if len(rows) > FEW_ROWS:  # Many points must not hide the colours.
-        look_of_rows, area = {"alpha": 0.5 * (FEW_ROWS / len(rows)) ** 0.3}, look.unit_area / 2
-    elif points.is_stroked(style):
-        look_of_rows, area = {"alpha": 0.8}, look.unit_area
-    else:
-        outline = {"edgecolor": rcParams["axes.facecolor"], "linewidth": 0.4}
-        look_of_rows, area = {"alpha": 0.8, **outline}, look.unit_area
+def _draw_rows(mesh: Mesh, ax: Any, filled: Any, look: PlotOptions) -> None:
+    """On a map the points are coloured by their values, on the contours' scale."""
+    view, style = mesh.view, look.scatter_kws
+    (x, y), size = mesh.on(ax)(view.x), view.x.shape[1]
+    cells = (CELLS * mesh.rows).astype(int) @ [CELLS + 1, 1] if size > MOST_ROWS else range(size)
+    shuffled = np.random.default_rng(0).permutation(size)
+    rows = np.sort(shuffled[np.unique(np.take(cells, shuffled), return_index=True)[1]])
+    area = look.unit_area * points.usual_area(len(rows)) / points.usual_area(size)
+    look_of_rows: dict[str, Any] = {"alpha": 0.8}
+    if not points.is_stroked(style):
+        look_of_rows |= {"edgecolor": rcParams["axes.facecolor"], "linewidth": 0.4}
+    if mesh.map_axes and not (view.order(look.options.derivative) or style.keys() & {"c", "color"}):
+        look_of_rows |= {"c": view.y[rows][~view.doubted[rows]], "alpha": 1, "edgecolor": "0.15"}
+        look_of_rows |= {"cmap": filled.cmap, "norm": filled.norm, "linewidth": 0.25}
+    elif size > FEW_ROWS:
+        look_of_rows, area = {"color": rcParams["text.color"], "alpha": 0.3}, area / 3
     if entries := points.draw_data(view, ax, x, y, rows, style, area, **look_of_rows):
         canvas.legend(ax, entries)
 
@@ -98,10 +105,7 @@ def _add_colour_bar(view: FitView, filled: Any, axes: list[Any], look: PlotOptio
     # An inset cannot give up room, so its bar goes beside it.
     beside = None if last.get_subplotspec() else last.inset_axes((1.04, 0, 0.05, 1))
     bar = last.figure.colorbar(filled, cax=beside, ax=axes if len(axes) > 1 else last)
-    if view.order(derivative) or view.has_link or not (found := logarithm(view.response)):
-        canvas.label(bar.ax, y=view.value_name(derivative))
-        return
-    base, name = found
-    ticks = scales.RoundLogLocator().tick_values(*base ** filled.levels[[0, -1]])
-    bar.set_ticks(np.log(ticks) / np.log(base), labels=list(map(scales.plain, ticks)))
-    canvas.label(bar.ax, y=name)
+    if log := view.response_logarithm(derivative):
+        ticks = scales.RoundLogLocator(log.shift).tick_values(*log.inverse(filled.levels[[0, -1]]))
+        bar.set_ticks(log(ticks), labels=list(map(scales.plain, ticks)))
+    canvas.label(bar.ax, y=log.name if log else view.value_name(derivative))

@@ -2,11 +2,12 @@
 
 import re
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis import shown
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.curves import Along
 from loesskit.analysis.evaluate import derivative_term, derivative_unit, evaluate
@@ -18,98 +19,102 @@ from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.predictors import Query, Variable
 from loesskit.design.table import Table
 from loesskit.errors import held_warnings
-from loesskit.inference.estimate import Estimate
 from loesskit.report import phrases
 
 # Points with less robustness weight than this are marked.
 DOWN_WEIGHTED = 0.25
-_LOGARITHM = re.compile(r"(?:np\.|numpy\.)?log(2|10)?\((.+)\)")
+_LOGARITHM = re.compile(r"(?:np\.|numpy\.)?log(2|10|1p)?\((.+?)(?:\+ *(\d*\.?\d+) *)?\)")
 
 
-def logarithm(term: str) -> tuple[float, str] | None:
-    """The base and the argument of a term such as log10(y), or None for any other term."""
-    if not (match := _LOGARITHM.fullmatch(term)):
-        return None
-    return (float(match[1] or np.e), match[2].strip()) if phrases.is_balanced(match[2]) else None
+class Logarithm(NamedTuple):
+    """A term that is the logarithm of `name` plus `shift`, as log10(y) and log1p(y) are."""
+
+    base: float
+    name: str
+    shift: float
+
+    @classmethod
+    def of(cls, term: str) -> "Logarithm | None":
+        if not (match := _LOGARITHM.fullmatch(term)) or not phrases.is_balanced(match[2]):
+            return None
+        base = {"2": 2.0, "10": 10.0}.get(match[1], np.e)
+        return cls(base, match[2].strip(), float(match[3] or 0) + (match[1] == "1p"))
+
+    def __call__(self, values: Any) -> Any:
+        return np.log(np.maximum(np.add(values, self.shift), 1e-300)) / np.log(self.base)
+
+    def inverse(self, logs: Any) -> Any:
+        most = 300 / np.log10(self.base)  # A flaring band must not overflow.
+        return self.base ** np.clip(logs, -most, most) - self.shift
 
 
 class FitView:
-    """The curve along one `smooth` of a `model`. Beside other terms it is the adjusted curve, and
-    each row is moved by what its other terms explain.
+    """The curve along one smooth of a `model`. Beside other terms it is the adjusted curve.
 
     Arrays with a value for each row hold the rows that count, in the smooth's order. `x` has the
-    shape (variables, rows). With an exposure, `y` is a rate.
+    shape (variables, rows).
     """
 
     def __init__(self, model: FittedModel, position: int = 0) -> None:
         self.model, self.position, self.smooth = model, position, model.smooths[position]
-        design, sample = self.smooth.design, self.smooth.sample
-        self.variables, self.family = design.predictors.variables, model.family
-        self.x, (self.y, self.weights) = axes_values(self.smooth), self._rows()
-        self.clusters = None if design.clusters is None else design.clusters[sample.order]
+        design = self.smooth.design
+        self.variables, self.x = design.predictors.variables, axes_values(self.smooth)
         self.has_exposure, self.has_link = design.exposure is not None, model.family.has_link
         per = f" / {design.exposure_column or 'exposure'}" if self.has_exposure else ""
         self.response = design.response + per if per else phrases.bare(design.response)
         self.response_scale = design.response_scale
         self.labels, self.cycle = design.index, shown_cycle(self.smooth)
 
-    def in_order(self, by_row: Floats) -> Floats:
-        """From the model's order of the rows to the smooth's."""
-        if self.smooth.sample.order is self.model.sample.order:
-            return by_row
-        return self.model.unsort(by_row)[self.smooth.sample.order]
-
     @cached_property
-    def effect(self) -> Floats:
-        """The smooth at each row, on the link scale."""
-        with held_warnings():
-            return evaluate(self.smooth, Query(self._x, pd.DataFrame())).values[0]
+    def rows(self) -> shown.Rows:
+        return shown.Rows.adjusted(self.model, self.position)
 
     @property
-    def _x(self) -> Floats:
-        return self.smooth.design.x[:, self.smooth.sample.order]
+    def y(self) -> Floats:
+        """The points' heights. An outcome of 0 and 1 is left so, since moved it would mislead."""
+        is_kept = self.rows.family.name == "binomial" and self.rows.is_binary
+        return self.in_order(self.model.sample.response) if is_kept else self.rows.y
 
-    def _rows(self) -> tuple[Floats, Floats]:
-        model, sample = self.model, self.model.sample
-        if not model.others(self.position):
-            return sample.response, model.family.prior_weights(sample)
-        knots = np.linspace(self.effect.min(), self.effect.max(), 200)
-        adjusted = model.adjusted(self.position, Estimate(knots, knots, list), "corrected").values
-        curve = np.empty(len(model.design.y))
-        curve[self.smooth.sample.order] = model.mean(np.interp(self.effect, knots, adjusted))
-        fitted = model.mean(model.link[sample.order])
-        y, weights = model.family.moved(sample, fitted, curve[sample.order])
-        return self.in_order(y), self.in_order(weights)
-
-    @cached_property
-    def is_binary(self) -> bool:
-        return not self.family.takes_exposure and bool(
-            np.isin(self.model.sample.response, (0, 1)).all()
-        )
+    def in_order(self, by_row: Floats) -> Floats:
+        return shown.in_order(self.model, self.position, by_row)
 
     @property
     def doubted(self) -> Mask:
         """The rows that a robust fit all but ignores."""
         if (robustness := self.model.statistics.fit.robustness) is not None:
             return self.in_order(robustness) < DOWN_WEIGHTED
-        return np.zeros(len(self.y), dtype=bool)
+        return np.zeros(self.x.shape[1], dtype=bool)
 
     def by_row(self, values: Any, name: str, rows: Ints) -> Any:
         """The caller's `values`, one for each row of their data, at some of our rows."""
         values = Table(pd.DataFrame(index=self.labels)).vector(values, name).to_numpy()
         return self.smooth.design.complete(values)[self.smooth.sample.order[rows]]
 
-    def is_logged(self, variable: Variable) -> bool:
-        """Whether the fit sees this variable through a logarithm."""
-        found = map(logarithm, self.smooth.design.predictors.names)
-        return any(term and term[1] == variable.name for term in found)
+    def logarithm(self, number: int = 0) -> Logarithm | None:
+        """That through which the fit sees one of the variables, if there is one."""
+        found = filter(None, map(Logarithm.of, self.smooth.design.predictors.names))
+        return next((log for log in found if log.name == self.variables[number].name), None)
+
+    def response_logarithm(self, derivative: Any) -> Logarithm | None:
+        return None if self.order(derivative) or self.has_link else Logarithm.of(self.response)
+
+    def even(self, number: int = 0) -> tuple[Floats, Any]:
+        """A variable on the scale of its axis, and the way back."""
+        log = self.logarithm(number)
+        return (log(self.x[number]), log.inverse) if log else (self.x[number], np.asarray)
 
     def axis_name(self, variable: Variable) -> str:
         is_duration = variable.scale.is_time and not variable.scale.is_date
         return variable.name + " (days)" * is_duration
 
-    def grid(self) -> Query:
-        return default_grid(self.smooth)
+    def grid(self, ends: Any = None, whole: Query | None = None) -> Query:
+        """The default grid, or the `whole` of another. Cut to these `ends`, it is no coarser."""
+        whole = whole or default_grid(self.smooth)
+        numbers = self.variables[0].at(whole)
+        if ends is None or (ends[0] <= self.x[0].min() and self.x[0].max() <= ends[1]):
+            return whole
+        kept = np.unique(np.clip(numbers, *ends))
+        return defined(self.smooth, np.union1d(kept, np.linspace(kept[0], kept[-1], 100))[None])
 
     def slice(self, rows: Ints, held_at: Any, points: int) -> Query:
         """Points over the range of some rows' first variable, with the others held still."""
@@ -134,21 +139,16 @@ class FitView:
         return self._shown(values)
 
     def _shown(self, effect: Floats) -> Floats:
-        estimate = self.model.adjusted(self.position, Estimate(effect, effect, list), "corrected")
-        return self.model.mean(estimate.values)
-
-    @property
-    def has_band(self) -> bool:
-        return self.model.statistics.has_freedom
+        return self.model.mean(shown.adjusted_link(self.model, self.position, effect))
 
     def band(self, query: Query, options: BandOptions) -> Floats:
         """The curve, the lower limit and the upper limit, of shape (3, points)."""
         return self.along(options).table(query)[[0, 2, 3]]
 
-    def contrast(self, reference: Any, options: BandOptions) -> tuple[Query, Floats]:
+    def contrast(self, reference: Any, options: BandOptions, ends: Any) -> tuple[Query, Floats]:
         """A grid, and on it the comparison with the reference, in the shape that `band` has."""
         own = self.along(options)
-        grid = own.grid_through(base := own.reference(reference))
+        grid = self.grid(ends, own.grid_through(base := own.reference(reference)))
         return grid, own.contrast(grid, base)[[0, 2, 3]]
 
     def contrast_name(self, reference: Any) -> str:
@@ -158,7 +158,8 @@ class FitView:
             for name, value in point.items()
         )
         response = phrases.bare(self.smooth.design.response)
-        return f"{self.family.comparison_name} {response}{self._days_note}\n(against {place})"
+        kind = self.model.family.comparison_name
+        return f"{kind} {response}{self._days_note}\n(against {place})"
 
     def prediction_limits(self, query: Query, options: BandOptions) -> Floats:
         """The limits for a new observation, of shape (2, points)."""
@@ -180,5 +181,4 @@ class FitView:
 
     @property
     def _days_note(self) -> str:
-        scale = self.smooth.design.response_scale
-        return " in days" * scale.is_time
+        return " in days" * self.response_scale.is_time

@@ -1,0 +1,147 @@
+"""The data as a figure shows them beside one term: rows, binned means, and where they are dense."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from loesskit.analysis.evaluate import evaluate
+from loesskit.analysis.model import FittedModel
+from loesskit.arrays import Floats, Ints
+from loesskit.design.predictors import Query
+from loesskit.errors import held_warnings
+from loesskit.families import Family
+from loesskit.families.likelihood import Binomial, is_binary
+from loesskit.inference.estimate import Estimate
+from loesskit.linear.means import BinMeans
+
+# Each tail holds this many rows, but is kept between these shares of them.
+TAIL_ROWS, TAIL_SHARES = 5, (0.01, 0.05)
+# A tail is remote if it runs on for more than this share of the range between the tails.
+TAIL_ROOM = 0.1
+USUAL_BINS, ROWS_PER_BIN, EVENTS_PER_BIN = 20, 20, 5
+SPIKES = 100
+# So many rows hide a curve whose rise is less than this share of their range.
+MANY_ROWS, FLAT = 500, 1 / 8
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A model's rows in a smooth's order. `fit` is the shown curve at each, and `family` gives
+    the limits of a mean of `y`.
+    """
+
+    model: FittedModel
+    position: int
+    y: Floats
+    weights: Floats
+    fit: Floats
+    family: Family
+
+    @classmethod
+    def adjusted(cls, model: FittedModel, position: int) -> "Rows":
+        """Each row is moved by what its other terms explain. With an exposure, `y` is a rate."""
+        sample, family = model.sample, model.family
+        y, weights = sample.response, family.prior_weights(sample)
+        curve = fitted = model.mean(model.link[sample.order])
+        if model.others(position):
+            effect = effect_at_rows(model, position)
+            knots = np.linspace(effect.min(), effect.max(), 200)
+            curve = model.mean(np.interp(effect, knots, adjusted_link(model, position, knots)))
+            y, weights = family.moved(sample, fitted, curve)
+        if is_binary(model.design.y) and not family.has_link:
+            family = Binomial()
+        return cls._of(model, position, family, y, weights, curve)
+
+    @classmethod
+    def partial(cls, model: FittedModel, position: int, effect: Floats) -> "Rows":
+        """The partial residuals of a term, given its effect at the model's rows."""
+        statistics = model.statistics
+        weights = statistics.fit.linear.weights if model.family.has_link else model.sample.weights
+        return cls._of(model, position, Family(), effect + statistics.link_resid, weights, effect)
+
+    @classmethod
+    def _of(cls, model: FittedModel, position: int, family: Family, *by_row: Floats) -> "Rows":
+        y, weights, fit = (in_order(model, position, values) for values in by_row)
+        return cls(model, position, y, weights, fit, family)
+
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether each row is an event or none, whatever its exposure."""
+        return is_binary(self.model.design.y)
+
+    @property
+    def need_means(self) -> bool:
+        """Whether the curve is a mean, and the rows themselves would show nothing of it."""
+        model = self.model
+        if model.settings.quantile is not None or model.statistics.fit.robustness is not None:
+            return False
+        if self.is_binary:
+            return bool(np.ptp(model.design.y))
+        rise = np.ptp(np.quantile(self.fit, [0.01, 0.99]))
+        return len(self.y) >= MANY_ROWS and bool(rise < FLAT * np.ptp(self.y))
+
+    def usual_bins(self, x: Floats, panels: int = 1) -> int:
+        """As many as the rows and the events can fill. Few values of x get a bin each."""
+        y = self.model.design.y
+        events = min(y.sum(), len(y) - y.sum()) if self.is_binary else np.inf
+        filled = min(len(x) / ROWS_PER_BIN, events / EVENTS_PER_BIN) / panels
+        bins, values = int(np.clip(filled, 4, USUAL_BINS)), len(np.unique(x))
+        return values if values <= 1.25 * bins else bins
+
+    def binned(self, x: Floats, rows: Ints, most: int, level: float) -> tuple[Floats, ...]:
+        """For bins of some `rows`: the means of x, the means of y, and their limits, (2, bins)."""
+        family, weights, clusters = self.family, self.weights[rows], self.clusters
+        if family == Binomial() and not self.model.family.has_link:
+            # These weights are not trials, so they are scaled to the rows that they are worth.
+            weights = weights * weights.sum() / (weights @ weights)
+        clusters = None if clusters is None else clusters[rows]
+        bins = BinMeans.by_rank(x[rows], self.y[rows], weights, clusters, most)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            limits = family.mean_limits(bins, level)
+        return bins.of(x[rows]), np.fmin(np.fmax(bins.mean, limits[0]), limits[1]), limits
+
+    @cached_property
+    def clusters(self) -> Any:
+        own = self.model.smooths[self.position]
+        return None if own.design.clusters is None else own.design.clusters[own.sample.order]
+
+
+def in_order(model: FittedModel, position: int, by_row: Floats) -> Floats:
+    """From the model's order of the rows to a smooth's."""
+    order = model.smooths[position].sample.order
+    return by_row if order is model.sample.order else model.unsort(by_row)[order]
+
+
+def effect_at_rows(model: FittedModel, position: int) -> Floats:
+    """A smooth on the link scale, in the model's order of the rows."""
+    smooth = model.smooths[position]
+    with held_warnings():
+        query = Query(smooth.design.x[:, model.sample.order], pd.DataFrame())
+        return evaluate(smooth, query).values[0]
+
+
+def adjusted_link(model: FittedModel, position: int, effect: Floats) -> Floats:
+    """The adjusted curve where a smooth has this effect. It needs no model of the noise."""
+    return model.adjusted(position, Estimate(effect, effect, list), "corrected").values
+
+
+def dense_rows(x: Floats) -> Ints:
+    """The rows that are not far out in a tail."""
+    tail = np.clip(TAIL_ROWS / len(x), *TAIL_SHARES)
+    low, high = np.quantile(x, [tail, 1 - tail])
+    room = TAIL_ROOM * (high - low) or np.inf
+    return within(x, [low - room, high + room])
+
+
+def within(x: Floats, others: Any) -> Ints:
+    """The rows that lie in the range of the `others`."""
+    return np.flatnonzero((x >= np.min(others)) & (x <= np.max(others)))
+
+
+def spikes(x: Floats, scale: Any) -> tuple[Floats, Floats]:
+    """A histogram that is even on a `scale`. Each bar is at its rows' mean, so few make a rug."""
+    counts, totals = (np.histogram(scale(x), SPIKES, weights=w)[0] for w in (None, x))
+    return totals[counts > 0] / counts[counts > 0], counts[counts > 0]
