@@ -21,6 +21,7 @@ def call_all(case: Case) -> None:
     pickle.loads(pickle.dumps(fit))
     if isinstance(fit, Mapping):
         fit.confidence_band(new)
+        fit.components()
     if groups := compared(case):
         groups.test()
         groups.difference(*list(groups)[:2], new, simultaneous=True)
@@ -53,12 +54,17 @@ def _call_single(one: Single) -> None:
     fit.get_prediction(new).summary_frame()
     fit.confidence_band(new, method="classical")
     fit.predict(new, extrapolate=False)
+    fit.components()
     if one.kind.is_additive:
         fit.conf_int(), fit.cov_params()
     for name in one.kind.curves[:1]:
         fit.confidence_band(simultaneous=True, **one.term(name))
         fit.confidence_band(derivative=1, **one.term(name))
         fit.contrast(reference=new[name].median(), **one.term(name))
+        top = fit.maximum(**one.term(name))["fit"].iloc[0]
+        bottom = fit.minimum(**one.term(name))["fit"].iloc[0]
+        fit.crossings(bottom + (top - bottom) / 2, **one.term(name))
+        fit.crossings(0, derivative=1, **one.term(name))
     if not one.kind.curves:
         fit.confidence_band(new, simultaneous=True)
         fit.predict(new, derivative={"a": 1})
@@ -67,7 +73,7 @@ def _call_single(one: Single) -> None:
 def draw_all(case: Case) -> None:
     one = case.singles[0]
     term = one.term(one.kind.curves[0]) if one.kind.curves else {}
-    plots = [lambda: case.fit.plot(**term), one.fit.plot_diagnostics]
+    plots = [lambda: case.fit.plot(**term), one.fit.plot_diagnostics, case.fit.plot_components]
     plots.append(lambda: one.fit.plot_selection(**term))
     if one.kind.is_additive:
         plots.append(one.fit.plot_effects)

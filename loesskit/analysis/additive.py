@@ -228,6 +228,17 @@ class AdditiveAnalysis(FittedModel):
             found = np.where(np.isnan(x[j][0]) & ~np.isnan(found), found, limits)
         return found
 
+    def parts(self) -> dict[str, Floats | float]:
+        found: dict[str, Floats | float] = {"Intercept": self.origin + self.fit.params[0]}
+        for k, (own, smooth) in enumerate(zip(self.smooths, self.design.smooths)):
+            values = self.factor(k, smooth.by).astype(float)
+            at = own.sample.sites.space.locate(own.design.x[:, values != 0])
+            values[values != 0] *= self.fit.effects[k].held(at)
+            found[smooth.name] = found.get(smooth.name, 0.0) + values
+        for name, columns in self.linear_terms.items():
+            found[name] = self._own_rows[:, columns + 1] @ self.fit.params[columns + 1]
+        return found
+
     def beside(self, groups: Together) -> "AdditiveAnalysis":
         return AdditiveAnalysis(self.design, self.settings, self.estimates, groups)
 

@@ -74,6 +74,11 @@ class FittedModel:
         """
         raise NotImplementedError
 
+    def parts(self) -> dict[str, Floats | float]:
+        """The intercept, and each term at the complete rows. They add up to `origin` + `link`."""
+        level = np.average(self.link[self.sample.order], weights=self.sample.weights)
+        return {"Intercept": self.origin + level, self.design.smooths[0].name: self.link - level}
+
     def beside(self, groups: "Together") -> "FittedModel":
         """This model as it is compared with those of other groups, of which it is one."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""A model's confidence band as the caller's table, at whole rows or along one smooth."""
+"""A model's tables: its confidence band, at whole rows or along a smooth, and its components."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -78,3 +78,19 @@ def by_level(
         band = pd.concat(parts, ignore_index=True)
     band.insert(0, unclashed(by.label), levels, allow_duplicates=True)
     return band
+
+
+def components(model: FittedModel) -> pd.DataFrame:
+    """The parts of the fit at each of the caller's rows, and what else makes up the whole."""
+    design, parts = model.design, model.parts()
+    if design.exposure is not None:
+        with np.errstate(divide="ignore"):
+            parts[f"log({design.exposure_column or 'exposure'})"] = np.log(design.exposure)
+    if not model.family.has_link:
+        parts["remainder" + "_" * ("remainder" in parts)] = design.y - model.fitted
+    scales = [design.response_scale] + [design.response_scale.differences] * len(parts)
+    columns = {
+        name: scale.restore(design.expand(values + np.zeros(len(design.y))))
+        for (name, values), scale in zip(parts.items(), scales)
+    }
+    return pd.DataFrame(columns).set_axis(design.index.view())

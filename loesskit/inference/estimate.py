@@ -139,6 +139,20 @@ class Estimate:
         dense = [size * (own if isinstance(own, np.ndarray) else own.toarray()) for own in noises]
         return np.hstack([*dense, *(part.bias for part in parts)]), df
 
+    def draws(self, count: int, alpha: float) -> Floats:
+        """Random versions of a few values, (count, values), which are the same at every call.
+
+        They are normal, and spread so that about `alpha` of them leave the values' intervals.
+        """
+        loadings, df = self.loadings()
+        size = np.abs(loadings).max() or 1.0
+        variances, axes = np.linalg.eigh((loadings / size) @ (loadings / size).T)
+        # The symmetric root does not depend on the order or the signs of the shocks.
+        root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
+        size *= multiplier(alpha, np.median(df)) / multiplier(alpha, np.inf)
+        errors = np.random.default_rng(0).standard_normal((count // 2, len(root))) @ root * size
+        return self.centres + np.vstack([errors, -errors])
+
     def path_length(self) -> float:
         """For values at short steps along a line: the length of the path that their standardised
         errors trace on the unit sphere.

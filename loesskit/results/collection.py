@@ -9,7 +9,8 @@ import pandas as pd
 from loesskit.analysis.bands import COLUMNS, BandOptions
 from loesskit.analysis.each import for_each
 from loesskit.analysis.units import with_per
-from loesskit.errors import suggest
+from loesskit.errors import NotApplicableError, suggest
+from loesskit.report import phrases
 from loesskit.results.base import Displayed
 from loesskit.results.regression import Derivative
 
@@ -149,10 +150,126 @@ class Collection(Displayed, Mapping[Any, Any]):
         """
         return self._table_at("contrast", newdata, reference=reference, **options)
 
+    def maximum(self, **options: Any) -> pd.DataFrame:
+        """Find where each curve is highest, in one long table.
+
+        Parameters
+        ----------
+        **options
+            As for `LoessResults.maximum`.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> list(lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year").maximum())
+        ['year', 'displ', 'lower', 'upper', 'fit', 'at_edge']
+        """
+        return self._table("maximum", **options)
+
+    def minimum(self, **options: Any) -> pd.DataFrame:
+        """Find where each curve is lowest, in one long table.
+
+        Parameters
+        ----------
+        **options
+            As for `LoessResults.minimum`.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> list(lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year").minimum())
+        ['year', 'displ', 'lower', 'upper', 'fit', 'at_edge']
+        """
+        return self._table("minimum", **options)
+
+    def crossings(self, value: Any, **options: Any) -> pd.DataFrame:
+        """Find where each curve passes a value, in one long table.
+
+        Parameters
+        ----------
+        value, **options
+            As for `LoessResults.crossings`.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> list(lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year").crossings(25))
+        ['year', 'displ', 'lower', 'upper', 'rising', 'at_edge']
+        """
+        return self._table("crossings", value, **options)
+
+    def components(self) -> pd.DataFrame:
+        """Split each row's response into its parts, as `LoessResults.components` does.
+
+        Returns
+        -------
+        pandas.DataFrame
+            On the data's index. A row has its own group's parts. Quantiles and responses each have
+            columns of their own, under their key.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year").components().shape
+        (234, 3)
+        """
+        return self._joined(self._each(lambda key: self._method(self[key], "components")()))
+
+    def plot_components(self, ax: Any = None, *, term: str | None = None, **style: Any) -> Any:
+        """Draw the `components` in panels, with a colour for each fit.
+
+        Parameters
+        ----------
+        ax, term, **style
+            As for `LoessResults.plot_components`.
+
+        Returns
+        -------
+        numpy.ndarray of matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> len(lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year").plot_components())
+        3
+        """
+        from loesskit.report.plots.components import draw_components
+
+        return draw_components(dict(self._models()), term, ax, style)
+
+    def _models(self) -> Iterator[tuple[str, Any]]:
+        """The model of every single fit, with its keys in words."""
+        for key, fit in self.items():
+            for name, model in (
+                fit._models() if isinstance(fit, Collection) else [("", fit._analysis)]
+            ):
+                yield f"{phrases.key(key)}, {name}".removesuffix(", "), model
+
+    def _joined(self, tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+        """The fits' tables of their own rows, as one on the data's index."""
+        return pd.concat(tables, axis=1, names=self._names)
+
     def _table(self, name: str, /, *arguments: Any, **options: Any) -> pd.DataFrame:
         """The tables that a method of each fit gives, one below the other, with the keys first."""
-        tables = self._each(lambda key: getattr(self._shown(key), name)(*arguments, **options))
+        tables = self._each(lambda key: self._method(self._shown(key), name)(*arguments, **options))
         return self._stacked(tables)
+
+    def _method(self, fit: Any, name: str) -> Any:
+        if not hasattr(type(fit), name):
+            raise NotApplicableError(f"These are {type(fit).__name__}, which have no {name}.")
+        return getattr(fit, name)
 
     def _table_at(self, name: str, newdata: Any, /, *arguments: Any, **options: Any) -> Any:
         """The same for a method of new data, whose rows may say which fit they belong to."""

@@ -336,6 +336,9 @@ class GroupResults(Collection, Compared):
             raise LoessError(self._why_absent(self._key(key)))
         return self[key]
 
+    def _joined(self, tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+        return _assemble(tables, self._groups.rows, self._design.index)
+
     def _shown(self, key: Hashable) -> Any:
         results = self._results(key)
         return results._beside(self._everyone) if self._everyone else results

@@ -9,7 +9,8 @@ import pandas as pd
 from loesskit.analysis.bands import BandOptions, band_frame
 from loesskit.analysis.curves import Along
 from loesskit.analysis.jumps import find_jumps
-from loesskit.analysis.tables import by_level, confidence_band
+from loesskit.analysis.places import find_places
+from loesskit.analysis.tables import by_level, components, confidence_band
 from loesskit.analysis.units import as_response, with_per
 from loesskit.analysis.whole_rows import WholeRows
 from loesskit.results.base import ModelResults
@@ -340,6 +341,165 @@ class RegressionResults(ModelResults):
         """
         options = BandOptions(level, method, derivative=with_per(derivative, per))
         return find_jumps(self._analysis, term, options)
+
+    def maximum(
+        self,
+        *,
+        term: str | None = None,
+        level: float = 0.95,
+        method: str = "corrected",
+        derivative: Derivative = 0,
+        per: Any = None,
+        reference: Any = None,
+    ) -> pd.DataFrame:
+        """Find where the curve is highest, within the range of the data.
+
+        The interval holds the highest points of `level` of many random curves, which are drawn from
+        the fit's errors and are the same at every call. If two peaks compete, it spans both.
+
+        Parameters
+        ----------
+        term, level, method, derivative, per
+            As for `confidence_band`. With ``derivative=1`` it is the steepest rise that is found.
+        reference : value, optional
+            Measure the curve's height as `contrast` does. A Cox model takes the median.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row: the place, its `lower` and `upper` limits, the curve's value `fit`, and
+            `at_edge`, which is True if the interval runs to an end of the data. On a cycle a limit
+            may pass the join, as in an interval from hour −1 to hour 2.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> top = lk.loess("accel ~ times", lk.datasets.load("mcycle")).maximum()
+        >>> list(top), bool(30 < top["times"][0] < 33)
+        (['times', 'lower', 'upper', 'fit', 'at_edge'], True)
+        """
+        options = BandOptions(level, method, derivative=with_per(derivative, per))
+        return find_places(self._analysis, term, options, reference, lambda own: own.extreme(1))
+
+    def minimum(
+        self,
+        *,
+        term: str | None = None,
+        level: float = 0.95,
+        method: str = "corrected",
+        derivative: Derivative = 0,
+        per: Any = None,
+        reference: Any = None,
+    ) -> pd.DataFrame:
+        """Find where the curve is lowest, within the range of the data.
+
+        Parameters
+        ----------
+        term, level, method, derivative, per, reference
+            As for `maximum`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As for `maximum`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> lk.loess("dist ~ speed", lk.datasets.load("cars")).minimum()[["speed", "at_edge"]]
+           speed  at_edge
+        0    4.0     True
+        """
+        options = BandOptions(level, method, derivative=with_per(derivative, per))
+        return find_places(self._analysis, term, options, reference, lambda own: own.extreme(-1))
+
+    def crossings(
+        self,
+        value: Any,
+        *,
+        term: str | None = None,
+        level: float = 0.95,
+        method: str = "corrected",
+        derivative: Derivative = 0,
+        per: Any = None,
+        reference: Any = None,
+    ) -> pd.DataFrame:
+        """Find each place where the curve passes a value, within the range of the data.
+
+        A crossing's interval is the stretch around it in which the confidence band holds the value.
+
+        Parameters
+        ----------
+        value : number, date or duration
+            In the units of `confidence_band`, so 0.5 gives a binomial fit's median dose.
+        term, level, method, derivative, per, reference
+            As for `maximum`. With ``derivative=1``, the value 0 gives the turning points.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each crossing, if there are any: the place, `lower`, `upper`, `rising` and
+            `at_edge`. Among turning points, the troughs are those at which the slope is `rising`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("accel ~ times", lk.datasets.load("mcycle"))
+        >>> fit.crossings(-50)[["times", "rising"]].round()
+           times  rising
+        0   16.0   False
+        1   26.0    True
+        """
+        options = BandOptions(level, method, derivative=with_per(derivative, per))
+        return find_places(self._analysis, term, options, reference, lambda at: at.crossings(value))
+
+    def components(self) -> pd.DataFrame:
+        """Split each row's response into the intercept, each term's part, and the remainder.
+
+        Under a link the parts are on its scale and add up to the linear predictor, with a column
+        for the log of any exposure and no remainder.
+
+        Returns
+        -------
+        pandas.DataFrame
+            On the data's index. A smooth has a mean of zero, and a linear term is its columns times
+            its `params`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> list(lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg")).components())
+        ['Intercept', 'lo(displ)', 'drv', 'remainder']
+        """
+        return components(self._analysis)
+
+    def plot_components(self, ax: Any = None, *, term: str | None = None, **style: Any) -> Any:
+        """Draw the response and its `components` in panels, one above the other.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The panels take its place in the figure.
+        term : str, optional
+            The smooth along whose predictor the rows are drawn. By default it is the first that
+            runs along dates, or else the first that is no cycle.
+        **style
+            Properties of the lines.
+
+        Returns
+        -------
+        numpy.ndarray of matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"))
+        >>> [ax.get_ylabel() for ax in fit.plot_components()]
+        ['hwy', 'lo(displ)', 'drv', 'remainder']
+        """
+        from loesskit.report.plots.components import draw_components
+
+        return draw_components({"": self._analysis}, term, ax, style)
 
     def get_influence(self) -> Influence:
         """Measure how much each row sways the fit.
