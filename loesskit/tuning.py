@@ -6,6 +6,25 @@ memory, and guards against rounding, stay beside the code that they protect.
 
 # ---- The ladder of windows ----
 
+# The widest window with all its curvature holds this share of the rows. Over so many wider rungs
+# the curvature fades away, which lets a nearly straight curve be chosen.
+WIDEST_CURVED, BENDING_RUNGS = 1.35, 3
+# Each rung holds this many times fewer rows than the last. Coarser steps miss the best window, but
+# on a surface a step changes the radius less, and a rung costs more.
+RUNG_RATIO, SURFACE_RUNG_RATIO = 1.3, 1.45
+# A window holds so many bins for each local term, or the curve chases lone rows. A value with m
+# tied rows counts as m to this power, so that the means of a designed experiment can be followed.
+BINS_PER_TERM, TIE_POWER = 2.3, 0.25
+# A window of counts holds about so many events, or the curve draws a spike at each.
+LEAST_INFORMATION = 3.0
+# A radius is at least the span's, times the span to this power. That keeps sparse tails calm.
+TAIL_POWER = 0.25
+# A degree of freedom costs more where the radius is this many times shorter than it would be under
+# even x, up to so many times its price. Otherwise the crowded end of a skewed x is a scribble.
+CROWDING, MOST_SURCHARGE = 2.5, 3.0
+# Curvature gives way once it adds this share of one row's variance to the fit, and a slope at this
+# multiple of that. Otherwise a surface swings wildly beside its outermost rows.
+TOLERANCE, SLOPE_TOLERANCE = 0.25, 12.0
 # The spline that joins the local fits has so many knots in a radius, enough to follow them.
 KNOTS_A_RADIUS = 4
 # Its stiffness, in rows. It hardly moves a fit to many rows, and evens out fits to few.

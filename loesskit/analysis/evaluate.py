@@ -159,6 +159,12 @@ def derivative_term(analysis: FittedSmooth, derivative: Any) -> Term:
             f"but this fit has degree {terms.degree}."
         )
     term = tuple(sorted(j for j, order in orders.items() for _ in range(order)))
+    for j, _ in analysis.sample.sites.space.cycles:
+        if j in term:
+            raise LoessError(
+                f"A surface has no derivative along its cycle {predictors.names[j]!r}. Compare two "
+                "points with contrast(), or give the cycle a lo() term of its own."
+            )
     if term not in terms.position:
         raise LoessError(
             f"The local polynomial has no term for derivative={dict(derivative)}: drop_square "

@@ -3,7 +3,7 @@
 import numpy as np
 
 from loesskit.analysis.breaks import read_breaks
-from loesskit.analysis.prepare import find_cycle
+from loesskit.analysis.prepare import find_cycles
 from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
 from loesskit.design.cycles import Cycle
@@ -18,19 +18,25 @@ POINTS_PER_DEGREE = 6
 JUST_BEFORE = 1e-4
 
 
-def shown_cycle(analysis: FittedSmooth) -> Cycle | None:
-    """The fit's cycle, if its one axis is the predictor itself, so that rows can be folded."""
+def shown_cycles(analysis: FittedSmooth) -> dict[int, Cycle]:
+    """The fit's cycles by axis, if the axes are the predictors, so that rows can be folded."""
     predictors = analysis.design.predictors
     is_axis = [axis.name for axis in predictors.variables] == predictors.names
-    return find_cycle(analysis.design, analysis.settings) if is_axis else None
+    return find_cycles(analysis.design, analysis.settings) if is_axis else {}
+
+
+def shown_cycle(analysis: FittedSmooth) -> Cycle | None:
+    """The same for a curve along one predictor."""
+    return shown_cycles(analysis).get(0) if len(analysis.design.x) == 1 else None
 
 
 def axes_values(analysis: FittedSmooth) -> Floats:
     """Each axis's numbers at the rows that count, of shape (axes, rows)."""
     order = analysis.sample.order
-    if cycle := shown_cycle(analysis):
-        return cycle.shown(analysis.design.x[0].take(order))[None]
-    return np.array([axis.values.take(order) for axis in analysis.design.predictors.variables])
+    values = np.array([axis.values.take(order) for axis in analysis.design.predictors.variables])
+    for axis, cycle in shown_cycles(analysis).items():
+        values[axis] = cycle.shown(analysis.design.x[axis].take(order))
+    return values
 
 
 def along(values: Floats, size: int, logarithmic: bool = False) -> Floats:

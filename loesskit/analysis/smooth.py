@@ -69,7 +69,7 @@ class FittedSmooth:
     def feature_weights(self) -> pd.Series | None:
         if self.settings.feature_weights is None:
             return None
-        multipliers = self.sample.sites.space.multipliers.copy()
+        multipliers = self.sample.sites.space.multipliers[: len(self.design.x)].copy()
         return pd.Series(multipliers, self.design.predictors.names, name="feature_weights")
 
     @property

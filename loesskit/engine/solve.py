@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from loesskit import tuning
 from loesskit.arrays import Floats, Mask
 from loesskit.engine.terms import Terms
 
@@ -24,9 +25,6 @@ TRUSTED_SHARE_OF_NOISE = 1e-5
 # From each orthogonal term's variance at the window's centre, (terms, windows), to the share of
 # that term which the fit keeps.
 Damping = Callable[[Floats], Floats]
-
-# A slope is given up only when it is this many times as unstable as a curvature may be.
-SLOPE_TOLERANCE = 12.0
 
 
 def give_way(
@@ -44,7 +42,7 @@ def give_way(
         variances = variances * shares
     for degree in range(order + 1, terms.degree + 1):
         allowed, these = (
-            tolerance * (SLOPE_TOLERANCE if degree == 1 else 1),
+            tolerance * (tuning.SLOPE_TOLERANCE if degree == 1 else 1),
             terms.of_degree[degree],
         )
         excess = np.maximum(variances[these].sum(axis=0) / allowed - 1, 0)

@@ -16,6 +16,8 @@ from loesskit.linear.fit import LinearFit, Linearised
 
 # δ₂ needs the whole matrix between sites, so beyond this it comes from miniatures.
 DENSE_SITES = 2000
+# The automatic window has no R figure to match, so it turns to them sooner, and to smaller ones.
+DENSE_AUTOMATIC_SITES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +60,12 @@ class SmootherFreedom(Freedom):
     @cached_property
     def delta2(self) -> float:
         smoother, rows = self.linear.smoother, len(self.linear.weights)
-        if len(smoother.sites) <= DENSE_SITES:
+        is_automatic = smoother.model.tolerance is not None
+        if len(smoother.sites) <= (DENSE_AUTOMATIC_SITES if is_automatic else DENSE_SITES):
             # Contrasts within a site are untouched by the smoother, and add one each.
             return rows - len(smoother.sites) + _traces(smoother)[1] if self.delta1 else 0.0
         taken = np.zeros(2)
-        for bins in patches(smoother.sites, smoother.weights * self.linear.influence):
+        for bins in patches(smoother.sites, smoother.weights * self.linear.influence, is_automatic):
             merged = bins.merge(smoother.sites, smoother.weights)
             small = smoother.on(merged, bins.total(smoother.weights))
             taken += len(small.sites) - np.array(_traces(small))

@@ -51,7 +51,8 @@ def choose_scales(pilot: Pilot) -> tuple[Floats, Floats]:
     variance: Floats = choice.noise.bin_masses / choice.fits.pooled.weights
     if binning is not choice.binning:
         variance = choice.binning.carry(variance, binning.sites.points)
-    pooled, edf = binning.pooled(working), choice.edf_at(choice.positions)[0]
+    pooled = binning.pooled(working)
+    edf = np.interp(choice.positions[0], range(len(choice.scores)), choice.fits.edf) + 1e-9
     # Dependent errors make the risk noisier, by as much as a further degree of freedom absorbs.
     marginal = np.diff(choice.noise.effective_edf(edf * np.array([0.5, 1.5])))[0] / edf
     ladder = make_ladder(problem, working, binning)

@@ -49,10 +49,6 @@ class Choice:
     def model(self) -> LocalModel:
         return self.ladder.model(self.positions)
 
-    def edf_at(self, positions: Floats) -> Floats:
-        """The edf of the whole curve, if every bin had such a position."""
-        return np.interp(positions, range(len(self.scores)), self.fits.edf)
-
 
 def first_binning(problem: Problem, most: float = np.inf) -> Binning:
     """Enough bins for the curves that most data of this size have."""
@@ -64,16 +60,12 @@ def first_binning(problem: Problem, most: float = np.inf) -> Binning:
 
 def make_ladder(problem: Problem, working: Sample, binning: Binning) -> Ladder:
     varies = binning.fine.space.is_line and problem.settings.surface != "interpolate"
-    tolerance, counts = (
-        tuning.TOLERANCE / float(working.weights.mean()),
-        problem.family.has_own_scale,
-    )
-    if counts and varies:
-        tolerance = min(tolerance, tuning.LINK_TOLERANCE * working.unit)
+    tolerance = tuning.TOLERANCE / float(working.weights.mean())
     base = LocalModel(problem.kernel, problem.terms, tolerance=tolerance)
     if not varies:
         return Ladder(binning, base, problem.most_edf)
     # For counts it is the events that a window must hold enough of, and not the rows.
+    counts = problem.family.has_own_scale
     information = working.unit * binning.bins.total(working.site_weights) if counts else None
     kind = BrokenLadder if binning.fine.space.breaks else LineLadder
     return kind(binning, base, problem.most_edf, information)
@@ -148,7 +140,7 @@ def _weigh(
     )
     masses = np.array([finding.noise.bin_masses for finding in found])
     risks = fits.misfit * (fits.pooled.weights / masses)[:, None]
-    risks += (price * absorbed[:, :-2] / edf)[..., None] * fits.leverage
+    risks += (price * absorbed[:, :-2] / edf)[..., None] * (fits.leverage * ladder.surcharge[rungs])
     # Dependent errors make the risk noisier, by as much as a further degree of freedom absorbs.
     risks /= np.maximum((absorbed[:, -1] - absorbed[:, -2]) / (0.6 * at_pilot), 0.02)[:, None, None]
     scores = risks.sum(axis=2)
