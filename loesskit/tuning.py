@@ -21,7 +21,7 @@ LEAST_INFORMATION = 3.0
 TAIL_POWER = 0.25
 # A degree of freedom costs more where the radius is this many times shorter than it would be under
 # even x, up to so many times its price. Otherwise the crowded end of a skewed x is a scribble.
-CROWDING, MOST_SURCHARGE = 2.5, 3.0
+CROWDING, MOST_SURCHARGE = 2.5, 4.0
 # Curvature gives way once it adds this share of one row's variance to the fit, and a slope at this
 # multiple of that. Otherwise a surface swings wildly beside its outermost rows.
 TOLERANCE, SLOPE_TOLERANCE = 0.25, 12.0
@@ -31,6 +31,9 @@ KNOTS_A_RADIUS = 4
 STIFFNESS = 0.15
 # Its knots take a radius as at most this share of the range, or it would flatten a parabola.
 WIDEST_STIFFNESS = 0.25
+# Derivatives of the curve are its differences over this share of the radius: for a slope, and for
+# higher orders, which shorter steps would make noisy.
+DERIVATIVE_STEPS = 0.08, 0.25
 # A predictor of a surface is tried at these scales: with longer windows, and as all but straight.
 SURFACE_SCALES = 0.3, 0.06
 # Those trials share the choice by exp(−risk / this). A sharper choice would follow the noise.

@@ -110,6 +110,7 @@ def test_a_predictor_that_does_not_matter_costs_little():
 
 def test_a_straight_predictor_keeps_its_derivatives():
     fit = lk.loess("y ~ a + b", cloud(2000, lambda a, b: np.cos(8 * a) + 2 * b))
+    assert "a 1, b 0.0" in str(fit.summary())
     point = pd.DataFrame({"a": [0.4], "b": [0.4]})
     assert fit.predict(point, derivative={"b": 1}).iloc[0] == pytest.approx(2, abs=0.3)
     band = fit.confidence_band(point, derivative={"b": 2}).iloc[0]

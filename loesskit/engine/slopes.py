@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.polynomial import polynomial
 
+from loesskit import tuning
 from loesskit.arrays import Floats
 from loesskit.engine.parallel import chunks
 from loesskit.engine.smoother import Estimates, Smoother
@@ -16,9 +17,6 @@ from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.engine.windows import at_points
 
-# The step for each order of derivative, as a share of the radius. A flat kernel's curve has
-# jumps, so it takes the longest.
-STEPS = (0.08, 0.25, 0.3)
 # The most numbers in one matrix of kernels.
 MATRIX_NUMBERS = 4_000_000
 
@@ -66,8 +64,8 @@ class Differenced(Smoother):
         """
         space, z, (low, high) = self.sites.space, at.values[0], self.sites.bounds[:, 0]
         places = np.arange(order + 2) - (order + 1) / 2
-        share = STEPS[-1 if self.model.kernel.flat else order - 1]
-        step = share * np.minimum(at_points(self.model.radius, at), 0.8 * self.sites.extent)
+        share = tuning.DERIVATIVE_STEPS[order > 1]
+        step = share * np.minimum(at_points(self.model.radius, at), self.sites.extent)
         centre, half = z, places[-1] * step
         if not space.period:
             centre = np.clip(z, np.minimum(low, z) + half, np.maximum(high, z) - half)

@@ -90,7 +90,8 @@ def polynomial_nulls(fit: Fit) -> list[Floats]:
     """The columns, (rows, terms), of the `NULLS`. No straight line goes round a cycle."""
     values = fit.problem.sample.sites.row_values
     columns = np.vstack([np.ones(values.shape[1]), values - values.mean(axis=1, keepdims=True)]).T
-    return [columns[:, :1]] if fit.problem.period else [columns[:, :1], columns]
+    space = fit.problem.sample.sites.space
+    return [columns[:, :1]] if space.period or space.cycles else [columns[:, :1], columns]
 
 
 def against_polynomials(fit: Fit) -> dict[str, FTest]:

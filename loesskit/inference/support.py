@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from loesskit.arrays import Floats, Mask
-from loesskit.engine.sites import Sites
+from loesskit.engine.sites import Sites, kd_tree
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.windows import LocalModel
@@ -39,16 +40,26 @@ class Support:
 
     def remote(self, at: Points, share: float = 1.0) -> Mask:
         if not self.sites.space.is_line:
-            position = np.clip(at.position.T, -1e100, 1e100)
+            position = np.clip((at.values if self._is_scaled else at.position).T, -1e100, 1e100)
             reach = share * self._reach
-            return np.isinf(self.sites.tree.query(position, distance_upper_bound=reach)[0])
+            return np.isinf(self._tree.query(position, distance_upper_bound=reach)[0])
         if not len(self._gaps):
             return np.zeros(len(at), dtype=bool)
         return np.searchsorted(self._gaps, at.values[0]) % 2 == 1
 
+    @property
+    def _is_scaled(self) -> bool:
+        return self.sites.space.scales is not None
+
     @cached_property
-    def _some(self) -> Points:
-        return self.sites.points[:: -(-len(self.sites) // SAMPLED_SITES)]
+    def _tree(self) -> Any:
+        """Scales that a search chose make windows long, but bring no point nearer to the data."""
+        values = self.sites.points.values
+        return kd_tree(Points(values, values)) if self._is_scaled else self.sites.tree
+
+    @property
+    def _sampled(self) -> slice:
+        return slice(None, None, -(-len(self.sites) // SAMPLED_SITES))
 
     @cached_property
     def _reach(self) -> float:
@@ -58,7 +69,7 @@ class Support:
                 REMOTE * float(np.quantile(gaps, 0.9, method="lower")) * np.log10(len(gaps) + 9) / 2
             )
         return REMOTE * float(
-            np.quantile(self.sites.tree.query(self._some.position.T, [2])[0], 0.9)
+            np.quantile(self._tree.query(self._tree.data[self._sampled], [2])[0], 0.9)
         )
 
     @cached_property
@@ -70,7 +81,10 @@ class Support:
 
     @cached_property
     def _largest_norm(self) -> float:
-        return min(LARGEST_NORM, LARGEST_RATIO * float(np.nanmedian(self._norms(self._some))))
+        return min(
+            LARGEST_NORM,
+            LARGEST_RATIO * float(np.nanmedian(self._norms(self.sites.points[self._sampled]))),
+        )
 
     def _norms(self, at: Points) -> Floats:
         """Without weights, and with no degree giving way, which would hide the instability."""

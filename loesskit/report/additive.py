@@ -147,8 +147,9 @@ def _controls(analysis: AdditiveAnalysis) -> Iterator[Row]:
         window = f"{own.units.name} {phrases.size_details(own)}" if not own.fit.varies else ""
         window = window or f"automatic; {phrases.variation(own).partition(', and')[0]}"
         degree = f"degree {own.settings.degree}{' at most' * bool(own.fit.found)}"
-        period = own.settings.period is not None and f"period {own.settings.period}"
-        parts = window, degree, own.settings.kernel, period, own.settings.monotone
+        period = own.settings.period is not None and f"period {phrases.period(own.settings.period)}"
+        scales = phrases.scales(own) and f"scales {phrases.scales(own)}"
+        parts = window, scales, degree, own.settings.kernel, period, own.settings.monotone
         yield smooth.short_name + smooth.suffix, "; ".join(part for part in parts if part)
     family = analysis.family
     yield "family", family.label if family.pools or family.is_kinked else family.name

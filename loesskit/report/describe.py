@@ -185,9 +185,10 @@ def control_rows(analysis: Analysis) -> Iterator[Row]:
         )
         yield "kernel", settings.kernel
         yield "family", analysis.family.label
-    for name in ("period", "monotone"):
-        if (value := getattr(settings, name)) is not None:
-            yield name, f"{value}"
+    if settings.period is not None:
+        yield "period", phrases.period(settings.period)
+    if settings.monotone:
+        yield "monotone", settings.monotone
     if analysis.design.response_scale.is_time:
         yield "response", "measured in days"
     if analysis.weight_type:
@@ -197,6 +198,8 @@ def control_rows(analysis: Analysis) -> Iterator[Row]:
         yield "metric", settings.metric
     if several:
         yield "normalize", f"{settings.normalize}"
+    if scales := phrases.scales(analysis):
+        yield "scales", f"{scales} (automatic; the smaller, the smoother)"
     for name in ("parametric", "drop_square"):
         if names := getattr(settings, name):
             yield name, ", ".join(names)

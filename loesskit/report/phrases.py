@@ -1,7 +1,7 @@
 """The words for a fit: its call, its window, and the sentences for a paper."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -195,6 +195,19 @@ BANDS = (
 )
 
 
+def scales(analysis: FittedSmooth) -> str:
+    """How much each predictor of a default surface counts in the distance, as 'a 1, b 0.3'."""
+    found, names = analysis.sample.sites.space.scales, analysis.design.predictors.names
+    return "" if found is None else ", ".join(f"{k} {v:.2g}" for k, v in zip(names, found))
+
+
+def period(given: Any) -> str:
+    """Such as '24', or on a surface '360 in wind_dir'."""
+    if not isinstance(given, Mapping):
+        return f"{given}"
+    return joined([f"{length} in {name}" for name, length in given.items()])
+
+
 def smoother_details(analysis: FittedSmooth) -> list[str]:
     """The options that each smooth of a formula can have for itself."""
     settings, design = analysis.settings, analysis.design
@@ -203,9 +216,10 @@ def smoother_details(analysis: FittedSmooth) -> list[str]:
     distance = f"{_proper(settings.metric)} distance{' on scaled predictors' * scaled}"
     details = {
         f"{_proper(settings.kernel)} kernel": settings.preset != "knn",
-        f"cyclic with a period of {settings.period}": settings.period is not None,
+        f"cyclic with a period of {period(settings.period)}": settings.period is not None,
         f"made {settings.monotone} by isotonic regression": settings.monotone,
         distance: len(design.x) > 1 or settings.metric == "rank",
+        f"chosen scales of {scales(analysis)}": scales(analysis),
         f"{'learned' if settings.learns else 'given'} feature weights": settings.feature_weights,
         f"parametric in {joined(settings.parametric)}": settings.parametric,
         f"no square of {joined(settings.drop_square)}": settings.drop_square,

@@ -19,6 +19,8 @@ from loesskit.engine.windows import LocalModel, Windows, typical_share
 # Up to here NumPy answers sooner than compiled code can be loaded.
 PLAIN_SITES = 600
 PLAIN_PAIRS = 60_000_000
+# The automatic curve needs few windows, so it can do without compiled code up to so many pairs.
+NODE_PAIRS = 1_000_000
 # Windows of up to this many rows are found fastest by a nearest-neighbour search.
 FEW_NEIGHBORS = 40
 # With more terms, the rows' matrix products beat the compiled sums.
@@ -52,6 +54,7 @@ def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) 
     """
     many_terms = len(model.terms) > COMPILED_TERMS
     small = len(sites) <= PLAIN_SITES and len(sites) * queries <= PLAIN_PAIRS
+    small |= callable(model.radius) and queries < PLAIN_SITES and len(sites) * queries <= NODE_PAIRS
     sites, columns = sites.unrolled, sites.unroll(columns)
     if small and not many_terms:
         return (SmallLineScan if sites.space.is_line else SmallScan)(sites, model, columns)
