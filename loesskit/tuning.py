@@ -54,9 +54,6 @@ REACH, BLUR = 0.55, 0.35
 NARROWING = 0.25
 # A quantile's window is at most so many rungs wider than the mean's: a tail can hide a peak.
 WIDER_RUNGS = 1.2
-# A degree gives way once it adds this share of one row's variance to the fit, or for counts this
-# much variance on the link scale. Otherwise a parabola swings beside a few rows.
-TOLERANCE, LINK_TOLERANCE = 0.25, 0.5
 
 
 # ---- The noise model ----

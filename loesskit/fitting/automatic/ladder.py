@@ -140,11 +140,15 @@ class LineLadder(Ladder):
         below, above = (self.radii[k, np.arange(len(self.x))] for k in (rung, rung + 1))
         return below * (above / below) ** np.minimum(positions - rung, 1)
 
+    def at_bins(self, positions: Floats) -> LocalModel:
+        """The local fits at these positions, without the spline that joins them."""
+        bends = np.interp(positions, range(self.rungs), self.bends) + np.zeros(len(self.x))
+        radius = self._profile(self.radius(positions))
+        return replace(self.base, radius=radius, bend=Profile(self.binning.sites, bends))
+
     def model(self, positions: Floats) -> LocalModel:
-        radius = self.radius(positions)
-        bends = np.interp(positions, range(self.rungs), self.bends) + np.zeros(len(radius))
-        own = {"radius": self._profile(radius), "bend": Profile(self.binning.sites, bends)}
-        return BridgedModel(**vars(self.base) | own, spline=make_spline(self.binning, radius))
+        spline = make_spline(self.binning, self.radius(positions))
+        return BridgedModel(**vars(self.at_bins(positions)), spline=spline)
 
     @property
     def _floor(self) -> Floats:

@@ -16,10 +16,6 @@ class BrokenLadder(LineLadder):
     def holding(self, masses: Floats, amounts: Floats | float) -> Floats:
         return np.hstack([own.holding(masses[part], amounts) for part, own in self._sides])
 
-    @cached_property
-    def floor(self) -> Floats:
-        return np.hstack([own.floor for _, own in self._sides])
-
     def model(self, positions: Floats) -> LocalModel:
         radius, shared = self.radius(positions), vars(self.at_bins(positions))
         splines = (make_spline(own.binning, radius[part]) for part, own in self._sides)
@@ -29,8 +25,6 @@ class BrokenLadder(LineLadder):
     @cached_property
     def _sides(self) -> list[tuple[slice, LineLadder]]:
         """Each side's bins, and a ladder that serves only to measure them."""
-        known = self.information
         return [
-            (part, LineLadder(own, self.base, np.inf, None if known is None else known[part]))
-            for part, own in self.binning.sides
+            (part, LineLadder(own, self.base, np.inf, None)) for part, own in self.binning.sides
         ]
