@@ -10,7 +10,7 @@ from loesskit.arrays import Floats, Mask
 from loesskit.engine.sites import Sites, kd_tree
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
-from loesskit.engine.windows import LocalModel
+from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel
 
 # A point is remote beyond this many times the distance within which nine sites in ten have another.
 REMOTE = 3.0
@@ -90,6 +90,10 @@ class Support:
         """Without weights, and with no degree giving way, which would hide the instability."""
         counts, model = self.sites.row_counts, self.model
         model = model if model.tolerance is None else replace(model, tolerance=np.inf)
-        return np.sqrt(
-            np.nan_to_num(Smoother(self.sites, counts, model).variance(counts, at), nan=np.inf)
-        )
+        squares = Smoother(self.sites, counts, model).variance(counts, at)
+        if callable(model.radius):  # With no rows in a window's inner half, the curve is a bridge.
+            x, z = self.sites.unrolled.points.values[0], at.values[0]
+            away = np.abs(z - x.take(x.searchsorted(z) - [[1], [0]], mode="clip")).min(axis=0)
+            scale = 1 if model.kernel.compact else GAUSSIAN_RADIUS
+            squares[2 * away > scale * model.radius(at)] = np.inf
+        return np.sqrt(np.nan_to_num(squares, nan=np.inf))
