@@ -81,6 +81,7 @@ def proportional_tests(covariance: Covariance, terms: Sequence[Any]) -> list[FTe
     late, squared = (replace(now, emphasis=(time - time.mean()) ** power) for power in (1, 2))
     plain, mixed, drift = (_information(own, columns) for own in (now, late, squared))
     is_known = plain.diagonal() > UNINFORMATIVE * columns.cross(now.expected).diagonal()
+    is_known[np.flatnonzero(fit.unbounded)] = False
     known = np.ix_(is_known, is_known)
     # What the constant effects would take up of each drift is no evidence.
     taken = np.zeros_like(plain)

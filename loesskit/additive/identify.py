@@ -143,7 +143,7 @@ def check_risk_sets(model: Model, equations: Equations) -> None:
     names = [model.linear.names[k] for k in model.linear.own]
     names += [term.name for term, own in zip(model.terms, model.layouts) for _ in own.orders]
     straight = np.flatnonzero(model.orders <= 0)[1:]
-    size = model.equations.information.diagonal()[straight]
+    size = model.columns.cross(equations.weights).diagonal()[straight]
     for direction in _null_space(equations.variance[np.ix_(straight, straight)], size).T:
         involved = straight[np.abs(direction) > 0.03 * np.abs(direction).max()]
         if involved[0] < len(model.linear) or len(involved) == 1:

@@ -186,7 +186,7 @@ class AdditiveAnalysis(FittedModel):
         linear, by = self.design.linear, self.design.smooths[smooth].by
         assert linear is not None and by is not None
         row = scipy.sparse.csr_array(
-            ([1.0], linear.terms[by.factor.name] + 1, [0, 1]), (1, len(self.params))
+            ([1.0], linear.terms[by.factor.name] + 1, [0, 1]), (1, len(self.fit.params))
         )
         return effect + self.estimates[method].linear(row).take(
             np.zeros(len(effect.values), np.intp)
@@ -240,7 +240,7 @@ class AdditiveAnalysis(FittedModel):
         return found
 
     def beside(self, groups: Together) -> "AdditiveAnalysis":
-        return AdditiveAnalysis(self.design, self.settings, self.estimates, groups)
+        return type(self)(self.design, self.settings, self.estimates, groups)
 
     def pooled(self, design: Design) -> "AdditiveAnalysis":
         return analyse_additive(design, replace(self.settings, errors="independent"))

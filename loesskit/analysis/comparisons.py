@@ -97,9 +97,12 @@ def compare(groups: Together) -> FTest:
 
     It looks along each smooth for what the groups' residuals from that one model have to show.
     """
-    models = groups.models
+    models, design = groups.models, replace(groups.design, clusters=None)
+    if design.follow_up:
+        sizes = [len(model.design.y) for model in models]
+        design = replace(design, follow_up=design.follow_up.in_blocks(sizes))
     with held_warnings():
-        whole = models[0].pooled(replace(groups.design, clusters=None))
+        whole = models[0].pooled(design)
     links = np.split(whole.link, np.cumsum([len(model.design.y) for model in models]))
     links = [link + (whole.origin - model.origin) for model, link in zip(models, links)]
     return pooled(

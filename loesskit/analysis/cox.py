@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 
+from loesskit.additive.estimates import Others
 from loesskit.additive.hazards import log_baseline, proportional_tests
 from loesskit.additive.linear import ABSORBED_LEVELS
 from loesskit.analysis.additive import AdditiveAnalysis, analyse_additive
@@ -21,6 +23,7 @@ from loesskit.families.cox import CoxStatistics
 from loesskit.families.links import LARGEST_LOG
 from loesskit.inference.comparison import FTest
 from loesskit.inference.estimate import Estimate
+from loesskit.inference.groups import Group
 from loesskit.progress import long_job
 from loesskit.settings import Settings
 
@@ -51,29 +54,38 @@ class CoxAnalysis(AdditiveAnalysis):
 
     statistics: CoxStatistics
     reported = slice(1, None)
-    _among: Together | None = None
 
     def adjusted(self, smooth: int, effect: Estimate, method: str) -> Estimate:
-        """The other terms are those of the average row, which add nothing."""
-        return effect
+        """The other terms are the average row's, and add nothing unless it is moved to a level."""
+        if self.design.smooths[smooth].level is None:
+            return effect
+        estimates = self.estimates[method]
+        shares, sums, rows, kernels = estimates.others(smooth, self._population(smooth))
+        mean = scipy.sparse.csr_array(shares[None])
+        kernels = mean @ kernels if np.ndim(kernels) else kernels
+        return estimates.adjusted(effect, Others(np.ones(1), mean @ sums, mean @ rows, kernels))
 
-    def beside(self, groups: Together) -> "CoxAnalysis":
-        found = CoxAnalysis(self.design, self.settings, self.estimates)
-        found._among = groups
-        return found
+    def residuals_from(self, link: Floats, smooth: int, groups: Together) -> Group:
+        """The group's baseline takes up their level."""
+        working = self.fit.model.working
+        level = np.average(working.y - link[self.sample.order], weights=working.weights)
+        return super().residuals_from(link + level, smooth, groups)
 
     def usual_reference(self, smooth: int) -> pd.DataFrame:
         """The median of each of the smooth's variables, over all the groups that are compared."""
-        design = self._among.design if self._among else self.design
-        own = design.smooths[smooth].predictors
+        design, name = (
+            self._among.design if self._among else self.design,
+            self.design.smooths[smooth].name,
+        )
+        own = next(own.predictors for own in design.smooths if own.name == name)
         weights = np.ones(len(design.y)) if design.weights is None else design.weights
         return own.place(np.array([[_median(v.values, weights)] for v in own.variables])).frame
 
     @property
     def drifting(self) -> dict[str, Ints]:
         """Each term's place among the `term_columns`."""
-        first, smooths = len(self.fit.model.linear), enumerate(self.design.smooths)
-        found = {smooth.name: np.array([first + k]) for k, smooth in smooths}
+        first = len(self.fit.model.linear)
+        found = {name: first + np.array(own) for name, own in self.smooth_terms.items()}
         return found | {name: own + 1 for name, own in self.linear_terms.items()}
 
     @cached_property

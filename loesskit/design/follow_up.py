@@ -34,11 +34,12 @@ class FollowUp:
     scale: Scale
     event: str
     factors: tuple[Levels, ...] = ()
+    blocks: Ints | int = 0
 
     @property
     def strata(self) -> Ints:
         """Each row's place among `labels`. Without `strata()`, all are 0."""
-        return self._combinations[1]
+        return self._combinations[1] + self.blocks * len(self._combinations[0])
 
     @property
     def labels(self) -> list[tuple[Any, ...]]:
@@ -51,6 +52,10 @@ class FollowUp:
     def subset(self, rows: Ints) -> "FollowUp":
         factors = tuple(factor.subset(rows) for factor in self.factors)
         return replace(self, start=self.start[rows], stop=self.stop[rows], factors=factors)
+
+    def in_blocks(self, sizes: Sequence[int]) -> "FollowUp":
+        """With strata of their own for runs of so many rows, such as groups that are pooled."""
+        return replace(self, blocks=np.repeat(np.arange(len(sizes)), sizes))
 
     def locate(self, table: Table) -> tuple[Ints, Mask]:
         """The stratum of each row of new data, and which rows are complete. The others get 0."""

@@ -140,9 +140,10 @@ class Terms:
 
     def linear(self, columns: Columns, smooths: Sequence[Smooth]) -> "Linear | None":
         terms = list(self._formula.linear)
+        baselines = [(e,) for e in self._formula.strata]  # These hold their factors' effects.
         for by in (smooth.by for smooth in smooths if smooth.by):
             own = by.factor.expression
-            if not any([e.unmarked for e in term] == [own.unmarked] for term in terms):
+            if not any([e.unmarked for e in term] == [own.unmarked] for term in terms + baselines):
                 terms.append((own,))
         if not terms:
             return None

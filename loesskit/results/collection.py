@@ -126,7 +126,9 @@ class Collection(Displayed, Mapping[Any, Any]):
         """
         return self._table("jumps", derivative=derivative, **options)
 
-    def contrast(self, newdata: Any = None, *, reference: Any, **options: Any) -> pd.DataFrame:
+    def contrast(
+        self, newdata: Any = None, *, reference: Any = None, **options: Any
+    ) -> pd.DataFrame:
         """Compare each curve with its own value at a reference point, in one long table.
 
         Parameters

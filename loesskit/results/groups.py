@@ -140,6 +140,29 @@ class GroupResults(Collection, Compared):
             raise LoessError("Only a classifier has class shares. Use predict.")
         return self._by_row("predict_proba", newdata, **options)
 
+    def survival(self, newdata: Any, times: Any, **options: Any) -> pd.DataFrame:
+        """Give survival probabilities from each group's Cox model, in one long table.
+
+        Parameters
+        ----------
+        newdata, times, **options
+            As for `CoxResults.survival`. Without the `by` columns, every group takes every row.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("Surv(time, status) ~ age", lk.datasets.load("lung"), by="sex")
+        >>> fits.survival({"age": [60]}, 365)["fit"].round(1).tolist()
+        [0.4, 0.6]
+        """
+        if not self._design.follow_up:
+            raise NotApplicableError("Only a formula such as Surv(time, died) ~ x has survival.")
+        return self._table_at("survival", newdata, times, **options)
+
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Give the confidence intervals of an additive model's coefficients.
 
@@ -347,7 +370,7 @@ class GroupResults(Collection, Compared):
     def _everyone(self) -> Together | None:
         """All the groups, if their curves are adjusted and can be averaged over the same rows."""
         with suppress(LoessError):
-            if self._first._analysis.others(0):
+            if self._design.is_additive:
                 everyone = self._together(list(self))
                 for model in everyone.models:
                     model.beside(everyone)
