@@ -123,7 +123,7 @@ class Cox(Counts):
         return "Cox proportional hazards (Efron's ties)"
 
     def method(self, polynomial: str) -> str:
-        return f"{polynomial} fits to Cox's partial likelihood (Efron's ties)"
+        return f"{polynomial} fits to the partial likelihood, with Efron's method for ties"
 
     def standardised(self, sample: Sample) -> Sample:
         if not sample.y.any():

@@ -64,7 +64,7 @@ def p_values(analysis: AdditiveAnalysis) -> dict[str, str]:
 def remarks(analysis: AdditiveAnalysis) -> Iterator[str]:
     yield _noise(analysis)
     if not analysis.clusters:
-        yield notes.SUBJECTS
+        yield cox.SUBJECTS if analysis.design.follow_up else notes.SUBJECTS
 
 
 def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
@@ -78,8 +78,11 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
     rows = count(sum(len(analysis.sample) for analysis in analyses), "observation")
     meaning = first.weight_type
     rows += f", weighted by {phrases.WEIGHTS[meaning]}" if meaning else ""
+    if design.follow_up:
+        rows += f"; {count(sum(own.statistics.events for own in analyses), 'event')}"  # type: ignore[attr-defined]
     rows += "; rates per unit of exposure" * (design.exposure is not None)
     kind = "a generalized additive" if family.has_link else "an additive"
+    kind = "an additive Cox proportional hazards" if design.follow_up else kind
     sentences = [
         f"{phrases.bare(design.response)} was fitted{each} by {kind} model with "
         f"{'smooths' if first.firsts[1:] else 'a smooth'} of {smooths}{linear * bool(terms)} "
@@ -175,6 +178,8 @@ def _noise(analysis: AdditiveAnalysis) -> str:
     covariance, found = analysis.covariance, ", and for ".join(phrases.findings([analysis]))
     if analysis.sample.strata is not None:
         how = "are those of a stratified sample of clusters"
+    elif analysis.design.follow_up:
+        how = cox.errors(analysis)
     elif analysis.clusters:
         how = f"allow for {found}, with Bell and McCaffrey's small-sample correction"
     elif covariance.is_sandwich:

@@ -11,6 +11,16 @@ from loesskit.report.describe import TEST_HEADERS, Row, row_of_test
 from loesskit.report.phrases import number
 from loesskit.report.summary import Section
 
+SUBJECTS = "If a subject can have several events, or has several weighted rows, give cluster=."
+
+
+def errors(model: Any) -> str:
+    """Where the standard errors come from."""
+    if not model.covariance.is_sandwich:
+        return "come from the information in the partial likelihood"
+    reason = "any dependence within clusters" if model.clusters else "the weights"
+    return f"are Lin and Wei's robust ones, and allow for {reason}"
+
 
 def counts(model: Any) -> Iterator[Row]:
     if follow_up := model.design.follow_up:
