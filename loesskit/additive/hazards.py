@@ -118,7 +118,7 @@ def schoenfeld(fit: AdditiveFit) -> tuple[Floats, Floats]:
     """
     columns, now = term_columns(fit), hazard(fit.sample, fit.link)
     failed, information = now.sets.failed, _information(now, columns)[1:, 1:]
-    resid = (columns.rows(failed) - now.means(columns))[:, 1:]
+    resid = (columns.rows(failed) - now.sets.tie_means(now.means(columns))[now.sets.steps])[:, 1:]
     return now.sets.stop[failed], now.sets.step_weights.sum() * resid @ inverse(information)
 
 

@@ -76,6 +76,10 @@ class RiskSets:
     def by_slot(self, by_step: Floats, factor: Floats | float = 1.0) -> Floats:
         return group_sums(self.steps, by_step, len(self), factor)
 
+    def tie_means(self, by_step: Floats) -> Floats:
+        """The mean in each slot, since tied events have no order."""
+        return self.by_slot(by_step, 1 / self.ties[self.steps])
+
     def accumulated(self, by_slot: Floats, backwards: bool = False) -> Floats:
         """Running sums within each stratum, so that no stratum's size can swamp another's."""
         found = np.empty_like(by_slot)
@@ -185,7 +189,7 @@ class Hazard:
         """For any rows, each one's part in the columns' scores, with its part in the baseline."""
         sets, means = self.sets, self.means(columns)
         followed = sets.followed(means * self.increments[:, None])
-        at_exit = sets.by_slot(means, 1 / sets.ties[sets.steps])
+        at_exit = sets.tie_means(means)
         return lambda rows: (
             self.scores[rows, None] * columns.rows(rows)
             - self.observed[rows, None] * at_exit[sets.exit[rows]]
