@@ -37,6 +37,8 @@ FEW_LEVELS = 7
 class EffectView(FitView):
     """One smooth on the link scale. Its data are the partial residuals."""
 
+    usual_reference = None
+
     def __init__(self, model: FittedModel, position: int) -> None:
         super().__init__(model, position)
         self.has_exposure, self.has_link = False, False
@@ -111,6 +113,11 @@ def plain_name(term: str) -> str:
 
 def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
     if term is None and model.smooths[1:] and look.reference is None and not look.prediction:
+        if model.usual_reference(0) is not None:
+            axes = canvas.separate_panels(ax, len(model.smooths))
+            for k, panel in enumerate(axes):
+                _draw(FitView(model, k), panel, look)
+            return axes
         return draw_effects(model, range(len(model.smooths)), ax, look)
     view = FitView(model, model.smooth(term or model.named_by(look.reference), "This plot"))
     is_named = ax is not None and ax.get_ylabel()
@@ -123,7 +130,8 @@ def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
 def name_adjustment(view: FitView, drawn: Any, look: PlotOptions) -> None:
     """Say what a curve was adjusted for."""
     analysis, smooth = view.model, view.position
-    is_mean = look.reference is None and not view.order(look.options.derivative)
+    is_mean = look.reference is None and analysis.usual_reference(smooth) is None
+    is_mean &= not view.order(look.options.derivative)
     others = [smooth_name(own) for k, own in enumerate(analysis.design.smooths) if k != smooth]
     others += map(plain_name, analysis.linear_terms)
     opening = f"adjusted{': averaged over' if is_mean else ' for'} "

@@ -52,6 +52,8 @@ class PlotOptions:
         is_slope, is_contour = first.order(self.options.derivative), len(first.variables) == 2
         if not is_contour:
             check_keywords(self.style, [*_OF_BAND, *_OF_PLOT, *canvas.LINE_PROPERTIES])
+        if self.reference is None and not is_slope and (usual := first.usual_reference) is not None:
+            return replace(self, reference=usual).settled(views, curves)
         if self.reference is not None:
             if len(first.variables) > 1:
                 raise LoessError("reference= is drawn along one predictor. Use contrast instead.")

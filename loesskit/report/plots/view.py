@@ -151,6 +151,11 @@ class FitView:
         grid = self.grid(ends, own.grid_through(base := own.reference(reference)))
         return grid, own.contrast(grid, base)[[0, 2, 3]]
 
+    @property
+    def usual_reference(self) -> Any:
+        """Where a curve that has no level of its own, such as a hazard, is compared from."""
+        return self.model.usual_reference(self.position) if len(self.variables) == 1 else None
+
     def contrast_name(self, reference: Any) -> str:
         point = self.along(BandOptions()).reference(reference).frame.iloc[0]
         place = ", ".join(
