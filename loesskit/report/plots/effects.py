@@ -28,8 +28,10 @@ from loesskit.report.plots.options import PlotOptions
 from loesskit.report.plots.surface import Surface, draw_surfaces
 from loesskit.report.plots.view import FitView
 
-# So many letters fit along an axis, side by side under a panel, and in one level's name.
-LINE_LETTERS, ROW_LETTERS, NAME_LETTERS = 48, 28, 20
+# So many letters fit along an axis, and side by side under a panel.
+LINE_LETTERS, ROW_LETTERS = 48, 28
+# A long name keeps both ends, since either may be what tells it from the others.
+_LONG_NAME = r"^(.{13}).{2,}(.{7})$"
 # More levels than this are put in order of their effects.
 FEW_LEVELS = 7
 
@@ -116,10 +118,13 @@ def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
         if model.usual_reference(0) is not None:
             axes = canvas.separate_panels(ax, len(model.smooths))
             for k, panel in enumerate(axes):
-                _draw(FitView(model, k), panel, look)
+                is_line = len(model.smooths[k].design.x) == 1
+                _draw((FitView if is_line else EffectView)(model, k), panel, look)
             return axes
         return draw_effects(model, range(len(model.smooths)), ax, look)
     view = FitView(model, model.smooth(term or model.named_by(look.reference), "This plot"))
+    if view.variables[1:] and model.usual_reference(view.position) is not None:
+        view = EffectView(model, view.position)
     is_named = ax is not None and ax.get_ylabel()
     drawn = _draw(view, ax, look)
     if model.others(view.position) and (len(view.variables) == 2 or not is_named):
@@ -200,7 +205,7 @@ def _draw_levels(
     look, name, size = look.settled([view]), view.variables[0].name, len(levels)
     is_bounded = ~np.isinf(table[1])
     table, places = np.where(is_bounded, table, np.nan), np.arange(size)
-    names = [re.sub(f"(?<=.{{{NAME_LETTERS}}}).{{2,}}", "…", key(level)) for level in levels]
+    names = [re.sub(_LONG_NAME, r"\1…\2", key(level)) for level in levels]
     names = [text if known else f"{text} (unbounded)" for text, known in zip(names, is_bounded)]
     # Levels that are numbers, or that were not left in alphabetical order, have an order already.
     is_unordered = all(isinstance(own, str) for own in levels) and levels == sorted(levels)

@@ -85,10 +85,8 @@ def draw_difference(gap: Difference, names: str, ax: Any, look: PlotOptions) -> 
     look, grid = replace(look, bins=False).settled([view]), shared_grid(view.smooth, other.smooth)
     lows, highs = np.transpose([look.ends(own, True) for own in (view, other)])
     grid = view.grid((lows.max(), highs.min()) if lows.max() < highs.min() else None, grid)
-    name = f"{view.value_name(look.options.derivative)}: {names}"
-    if gap.is_ratio:
-        response = phrases.bare(gap.model.design.response)
-        name = f"{gap.model.family.comparison_name} {response}: {names}"
+    name = view.comparison_name if gap.is_ratio else view.value_name(look.options.derivative)
+    name += f": {names}"
     name += "\nadjusted to the same covariates" * bool(gap.model.others(view.position))
     drawing, table = Drawing(view, canvas.own_axes(ax), look), gap.along(grid)[[0, 2, 3]]
     return finish(drawing.compare(grid, table, name, gap.is_ratio, np.r_[view.x[0], other.x[0]]))

@@ -75,7 +75,7 @@ class PlotOptions:
             raise LoessError("A derivative or a contour plot has no bins or paths. Leave them out.")
         if self.paths and first.rows.clusters is None:
             raise LoessError("paths=True joins the rows of each cluster, so fit with cluster=.")
-        if self.xlim is not None and (is_contour or np.shape(self.xlim) != (2,)):
+        if self.xlim is not None and (is_contour or np.array(self.xlim, object).shape != (2,)):
             raise LoessError("xlim is a curve's range, as in (0, 10) or (None, 10).")
         is_few, by_row = curves <= FEW_CURVES, varies_by_row(first, self.scatter_kws)
         points = (is_few or bool(self.scatter_kws)) if self.points is None else self.points
@@ -92,6 +92,8 @@ class PlotOptions:
             bins = whole("bins", self.bins, 1, None)
         if bins and by_row:
             raise LoessError(f"scatter_kws gives {by_row[0]!r} for each row, so use bins=False.")
+        if self.xlim is not None and len(views) == 1:
+            self.ends(first)
         return replace(self, points=points, band=band, bins=bins, unit_area=area_per_weight(views))
 
     def ends(self, view: FitView, is_comparison: bool = False) -> Floats:

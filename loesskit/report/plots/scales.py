@@ -37,7 +37,7 @@ class RoundLogLocator(ticker.Locator):
         axis: Any = self.axis
         room = axis.get_tick_space() * (0.7 if axis.axis_name == "x" else 1)
         low, high = sorted(axis.get_view_interval())
-        return self.tick_values(low, high, np.clip(room, 4, 9))
+        return self.tick_values(low, high, np.clip(room, 5, 9))
 
     def tick_values(self, vmin: float, vmax: float, most: float = 9) -> Any:
         spread, least = (vmax + self.shift) / (vmin + self.shift), max(vmin, self.shift)

@@ -158,13 +158,15 @@ class FitView:
 
     def contrast_name(self, reference: Any) -> str:
         point = self.along(BandOptions()).reference(reference).frame.iloc[0]
-        place = ", ".join(
-            f"{name} = {f'{value:.6g}' if isinstance(value, float) else phrases.key(value)}"
-            for name, value in point.items()
-        )
-        response = phrases.bare(self.smooth.design.response)
-        kind = self.model.family.comparison_name
-        return f"{kind} {response}{self._days_note}\n(against {place})"
+        place = ", ".join(f"{name} = {_brief(value)}" for name, value in point.items())
+        return f"{self.comparison_name}\n(against {place})"
+
+    @property
+    def comparison_name(self) -> str:
+        design, kind = self.smooth.design, self.model.family.comparison_name
+        if design.follow_up:  # The response is only a time and a status.
+            return kind.removesuffix(" of")
+        return f"{kind} {phrases.bare(design.response)}{self._days_note}"
 
     def prediction_limits(self, query: Query, options: BandOptions) -> Floats:
         """The limits for a new observation, of shape (2, points)."""
@@ -187,3 +189,10 @@ class FitView:
     @property
     def _days_note(self) -> str:
         return " in days" * self.response_scale.is_time
+
+
+def _brief(value: Any) -> str:
+    """A number as it was written, or rounded if it has endless digits, as a median may."""
+    if not isinstance(value, float):
+        return phrases.key(value)
+    return f"{value:.6g}" if round(value, 4) == value or abs(value) >= 100 else f"{value:.3g}"
