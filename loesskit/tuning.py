@@ -78,10 +78,12 @@ FEWEST_UNITS = 8
 # Where tied rows share an effect, a curve through every site's mean would explain nothing. Its edf
 # are at most this share of the sites, or this number, which lets it follow months and hours.
 MOST_SHARING_EDF, PLAUSIBLE_EDF = 0.65, 24
-# Values of x are tied if they differ by less than this share of their mean spacing.
-NEAR_TIE = 1e-3
+# Values of x are tied if they differ by less than the first share of their mean spacing, or if most
+# lie in clusters no wider than the second share of the gaps between them.
+NEAR_TIE, CLUSTER_WIDTH = 1e-3, 0.1
 # A site with so many times the usual number of tied rows is a heap, which may hold many subjects.
-HEAP = 10
+# Its scatter can tell that only if the effect is over the second share of a row's variance.
+HEAP, TELLING_EFFECT = 10, 0.1
 # A sandwich gives this share to the variance function, lest a run of small residuals mislead it.
 MODELLED_SHARE = 0.1
 

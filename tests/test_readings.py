@@ -20,7 +20,7 @@ def tied(counts, seed=0, shared=0.5, curve=np.zeros_like):
 
 
 @pytest.mark.parametrize("span", ["auto", 0.5])
-@pytest.mark.parametrize("size", [1e-14, 1e-9, 1e-7])
+@pytest.mark.parametrize("size", [1e-14, 1e-9, 1e-5])
 def test_jitter_does_not_hide_ties(size, span):
     data = tied([300] + [10] * 39, curve=np.sin)
     moved = data.assign(x=data["x"] + np.random.default_rng(1).normal(0, size, len(data)))
@@ -28,6 +28,12 @@ def test_jitter_does_not_hide_ties(size, span):
     assert near.noise == exact.noise
     assert_allclose(near.confidence_band(GRID), exact.confidence_band(GRID), atol=2e-3)
     assert_allclose(near.tests["pvalue"], exact.tests["pvalue"], rtol=0.05)
+
+
+def test_a_dense_stretch_is_not_taken_for_ties():
+    x = np.r_[np.random.default_rng(0).random(400), np.linspace(5e3, 2e4, 30)]
+    y = np.sin(6 * x) * (x < 1) + np.random.default_rng(1).normal(0, 0.1, len(x))
+    assert lk.loess("y ~ x", {"x": x, "y": y}).rsquared > 0.9
 
 
 def test_a_site_counts_for_what_it_tells():

@@ -90,15 +90,17 @@ class Residuals:
     def site_shared(self) -> Floats:
         """`shared` at each site. A heap of rows, such as the zeros, may be many subjects.
 
-        Then the effect varies inside it, which shows as more scatter than other ties have.
+        Then the effect varies inside it, which shows as more scatter than other ties have. That
+        is so usual that it is assumed where the effect is too small to show.
         """
         working, spare = self.working, self.working.sites.row_counts - 1
         heap = ramp(1 - tuning.HEAP * np.median(spare[spare > 0]) / np.maximum(spare, 1))
         apart = working.resid(working.site_totals / working.site_weights)
         squares = working.sites.total(self.precision * np.square(apart)).ravel()
         usual = (squares @ (heap == 0)) / (spare @ (heap == 0)) + 1e-300
-        excess = np.clip(squares / np.maximum(spare, 1) - usual, 0, self.shared * usual) / usual
-        return self.shared - heap * excess
+        size = self.shared * float(self.precision.mean())
+        common = 1 - ramp((squares / np.maximum(spare, 1) / usual - 1) / size)
+        return self.shared * (1 - heap * (1 - common * ramp(size / tuning.TELLING_EFFECT - 1)))
 
 
 def precision(sample: Sample, power: Floats | float) -> Floats:

@@ -53,21 +53,22 @@ def measure_variance(binning: Binning, squares: Floats, fourths: Floats, df: Flo
     squares = squares + 1e-9 * df * squares.sum(axis=1, keepdims=True) / total_df
     widths = (WIDTHS * binning.zone_width)[:, None, None]
     kernels = np.exp(np.maximum(binning.zone_gaps.T * (-0.5 / widths**2), -200))
-    middles = (zones.starts + np.append(zones.starts[1:], len(binning)) - 1) // 2
+    sizes = np.diff(zones.starts, append=len(binning))
     held = df @ kernels  # (widths, responses, bins), from kernels of (widths, zones, bins)
     means = squares @ kernels / held
 
-    at_zones = means[..., middles]
+    at_zones = zones.total(means) / sizes
     # Heavy tails make a squared residual less telling than a normal one.
     kurtosis = (fourths / at_zones[-2] ** 2).sum(axis=1, keepdims=True) / total_df
     tails = np.maximum(1.0, (kurtosis - 1) / 2)
-    own = kernels[:, np.arange(len(middles)), middles][:, None] / held[..., middles]
+    own_kernel = kernels[:, np.repeat(np.arange(len(sizes)), sizes), np.arange(len(binning))]
+    own = zones.total(own_kernel[:, None] / held) / sizes
     scores = (df * np.log(at_zones) + squares / at_zones) / tails + tuning.EVIDENCE * own * df
     shares = soft_minimum(scores.sum(axis=2, keepdims=True), tuning.EVIDENCE)
 
     # A kernel mean spills a loud stretch into a quiet one. Smoothing the ratios takes that back.
     values, scales = np.sum(shares * means, axis=0), shares / held
-    values *= np.sum(scales * (squares / values[:, middles] @ kernels), axis=0)
+    values *= np.sum(scales * (squares * sizes / zones.total(values) @ kernels), axis=0)
     blended = scales.T @ kernels.T.swapaxes(1, 2)  # (bins, responses, zones)
     freedom = 1 / (tails * np.einsum("brz,brz,rz->rb", blended, blended, df))
     # With a few events or one wild row, it would be near zero, and a band all but endless.

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, Ints
 from loesskit.engine.bins import Bins
 from loesskit.fitting.problem import Problem
 from loesskit.noise import Noise
@@ -13,27 +13,49 @@ from loesskit.noise import Noise
 
 def with_ties(problem: Problem) -> Problem:
     """The problem with each run of nearly equal x as one site. The rows keep their order."""
-    sample, sites = problem.sample, problem.sample.sites
-    x = sites.points.values[0]
-    if len(sites.points.values) > 1:
+    sample = problem.sample
+    if len(sample.sites.points.values) > 1:
         return problem
-    # The ends are trimmed, so that a code for a missing value cannot make all the rest look tied.
-    trimmed = -(-len(x) // 20)
-    near = tuning.NEAR_TIE * (x[-1 - trimmed] - x[trimmed]) / len(sample)
+    for runs in (_rounded, _clustered):
+        x = sample.sites.points.values[0]
+        # The ends are trimmed, lest a code for a missing value make all the rest look tied.
+        trimmed = min(-(-len(x) // 20), tuning.FEWEST_UNITS)
+        gaps = np.diff(x[trimmed:-trimmed])
+        if len(gaps) and (starts := runs(x, gaps)) is not None:
+            merged = Bins(slice(None), starts).merge(sample.sites, sample.site_weights)
+            sample = replace(sample, sites=merged)
+    return problem if sample is problem.sample else replace(problem, sample=sample)
+
+
+def _rounded(x: Floats, gaps: Floats) -> Ints | None:
+    """Ties that only rounding hides. Chance too makes the share NEAR_TIE of gaps so narrow."""
+    near = tuning.NEAR_TIE * gaps.mean()
+    return _runs(x, near, 3 * tuning.NEAR_TIE, 1.0, tuning.NEAR_TIE**2 * gaps.sum())
+
+
+def _clustered(x: Floats, gaps: Floats) -> Ints | None:
+    """Many tight clusters, which were tied by design and jittered or timed a little apart."""
+    near = tuning.CLUSTER_WIDTH * (gaps @ (gaps / gaps.sum()))
+    starts = _runs(x, near, 1 / 3, tuning.CLUSTER_WIDTH, np.inf)
+    is_many = starts is not None and np.sum(np.diff(starts) > 1) >= tuning.FEWEST_UNITS
+    return starts if is_many else None
+
+
+def _runs(x: Floats, near: float, least: float, share: float, widest: float) -> Ints | None:
+    """Where the runs of `near` values start, if they merge over the share `least` of them.
+
+    A run that is wider than `widest`, or than a `share` of a gap beside it, is no tie.
+    """
     apart = np.diff(x) > near
-    # Chance alone makes about the share NEAR_TIE of the gaps so narrow, and those are left alone.
-    if len(apart) - np.count_nonzero(apart) <= 3 * tuning.NEAR_TIE * len(apart):
-        return problem
+    if np.count_nonzero(apart) + 1 >= (1 - least) * len(x):
+        return None
     first = np.flatnonzero(np.append(True, apart))
     last = np.append(first[1:], len(x)) - 1
-    gaps = np.concatenate([[np.inf], x[first[1:]] - x[last[:-1]], [np.inf]])
-    # A run that is wider than the gap beside it is only a dense stretch of the data.
-    begins = np.repeat(x[last] - x[first] > np.minimum(gaps[1:], gaps[:-1]), last - first + 1)
-    begins[first] = begins[sites.side_starts[:-1]] = True
-    merged = Bins(slice(None), np.flatnonzero(begins)).merge(sites, sample.site_weights)
-    if np.diff(merged.side_starts).min() < 2:
-        return problem
-    return replace(problem, sample=replace(sample, sites=merged))
+    limits = np.concatenate([[widest], share * (x[first[1:]] - x[last[:-1]]), [widest]])
+    limits = np.minimum(np.minimum(limits[1:], limits[:-1]), widest)
+    begins = np.repeat(x[last] - x[first] > limits, last - first + 1)
+    begins[first] = True
+    return np.flatnonzero(begins) if begins.mean() < 1 - least else None
 
 
 def site_discount(noise: Noise) -> Floats | None:
