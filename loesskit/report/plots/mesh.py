@@ -36,8 +36,9 @@ class Mesh:
     @classmethod
     def over(cls, view: FitView, side: int = SIDE, margin: float = 0.0) -> "Mesh":
         steps, ticks, rows = np.linspace(-margin, 1 + margin, side), [], []
-        for shown, restore in map(view.even, (0, 1)):
-            even = shown.min() + steps * np.ptp(shown)
+        for axis, (shown, restore) in enumerate(map(view.even, (0, 1))):
+            ends = np.array(view.cycles[axis].ends) if axis in view.cycles else shown
+            even = ends.min() + steps * np.ptp(ends)
             ticks.append(restore(even))
             rows.append((shown - even[0]) / np.ptp(even))
         rest = [np.full((side, side), np.median(values)) for values in view.x[2:]]

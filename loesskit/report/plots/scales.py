@@ -88,8 +88,8 @@ def predictor_axis(view: FitView, ax: Any, number: int = 0, which: str = "x") ->
         return _on_periods(variable, view.x[number], axis.freq)
     if not axis.have_units():
         _use_dates(axis, zone := variable.scale.restore(np.zeros(1)).tz)
-        if view.cycle:
-            _name_phases(axis, view.cycle.length, zone)
+        if cycle := view.cycles.get(number):
+            _name_phases(axis, cycle.length, zone)
 
     def instants(numbers: Any) -> Any:
         # matplotlib counts in UTC, and only its tick labels are on the local clock.

@@ -11,7 +11,7 @@ from loesskit.analysis import shown
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.curves import Along
 from loesskit.analysis.evaluate import derivative_term, derivative_unit, evaluate
-from loesskit.analysis.grid import along, axes_values, default_grid, defined, shown_cycle
+from loesskit.analysis.grid import along, axes_values, default_grid, defined, shown_cycles
 from loesskit.analysis.model import FittedModel
 from loesskit.analysis.units import Per
 from loesskit.analysis.whole_rows import WholeRows
@@ -63,7 +63,8 @@ class FitView:
         per = f" / {design.exposure_column or 'exposure'}" if self.has_exposure else ""
         self.response = design.response + per if per else phrases.bare(design.response)
         self.response_scale = design.response_scale
-        self.labels, self.cycle = design.index, shown_cycle(self.smooth)
+        self.labels, self.cycles = design.index, shown_cycles(self.smooth)
+        self.cycle = self.cycles.get(0) if len(self.variables) == 1 else None
 
     @cached_property
     def rows(self) -> shown.Rows:
