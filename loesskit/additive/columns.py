@@ -15,7 +15,7 @@ from loesskit.engine.parallel import chunks
 
 # With up to so many rows, each distinct point is a cell. More rows share a few hundred cells, and
 # the products of two smooths' columns come from a table of the weight in each pair of cells.
-EXACT_ROWS = 30_000
+EXACT_ROWS = 5000
 # The most numbers in X if it is kept whole, and otherwise in one piece of it.
 WHOLE_NUMBERS, PIECE_NUMBERS = 8_000_000, 250_000
 

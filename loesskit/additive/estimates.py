@@ -1,7 +1,7 @@
 """Estimates from an additive fit, on the link scale: smooths, linear terms, and their averages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -85,8 +85,8 @@ class AdditiveEstimates(Recomputed):
     def coefficients(self, rows: Any) -> Estimate:
         """The same where no smooth is added. These have no bias, and no floor on their df."""
         values, source = rows @ self.fit.params, self.source._replace(propagate=self.covariance)
-        found = Estimate(values, values, lambda which: self._linear_parts(rows[which], source))
-        return found.without_bias()
+        plain = replace(self, with_bias=False)
+        return Estimate(values, values, lambda which: plain._linear_parts(rows[which], source))
 
     def others(self, smooth: int, population: Population) -> Others:
         fit, (x, factors, matrix, shares) = self.fit, population

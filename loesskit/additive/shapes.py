@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.additive.columns import EXACT_ROWS
 from loesskit.arrays import Floats
 from loesskit.engine.bins import even_bins
 from loesskit.engine.bridges import make_smoother
@@ -26,6 +25,8 @@ from loesskit.linear.spectrum import spectrum
 MOST_BINS, MOST_EDF = 2000, 400
 # A spline has so many knots to a radius, and at least so many in all.
 KNOTS_PER_RADIUS, FEWEST_KNOTS = 10, 24
+# Up to this many points × bins, the shapes come quicker from the kernels than from a scan.
+KERNEL_NUMBERS = 300_000
 
 # Some functions, or their derivatives, at any points: (points, functions).
 Functions = Callable[[Points, Term], Floats]
@@ -149,6 +150,6 @@ class _Smooths:
     totals: Floats
 
     def __call__(self, at: Points, derivative: Term = ()) -> Floats:
-        if len(at) * len(self.smoother.sites) <= 10 * EXACT_ROWS:
+        if len(at) * len(self.smoother.sites) <= KERNEL_NUMBERS:
             return self.smoother.matrix(at, self.smoother.sites.points, derivative) @ self.totals.T
         return self.smoother.smooth(self.totals, at, derivative).values.T

@@ -153,17 +153,13 @@ def _upright(points: Floats) -> Floats:
     return (points * np.where(skewness < 0, -1, 1)[:, None])[np.argsort(np.abs(skewness))]
 
 
-def patches(sites: Sites, leverage: Floats, rough: bool = False) -> Iterator[Bins]:
-    """Bins of equal leverage: over all the data, or over a few patches if the fit is too rich.
-
-    A `rough` miniature of a surface has no more boxes than its degrees of freedom need.
-    """
+def patches(sites: Sites, leverage: Floats, most_boxes: float) -> Iterator[Bins]:
+    """Bins of equal leverage, or boxes: over all the data, or a few patches if the fit is rich."""
     order = neighbourly_order(sites)
     passed = np.cumsum(np.maximum(leverage[order], 0))
     total = passed[-1]
     if len(sites.points.values) > 1 and total * BINS_PER_DEGREE / 2 <= MOST_BINS:
-        wanted = max(FEWEST_BINS / 2, total * BINS_PER_DEGREE / 3) if rough else MOST_BINS
-        yield boxes(sites, int(np.ceil(len(sites) / wanted)))
+        yield boxes(sites, int(np.ceil(len(sites) / most_boxes)))
         return
     wanted = max(FEWEST_BINS, total * BINS_PER_DEGREE)
     starts = run_starts(passed * (wanted / total))

@@ -33,9 +33,10 @@ POINTS_AT_ONCE = 1000
 
 @dataclass(frozen=True, eq=False)
 class Bias:
-    """That of the `pilot`, which is the automatic curve. Loadings are (points, shocks)."""
+    """That of the automatic curve, the `pilot`, whose estimator is `own`: (points, shocks)."""
 
     pilot: Pilot
+    own: Estimator
 
     def __call__(self, at: Points, derivative: Term = ()) -> Floats:
         return self._differenced(self._loadings, at, derivative)
@@ -53,14 +54,14 @@ class Bias:
         return {}
 
     def _truth(self, at: Points) -> Floats:
-        return np.hstack([_curve(self._own, at), -self._loadings(at)])
+        return np.hstack([_curve(self.own, at), -self._loadings(at)])
 
     def _loadings(self, at: Points) -> Floats:
         parts = [self._some_loadings(at[part]) for part in chunks(len(at), POINTS_AT_ONCE)]
         if not self._rivals:
             return np.vstack(parts)
         # Where the noise can be read in two ways, the truth may lie at either reading's curve.
-        own = _curve(self._own, at)
+        own = _curve(self.own, at)
         apart = [size * (own - _curve(rival, at)) for rival, size in self._rivals]
         return np.hstack([np.vstack(parts), *apart])
 
@@ -79,16 +80,12 @@ class Bias:
         share = squares + (tuning.LINK_BIAS_SHARE if has_link else tuning.BIAS_SHARE)
         size = np.sqrt(share / missed) * np.exp(log_variance / 2)
         cusps = self._cusps(at)
-        loadings = size[:, None] * (self._own.kernels(at) @ self._totals - cusps)
+        loadings = size[:, None] * (self.own.kernels(at) @ self._totals - cusps)
         # Far from the data nothing is known, but that the curve is about as high as elsewhere.
         remote = np.square(np.clip(apart.min(axis=1) / tuning.GAP_RADII - 1, 0, 1e6))
         most = np.hypot(self._half_range, np.exp(log_variance / 2))
         loadings -= cusps * (remote * most / np.linalg.norm(cusps, axis=1))[:, None]
         return loadings / np.hypot(1, np.linalg.norm(loadings / most[:, None], axis=1))[:, None]
-
-    @cached_property
-    def _own(self) -> Estimator:
-        return Estimator(self.pilot.choice.noise, self.pilot.choice.binning, self.pilot.model)
 
     @cached_property
     def _radius(self) -> Floats:
@@ -101,7 +98,7 @@ class Bias:
 
     @cached_property
     def _probed(self) -> np.ndarray:
-        sites = self._own.binning.sites
+        sites = self.own.binning.sites
         if not sites.space.is_line:
             return np.arange(0, len(sites), 1 + len(sites) // POINTS_AT_ONCE)
         x = sites.points.values[0]
@@ -110,7 +107,7 @@ class Bias:
 
     @cached_property
     def _probes(self) -> tuple[Sites, Floats]:
-        sites = self._own.binning.sites
+        sites = self.own.binning.sites
         return Sites(sites.space, sites.points[self._probed]), self._radius[self._probed]
 
     @cached_property
@@ -118,7 +115,7 @@ class Bias:
         """At each probe: the curve's squared bias, if a narrower fit were the truth, over its
         variance; the log of that variance; and the square of what it misses of unit cusps.
         """
-        choice, own, at = self.pilot.choice, self._own, self._probes[0].points
+        choice, own, at = self.pilot.choice, self.own, self._probes[0].points
         ladder = choice.fits.tangents[0]
         rungs = np.minimum(choice.positions + tuning.BIAS_RUNGS, len(ladder) - 1)
         nearness = np.maximum(1 - np.abs(np.arange(len(ladder))[:, None] - rungs), 0)
@@ -136,13 +133,15 @@ class Bias:
 
     @cached_property
     def _half_range(self) -> float:
-        own = self._own
-        return float(np.ptp(np.nan_to_num(own.smoother.smooth(own.totals[None]).values))) / 2
+        own = self.own
+        parts = chunks(len(self._probed), POINTS_AT_ONCE)
+        at = self._probes[0].points
+        return float(np.ptp(np.hstack([own.kernels(at[part]) @ own.totals for part in parts]))) / 2
 
     @cached_property
     def _centres(self) -> tuple[Sites, Floats, Floats]:
         """Where the cusps are, how wide they are, and the sign of each."""
-        sites = self._own.binning.sites
+        sites = self.own.binning.sites
         if sites.space.is_line:
             z, radius = places(sites, self._radius, PER_RADIUS)
             points = sites.space.points(z[None])
@@ -164,15 +163,15 @@ class Bias:
     @cached_property
     def _totals(self) -> Floats:
         """Each bin's total of each cusp."""
-        points = self._own.binning.sites.points
+        points = self.own.binning.sites.points
         parts = [self._cusps(points[part]) for part in chunks(len(points), POINTS_AT_ONCE)]
-        return np.vstack(parts) * self._own.smoother.weights[:, None]
+        return np.vstack(parts) * self.own.smoother.weights[:, None]
 
     def _differenced(self, of: Callable[[Points], Floats], at: Points, derivative: Term) -> Floats:
         """A function's values, or their central differences over a small part of the window."""
         if not derivative:
             return of(at)
-        sites, (axis, *rest) = self._own.binning.sites, derivative
+        sites, (axis, *rest) = self.own.binning.sites, derivative
         radius = _near(_apart(self._probes[0], at, self._probes[1]), 1) @ self._probes[1]
         steps = np.zeros_like(at.values)
         steps[axis] = tuning.CUSP_TIP * radius / sites.extent * np.ptp(sites.bounds[:, axis])

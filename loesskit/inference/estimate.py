@@ -5,7 +5,7 @@ between groups are all sums of estimates, and every interval is read off in the 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,12 +111,6 @@ class Estimate:
             return [Part(p.source, p.kernels[back], p.bias[back]) for p in self.parts(distinct)]
 
         return Estimate(self.values[rows], self.centres[rows], parts)
-
-    def without_bias(self) -> "Estimate":
-        def parts(which: Ints) -> list[Part]:
-            return [part._replace(bias=part.bias[:, :0]) for part in self.parts(which)]
-
-        return replace(self, parts=parts)
 
     def errors(self, places: Floats | None = None) -> Errors:
         """The errors of all the values, which may lie at `places` along a line."""

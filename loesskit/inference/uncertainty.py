@@ -51,7 +51,10 @@ class Uncertainty(Recomputed):
 
     @cached_property
     def _bias(self) -> Bias:
-        return Bias(self.fit.pilot)
+        pilot, own = self.fit.pilot, self.estimator
+        if not self.fit.found or own.noise is not pilot.choice.noise:
+            own = Estimator(pilot.choice.noise, pilot.choice.binning, pilot.model)
+        return Bias(pilot, own)
 
     def _centres(self, x: Floats, values: Floats) -> Floats:
         """Where there are no events the fit runs off, but least squares from the pilot does not."""

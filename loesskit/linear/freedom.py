@@ -9,15 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from loesskit.arrays import Floats
-from loesskit.engine.bins import patches
+from loesskit.engine.bins import BINS_PER_DEGREE, FEWEST_BINS, MOST_BINS, patches
 from loesskit.engine.protocol import LinearSmoother
 from loesskit.linear.criteria import NO_FREEDOM
 from loesskit.linear.fit import LinearFit, Linearised
 
-# δ₂ needs the whole matrix between sites, so beyond this it comes from miniatures.
+# δ₂ needs the whole matrix between sites, so beyond this it comes from miniatures. An automatic
+# fit has no counterpart in R to agree with, and takes the smallest miniature that serves.
 DENSE_SITES = 2000
-# The automatic window has no R figure to match, so it turns to them sooner, and to smaller ones.
-DENSE_AUTOMATIC_SITES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +54,34 @@ class SmootherFreedom(Freedom):
 
     @cached_property
     def enp(self) -> float:
+        if self._is_automatic and not self.linear.smoother.sites.space.is_line:
+            edf, enp, _ = self._taken
+            return self.linear.edf * enp / edf
         return float(self._variance @ self.linear.smoother.weights)
 
     @cached_property
     def delta2(self) -> float:
-        smoother, rows = self.linear.smoother, len(self.linear.weights)
-        is_automatic = smoother.model.tolerance is not None
-        if len(smoother.sites) <= (DENSE_AUTOMATIC_SITES if is_automatic else DENSE_SITES):
-            # Contrasts within a site are untouched by the smoother, and add one each.
-            return rows - len(smoother.sites) + _traces(smoother)[1] if self.delta1 else 0.0
-        taken = np.zeros(2)
-        for bins in patches(smoother.sites, smoother.weights * self.linear.influence, is_automatic):
-            merged = bins.merge(smoother.sites, smoother.weights)
-            small = smoother.on(merged, bins.total(smoother.weights))
-            taken += len(small.sites) - np.array(_traces(small))
-        # tr M² lies above (tr M)² / n whatever the approximation says.
-        return max(rows - (rows - self.delta1) * taken[1] / taken[0], self.delta1**2 / rows)
+        rows, (edf, enp, lost) = len(self.linear.weights), self._taken
+        # tr M² lies above (tr M)² / n whatever a miniature says.
+        found = max(rows - (rows - self.delta1) * lost / (2 * edf - enp), self.delta1**2 / rows)
+        return found if self.delta1 else 0.0
+
+    @property
+    def _is_automatic(self) -> bool:
+        return self.linear.smoother.model.tolerance is not None
+
+    @cached_property
+    def _taken(self) -> Floats:
+        """The `_traces`, of miniatures if there are many sites. Only their ratios are used."""
+        smoother = self.linear.smoother
+        sites, weights = smoother.sites, smoother.weights
+        boxes = max(FEWEST_BINS, BINS_PER_DEGREE / 2 * self.linear.edf)
+        boxes = min(boxes, MOST_BINS) if self._is_automatic else MOST_BINS
+        if len(sites) <= max(1.3 * boxes, 0 if self._is_automatic else DENSE_SITES):
+            return _traces(smoother)
+        each = patches(sites, weights * self.linear.influence, boxes)
+        small = (smoother.on(bins.merge(sites, weights), bins.total(weights)) for bins in each)
+        return np.sum(list(map(_traces, small)), axis=0)
 
     @property
     def residual_shares(self) -> Floats:
@@ -83,12 +94,13 @@ class SmootherFreedom(Freedom):
         return self.linear.smoother.variance(self.linear.smoother.weights)
 
 
-def _traces(smoother: LinearSmoother) -> tuple[float, float]:
-    """tr M and tr M² for the smoother between sites."""
+def _traces(smoother: LinearSmoother) -> Floats:
+    """tr S, tr SSᵀ and tr (I − M²) between sites. Contrasts within a site add nothing to them."""
     points, root = smoother.sites.points, np.sqrt(smoother.weights)
-    residual = smoother.matrix(points, points)
-    residual *= -root
-    residual *= root[:, None]
-    residual[np.diag_indices(len(root))] += 1
-    product = residual @ residual.T
-    return float(np.trace(product)), float(np.vdot(product, product))
+    matrix = smoother.matrix(points, points)
+    matrix *= root
+    matrix *= root[:, None]
+    edf, enp = np.trace(matrix), np.vdot(matrix, matrix)
+    matrix[np.diag_indices(len(root))] -= 1
+    product = matrix @ matrix.T
+    return np.array([edf, enp, len(root) - np.vdot(product, product)])

@@ -104,9 +104,10 @@ class Summary:
 def _text(section: Section) -> str:
     lines = [section.title + ":" * (":" not in section.title)] if section.title else []
     if section.headers:
-        bare = dict.fromkeys(("table_dec_above", "table_dec_below", "header_dec_below"))
-        table = section.table(str, txt_fmt=bare | {"colsep": "  ", "header_align": "r"})
-        lines += [line.rstrip() for line in table.as_text().splitlines()]
+        rows = [section.headers, *section.rows]
+        first, *widths = (max(map(len, column)) for column in zip(*rows))
+        for label, *cells in rows:
+            lines.append("  ".join([label.ljust(first), *map(str.rjust, cells, widths)]).rstrip())
     elif section.title:
         width = max(len(label) for label, _ in section.rows)
         lines += [f"  {label:<{width}}:  {value}" for label, value in section.rows]

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import cache
 
-from loesskit.engine.sites import Sites
-from loesskit.engine.smoother import Smoother
-from loesskit.engine.windows import LocalModel
+import numpy as np
+
+from loesskit.engine.bins import BINS_PER_DEGREE, even_bins
+from loesskit.engine.ladder import smooth_ladder
 from loesskit.errors import LoessError
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.selection.search import least_passing
@@ -16,8 +17,9 @@ from loesskit.linear.fit import LinearFit
 # Past all the rows a span grows by this factor a step, for so many steps.
 WIDE_STEP, WIDE_STEPS = 1.05, 140
 WIDEST_EQUIVALENT = 4.0
-# An equivalent span is found on a sample of this many sites, or of so many for each edf.
-SAMPLED_SITES, SITES_PER_DEGREE = 3000, 60
+# The spans that are tried, as multiples of the usual one, and the bins that they are tried on.
+TRIED_SPANS = np.array([0.3, 0.6, 0.8, 1, 1.15, 1.35, 1.7, 2.5, 4])
+FEWEST_BINS = 121
 
 
 def span_for_edf(problem: Problem, edf: float) -> Span:
@@ -39,23 +41,25 @@ def span_for_edf(problem: Problem, edf: float) -> Span:
 
 
 def equivalent_span(problem: Problem, linear: LinearFit) -> float:
-    """The span, of at most 4, that would give this fit's edf under the same weights."""
-    sites, weights = linear.smoother.sites, linear.smoother.weights
-    some = slice(None, None, 1 + len(sites) // int(SAMPLED_SITES + SITES_PER_DEGREE * linear.edf))
-    counts = None if sites.counts is None else sites.counts[some]
-    sites, weights = Sites(sites.space, sites.points[some], counts), weights[some].copy()
-    widest = 1.0 if problem.period else WIDEST_EQUIVALENT
+    """The span, of at most 4, that would give this fit's edf under the same weights.
 
-    @cache
-    def trace(span: float) -> float:
-        stretch = max(min(span, widest), 1) ** 0.5
-        neighbors = Span(span).rows(sites.rows)
-        model = LocalModel(problem.kernel, problem.terms, neighbors, stretch, span=span)
-        return float(Smoother(sites, weights, model).influence(sites.points) @ weights)
-
-    if linear.edf <= trace(widest):
-        return widest
-    return min(_nearest(trace, linear.edf, sites.rows, len(problem.terms)), widest)
+    It is interpolated between the edf of a few spans, which are measured on bins.
+    """
+    sites, weights = linear.smoother.sites, linear.smoother.weights + 1e-300
+    terms, widest = problem.terms, 1.0 if problem.period else WIDEST_EQUIVALENT
+    # The edf is about in inverse proportion to the span.
+    usual = min(len(terms) * len(sites.sides) / linear.edf, 1)
+    spans = np.unique(np.minimum(usual * TRIED_SPANS, widest))
+    models = [Span(span).model(problem) for span in spans]
+    traces = np.zeros(len(spans))
+    for part, own in sites.sides:
+        bins = even_bins(own, max(FEWEST_BINS, BINS_PER_DEGREE * linear.edf))
+        merged, held = bins.merge(own, weights[part]), bins.total(weights[part])
+        within = [model.within(own.rows) for model in models]
+        traces += np.nan_to_num(smooth_ladder(merged, held, within, held[None]).influence) @ held
+    falling = np.minimum.accumulate(traces)
+    span = float(np.exp(np.interp(-np.log(linear.edf), -np.log(falling), np.log(spans))))
+    return round(span * sites.rows) / sites.rows
 
 
 def _span(steps: int, rows: int) -> float:
