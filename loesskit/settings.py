@@ -160,7 +160,8 @@ class Settings:
         given = () if self.breaks is None else self.breaks
         is_list = isinstance(given, Iterable) and not isinstance(given, str)
         places = tuple(given) if is_list and getattr(given, "shape", None) != () else (given,)
-        if isinstance(given, Mapping) or any(np.ndim(v) or isinstance(v, bool) for v in places):
+        is_odd = [np.ndim(v) or v is None or isinstance(v, bool) for v in places]
+        if isinstance(given, Mapping) or any(is_odd):
             raise LoessError(f"breaks takes a list of numbers or dates, not {given!r:.60}.")
         obstacles = {
             "period=: a cycle has no left and right": self.period is not None,

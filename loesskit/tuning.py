@@ -52,6 +52,8 @@ TEMPERATURE = 1.3
 REACH, BLUR = 0.55, 0.35
 # The high price keeps noise out but blunts what is real, so a curved fit narrows by so many rungs.
 NARROWING = 0.25
+# And by so many more at a break: a one-sided window has more bias, and its value is what is asked.
+BREAK_NARROWING = 1.5
 # A quantile's window is at most so many rungs wider than the mean's: a tail can hide a peak.
 WIDER_RUNGS = 1.2
 

@@ -65,11 +65,11 @@ def shared_means(term: Term, layout: Layout, terms: Sequence[Term]) -> Floats:
 
 
 def check_terms(model: Model) -> None:
-    """Refuse a linear term that repeats others, or a smooth's straight line."""
+    """Refuse a linear term that repeats others, or a smooth's straight line or step."""
     linear, information = model.linear, model.equations.information
     names = [linear.names[k] for k in linear.own]
     names += [term.name for term, own in zip(model.terms, model.layouts) for _ in own.orders]
-    straight, size = np.flatnonzero(model.orders <= 0), information.diagonal().copy()
+    straight, size = np.flatnonzero(model.orders < 1), information.diagonal().copy()
     factor = []
     if (means := model.equations.within.means) is not None:
         if np.bincount(linear.levels, minlength=len(linear.absorbed) + 1).min() == 0:  # type: ignore[arg-type]

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import Band, BandOptions, band_frame, family_reach
+from loesskit.analysis.bands import Band, BandOptions, band_frame, evenly, family_reach
 from loesskit.analysis.breaks import read_breaks
 from loesskit.analysis.curves import Along
 from loesskit.analysis.model import FittedModel
+from loesskit.analysis.tables import by_level
 from loesskit.analysis.units import as_response
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
@@ -24,36 +25,43 @@ def broken_smooths(model: FittedModel) -> list[int]:
 
 
 def find_jumps(model: FittedModel, term: Any, options: BandOptions) -> pd.DataFrame:
-    broken = broken_smooths(model)
-    position = broken[0] if term is None and len(broken) == 1 else None
-    if broken and position is None:
-        position = model.smooth(term, "A jump")
-    if position is None or position not in broken:
+    curves = broken = broken_smooths(model)
+    if broken and (term is not None or broken != model.siblings(broken[0])):
+        curves = model.curves(term, "A jump")
+    if not broken or curves[0] not in broken:
         raise NotApplicableError(
             "Only a smooth with breaks has jumps. Say where they are, as in lo(x, breaks=[0.5])."
         )
-    return jump_table(Along(model, position, options))
+    return by_level(model, curves, None, options, lambda along, _: _table(along))
 
 
-def jump_table(along: Along) -> pd.DataFrame:
-    """The smooth at each break less its limit from the left, or under a link their ratio."""
-    model, smooth, options = along.model, along.smooth, along.options
-    breaks = read_breaks(smooth.design, smooth.settings)
-    frame = smooth.design.predictors.place(breaks.numbers[None]).frame
-    right, left = (along.effect(Query(x[None], frame)) for x in (breaks.at, breaks.before))
-    step, reach = right - left, family_reach(model, options)
+def _table(along: Along) -> pd.DataFrame:
+    model, design, table = along.model, along.smooth.design, steps(along)
+    places = design.predictors.place(read_breaks(design, along.smooth.settings).numbers[None])
+    found = band_frame(places.frame, table).rename(columns={"pvalue": "pvalue_"})
+    if not (along.term or model.family.has_link):
+        found = as_response(model.design, found, difference=True)
+    return found.assign(pvalue=table[-1])
+
+
+def steps(along: Along) -> Floats:
+    """The smooth at each break less its limit from the left, or under a link their ratio.
+
+    The rows are those of a band's table, and then the p-values.
+    """
+    model, options = along.model, along.options
+    breaks = read_breaks(along.smooth.design, along.smooth.settings)
+    right, left = (along.effect(Query(x[None], pd.DataFrame())) for x in (breaks.at, breaks.before))
+    step, reach = right - left, evenly if along.term else family_reach(model, options)
     errors = step.errors()
 
     def half_width(alpha: Any) -> Floats:
-        half = errors.half_width(alpha)
-        return half if along.term else reach(half).mean(axis=0)
+        return reach(errors.half_width(alpha)).mean(axis=0)
 
     limits = step.centres + np.outer([-1, 1], half_width(1 - options.level))
     table = Band(step, errors.se, limits).table()
-    is_ratio = model.family.has_link and not along.term
-    found = band_frame(frame, model.family.link.compared(table) if is_ratio else table)
-    found["pvalue"] = _pvalues(np.abs(step.centres), half_width)
-    return found if is_ratio or along.term else as_response(model.design, found, difference=True)
+    table = table if along.term else model.family.link.compared(table)
+    return np.vstack([table, _pvalues(np.abs(step.centres), half_width)])
 
 
 def _pvalues(sizes: Floats, half_width: Callable[[Floats], Floats]) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from loesskit.additive.terms import Wanted, restricted
+from loesskit.analysis.breaks import checked_cuts
 from loesskit.analysis.sizes import given_size
 from loesskit.design.covariates import Levels
 from loesskit.design.frame import Design
@@ -43,6 +44,11 @@ def wanted_curves(design: Design, k: int, problem: Problem) -> Iterator[tuple[Sm
         ):
             flat.append(name)
             continue
+        if own.settings.breaks:
+            try:
+                checked_cuts(alone, own.settings, alone.x[:, order])
+            except LoessError as error:
+                raise LoessError(f"{name} cannot be fitted. {error}") from None
         try:
             size = given_size(alone, own)
             if own.settings.measure == "edf":

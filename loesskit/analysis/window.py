@@ -65,7 +65,9 @@ def widths_along(analysis: FittedSmooth) -> Floats:
     z, rows = at.values[0], sites.unrolled.row_values[0]
     radius = find_windows(sites, model, at).limits[RADIUS]
     reach = radius * (1 if model.kernel.compact else GAUSSIAN_RADIUS)
-    held = np.searchsorted(rows, z + reach) - np.searchsorted(rows, z - reach)
+    side, edges = sites.space.side(z), np.r_[-np.inf, sites.space.breaks, np.inf]
+    first, last = rows.searchsorted(np.clip([z - reach, z + reach], edges[side], edges[side + 1]))
+    held = last - first
     if cycle := find_cycle(analysis.design, analysis.settings):
         first_rows = analysis.sample.order[np.searchsorted(sites.row_values[0], z)]
         z = cycle.shown(analysis.design.x[0, first_rows])

@@ -67,6 +67,11 @@ def smooth_layer(
     On an axis of dates, x counts the days from `origin`, which is in the data's time zone.
     """
     BandOptions(**(band or {}))
+    if options.get("breaks") is not None:
+        raise LoessError(
+            "A layer draws one unbroken line for each group. Make each side of a break a group, or "
+            "use loess(..., breaks=[...]).plot()."
+        )
     nothing = pd.DataFrame(columns=["x", "y", "se", "ymin", "ymax"], dtype=float)
     if data.empty:  # An unused category.
         return nothing

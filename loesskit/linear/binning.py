@@ -182,9 +182,13 @@ def _cut_at_breaks(sites: Sites, bins: Bins) -> Bins:
 
 
 def carry(sites: Sites, by_site: Floats, at: Points) -> Floats:
-    """Values at a few sites, interpolated to any points and held level beyond the data."""
+    """Values at a few sites, interpolated to any points and held level beyond a side's data."""
     if len(at.values) == 1:
-        return np.interp(at.values[0], sites.points.values[0], by_site, period=sites.space.period)
+        z, x, starts = at.values[0], sites.points.values[0], sites.side_starts
+        if sites.space.breaks:
+            side = sites.space.side(z)
+            z = z.clip(x[starts[side]], x[starts[side + 1] - 1])
+        return np.interp(z, x, by_site, period=sites.space.period)
     ranks = range(1, min(BLENDED_BINS, len(sites)) + 1)
     distance, nearest = sites.tree.query(np.clip(at.position.T, -1e100, 1e100), ranks)
     weights = 1 / (0.01 + np.square(distance / np.maximum(distance[:, -1:], 1e-300))) - 0.99

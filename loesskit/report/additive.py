@@ -8,7 +8,7 @@ import numpy as np
 
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.errors import count
-from loesskit.report import cox, describe, figures, notes, phrases
+from loesskit.report import cox, describe, figures, jumps, notes, phrases
 from loesskit.report.describe import Row
 from loesskit.report.phrases import joined, number, p_value
 from loesskit.report.summary import Section, Summary
@@ -41,6 +41,7 @@ def full(analysis: AdditiveAnalysis) -> Summary:
     sections = [
         describe.residual_section(analysis),
         *_terms(analysis),
+        *jumps.sections({"": analysis}),
         Section("", [*_headline(analysis), *details]),
         Section("Control settings", list(_controls(analysis))),
     ]
@@ -52,6 +53,7 @@ def full(analysis: AdditiveAnalysis) -> Summary:
 def of_several(named: Mapping[str, AdditiveAnalysis]) -> Iterator[Section]:
     for name, analysis in named.items():
         yield from _terms(analysis, f" for {name}")
+    yield from jumps.sections(named)
     if analysis.design.response_scale.is_time:
         yield Section("Control settings", [("response", "measured in days")])
 
@@ -104,7 +106,8 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
         details = "; ".join(phrases.smoother_details(own))
         name = smooth.short_name + smooth.suffix
         sentences.append(f"The window of {name} was {how}{giving} ({details}).")
-    return " ".join([*sentences, *dict.fromkeys(map(_noise, analyses)), phrases.BANDS])
+    sentences += [*dict.fromkeys(map(_noise, analyses)), phrases.BANDS]
+    return " ".join([*sentences, *(() if settings.by else jumps.sentences(first))])
 
 
 def _terms(analysis: AdditiveAnalysis, whose: str = "") -> Iterator[Section]:
@@ -192,7 +195,7 @@ def _noise(analysis: AdditiveAnalysis) -> str:
 
 
 def numbers(analysis: AdditiveAnalysis) -> dict[str, Any]:
-    found = figures.of_rows(analysis) | figures.of_model(analysis)
+    found = figures.of_rows(analysis) | figures.of_model(analysis) | jumps.numbers(analysis)
     for table in (analysis.tests, analysis.coefficients.drop(columns="df")):
         for term, *row in table.itertuples():
             found |= {f"{term}_{name}": v for name, v in zip(table, row) if not np.isnan(v)}

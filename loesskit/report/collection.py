@@ -110,6 +110,7 @@ class Listing:
             for q in self.quantiles
         ]
         text = ". ".join(part for part in texts[0] if all(part in own for own in texts))
+        text = text.removesuffix(".") + "."
         if not self.by:
             edf = phrases.joined([f"{model.statistics.edf:.1f}" for model in self.models.values()])
             text += f" The curves had {edf} effective degrees of freedom."

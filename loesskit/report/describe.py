@@ -1,15 +1,17 @@
 """What the reports of one smooth say, and the parts that other reports share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.breaks import places_text
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.model import FittedModel
 from loesskit.inference.comparison import NO_TEST, FTest
-from loesskit.report import figures, notes, phrases
+from loesskit.report import figures, jumps, notes, phrases
 from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary
 
@@ -18,7 +20,15 @@ TEST_HEADERS = ("", "F-value", "Df", "Pr(>F)")
 MOST_CLASSES = 30
 SAME_IN_GROUPS = "all groups have the same curve"
 cautions, remarks = notes.cautions, notes.remarks
-methods, numbers = phrases.methods, figures.of_curve
+
+
+def methods(analyses: Sequence[Analysis]) -> str:
+    told = () if analyses[0].settings.by else jumps.sentences(analyses[0])
+    return " ".join([phrases.methods(analyses), *told])
+
+
+def numbers(analysis: Analysis) -> dict[str, Any]:
+    return figures.of_curve(analysis) | jumps.numbers(analysis)
 
 
 def brief(analysis: Analysis) -> Summary:
@@ -35,6 +45,7 @@ def full(analysis: Analysis) -> Summary:
     if analysis.design.classes is None:
         overview = Section("", [*_headline(analysis), *_figures(analysis)])
         sections = [residual_section(analysis), overview, *_tests(analysis)]
+        sections += jumps.sections({"": analysis})
     else:
         sections = [Section("", _headline(analysis)), *_confusion(analysis)]
     if (weights := analysis.feature_weights) is not None:
@@ -57,6 +68,7 @@ def of_several(named: Mapping[str, Analysis]) -> Iterator[Section]:
     how = how or phrases.origin(first).partition(";")[0]
     controls[name] = phrases.size(first) if first.settings.is_given else f"{how} for each fit"
     controls["surface"] = _surface(max(every, key=lambda analysis: analysis.curve.error or 0))
+    yield from jumps.sections(named)
     yield Section("Control settings", list(controls.items()))
 
 
@@ -189,6 +201,8 @@ def control_rows(analysis: Analysis) -> Iterator[Row]:
         yield "period", phrases.period(settings.period)
     if settings.monotone:
         yield "monotone", settings.monotone
+    if places := places_text(analysis.design, settings):
+        yield "breaks", ", ".join(places)
     if analysis.design.response_scale.is_time:
         yield "response", "measured in days"
     if analysis.weight_type:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from loesskit.analysis.breaks import places_text
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.model import FittedModel
 from loesskit.analysis.smooth import FittedSmooth
@@ -218,6 +219,7 @@ def smoother_details(analysis: FittedSmooth) -> list[str]:
         f"{_proper(settings.kernel)} kernel": settings.preset != "knn",
         f"cyclic with a period of {period(settings.period)}": settings.period is not None,
         f"made {settings.monotone} by isotonic regression": settings.monotone,
+        f"free to jump at {joined(places_text(design, settings))}": settings.breaks,
         distance: len(design.x) > 1 or settings.metric == "rank",
         f"chosen scales of {scales(analysis)}": scales(analysis),
         f"{'learned' if settings.learns else 'given'} feature weights": settings.feature_weights,

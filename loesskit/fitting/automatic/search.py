@@ -158,7 +158,7 @@ def _place_positions(ladder: LineLadder, risks: Floats, pilots: Floats, weights:
     places = even_runs(len(sites), MOST_PLACES)
     x, rows, risks = places.mean(ladder.x, weights), places.total(weights), places.total(risks)
     log_radii = places.mean(np.log(ladder.radii[rungs]), weights)
-    distance = np.abs(sites.space.offsets(x, x[:, None]))
+    distance = sites.space.distance(x[None, None], x[None, :, None])
 
     def log_radius(positions: Floats) -> Floats:
         return np.sum(np.maximum(1 - np.abs(positions - rungs[:, None]), 0) * log_radii, axis=1)
@@ -175,5 +175,8 @@ def _place_positions(ladder: LineLadder, risks: Floats, pilots: Floats, weights:
     blur = near(log_radius(positions) + np.log(tuning.BLUR))
     positions = ((positions * rows) @ blur)[:, 0] / (rows @ blur)
     # The price is high, to keep noise out. Curvature that has paid it deserves a narrower window.
-    positions = np.minimum(positions + tuning.NARROWING * ramp(positions / 3), rungs[-1])
+    to_break = np.abs(x[:, None] - sites.space.breaks).min(axis=1, initial=np.inf)
+    at_break = np.exp(-0.5 * np.square(to_break * np.exp(-log_radius(positions[:, None]))))
+    narrowing = tuning.NARROWING + tuning.BREAK_NARROWING * at_break
+    positions = np.minimum(positions + narrowing * ramp(positions / 3), rungs[-1])
     return np.array([np.interp(ladder.x, x, own, period=sites.space.period) for own in positions])

@@ -1,4 +1,4 @@
-"""The ladder of a line with breaks. A break is an edge of the data to the windows on each side."""
+"""The ladder of a line with breaks."""
 
 from functools import cached_property, partial
 
@@ -13,8 +13,9 @@ from loesskit.fitting.automatic.profile import make_spline
 
 
 class BrokenLadder(LineLadder):
-    def holding(self, masses: Floats, amounts: Floats | float) -> Floats:
-        return np.hstack([own.holding(masses[part], amounts) for part, own in self._sides])
+    """The radii are those of the whole line. So a window is cut short at a break, and does not
+    reach further the other way as it does at an end, which would add to the bias of the jump.
+    """
 
     def model(self, positions: Floats) -> LocalModel:
         radius, shared = self.radius(positions), vars(self.at_bins(positions))

@@ -48,13 +48,13 @@ class Drawing:
         query = query or view.grid(look.ends(view))
         table = heights(view, query, look) if table is None else table
         self._y = scales.response_axis(view, self.ax, options.derivative)
-        x = self._draw_curve(query, self._y(table), 0 if view.order(options.derivative) else None)
+        self._draw_curve(query, self._y(table), 0 if view.order(options.derivative) else None)
         if not view.order(options.derivative):
             self._draw_data(within(view.x[0], look.ends(view)) if rows is None else rows, table[0])
         if look.prediction:
-            self._draw_prediction(x, self._y(view.prediction_limits(query, options)))
+            self._draw_prediction(query, self._y(view.prediction_limits(query, options)))
         if len(table) > 1:
-            self._draw_band(x, self._y(table[1:]))
+            self._draw_band(query, self._y(table[1:]))
         return self
 
     def compare(
@@ -62,24 +62,30 @@ class Drawing:
     ) -> "Drawing":
         """Draw a comparison and its limits, (3, points), over a histogram of the rows."""
         scales.comparison_axis(self.ax, name, is_ratio)
-        x = self._draw_curve(query, table, float(is_ratio))
+        self._draw_curve(query, table, float(is_ratio))
         if self.look.band:
-            self._draw_band(x, table[1:])
+            self._draw_band(query, table[1:])
         if self.look.points:
             self._draw_foot(rows_x[within(rows_x, self.view.variables[0].at(query))])
         return self
 
-    def _draw_curve(self, query: Query, table: Floats, neutral: float | None) -> Any:
+    def _draw_curve(self, query: Query, table: Floats, neutral: float | None) -> None:
         self._x = scales.predictor_axis(self.view, self.ax)
         self.extent = Extent(self.ax, curve=table[0])
-        x = self._x(self.view.variables[0].at(query))
-        self.line = canvas.draw_line(self.ax, x, table[0], self.look.style, zorder=3)
+        x, curve = self._parted(query, table[0])
+        self.line = canvas.draw_line(self.ax, x, curve, self.look.style, zorder=3)
+        breaks = self.view.breaks[within(self.view.breaks, self.view.variables[0].at(query))]
+        for place in self._x(breaks) if len(breaks) else ():
+            self.ax.axvline(place, color="0.6", lw=0.8, ls=":", zorder=1)
         if neutral is not None:
             self.ax.axhline(neutral, color="0.5", lw=0.8, zorder=1)
             self.extent.add_marks(np.array([neutral]))
         if self.look.xlim is not None:
             scales.limit_x(self.ax, self._x(self.look.ends(self.view)), self.look.xlim)
-        return x
+
+    def _parted(self, query: Query, heights: Floats) -> tuple[Any, Floats]:
+        numbers, heights = self.view.parted(query, heights)
+        return self._x(numbers), heights
 
     def _draw_foot(self, x: Floats) -> None:
         places, counts = spikes(x, self.view.logarithm() or np.asarray)
@@ -96,18 +102,19 @@ class Drawing:
     def _named(self, interval: str) -> str:
         return canvas.literal(f"{100 * self.look.options.level:g}% {interval}")
 
-    def _draw_band(self, x: Any, limits: Floats) -> None:
-        look = self.look
+    def _draw_band(self, query: Query, limits: Floats) -> None:
+        look, (x, edges) = self.look, self._parted(query, limits)
         style = {"color": self.line.get_color(), "alpha": BAND_ALPHA, "linewidth": 0, "zorder": 2}
         style |= cbook.normalize_kwargs(dict(look.band_kws), PolyCollection)
-        self.area = self.ax.fill_between(x, *limits, **style | {"label": None})
+        self.area = self.ax.fill_between(x, *edges, **style | {"label": None})
         self.extent.bands.append(limits)
         if look.options.simultaneous or look.prediction or "label" in look.band_kws:
             self.entries.insert(0, (self.area, self.band_name))
 
-    def _draw_prediction(self, x: Any, limits: Floats) -> None:
+    def _draw_prediction(self, query: Query, limits: Floats) -> None:
         style = {"color": self.line.get_color(), "lw": 0.6 * self.line.get_linewidth()}
-        edge, _ = self.ax.plot(x, limits.T, ls="--", **style)
+        x, edges = self._parted(query, limits)
+        edge, _ = self.ax.plot(x, edges.T, ls="--", **style)
         self.extent.curve = np.r_[self.extent.curve, limits.ravel()]
         self.entries.append((edge, self._named("prediction interval")))
 
@@ -116,8 +123,10 @@ class Drawing:
         with_points = look.points and not look.bins
         if look.paths:
             self._draw_paths(rows)
-        if look.bins and len(rows):
-            self._draw_bins(rows)
+        sides = view.breaks.searchsorted(view.x[0, rows], "right")
+        for side in np.unique(sides) if look.bins else ():  # No bin reaches across a break.
+            own = rows[sides == side]
+            self._draw_bins(own, max(round((look.bins or 0) * len(own) / len(rows)), 1))
         if with_points:
             x, y = self._x(view.x[0]), self._y(view.y)
             style, area = look.scatter_kws, look.unit_area
@@ -156,9 +165,9 @@ class Drawing:
         )
         self.ax.add_collection(paths)
 
-    def _draw_bins(self, rows: Ints) -> None:
+    def _draw_bins(self, rows: Ints, bins: int) -> None:
         look, (x, restore) = self.look, self.view.even()
-        centres, *heights = self.view.rows.binned(x, rows, look.bins or 0, look.options.level)
+        centres, *heights = self.view.rows.binned(x, rows, bins, look.options.level)
         centres, (means, limits) = self._x(restore(centres)), map(self._y, heights)
         self.ax.vlines(centres, *limits, color=self._data_colour, lw=0.9, alpha=0.55, zorder=2.4)
         points.scatter(self.ax, centres, means, look.scatter_kws, alpha=0.9, zorder=2.5)

@@ -50,7 +50,8 @@ def _draw_on_line(window: Window, centre: list[Any], ax: Any, style: Mapping[str
     look = canvas.line_style(style, lw=2.2, zorder=4)
     (local,) = ax.plot(across[drawn], height(polynomial[drawn]), **look)
     colour, grid = local.get_color(), view.grid()
-    (whole,) = ax.plot(place(variable.at(grid)), height(view.curve(grid)), color="0.5", lw=1)
+    numbers, curve = view.parted(grid, height(view.curve(grid)))
+    (whole,) = ax.plot(place(numbers), curve, color="0.5", lw=1)
     _draw_rows(window, ax, place(x), height(view.y), colour)
     spans = {"transform": ax.get_xaxis_transform(), "color": colour, "lw": 0}
     ax.fill_between(across, 0, 1, held, alpha=0.07, **spans)

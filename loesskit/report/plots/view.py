@@ -9,6 +9,7 @@ import pandas as pd
 
 from loesskit.analysis import shown
 from loesskit.analysis.bands import BandOptions
+from loesskit.analysis.breaks import read_breaks
 from loesskit.analysis.curves import Along
 from loesskit.analysis.evaluate import derivative_term, derivative_unit, evaluate
 from loesskit.analysis.grid import along, axes_values, default_grid, defined, shown_cycles
@@ -116,6 +117,21 @@ class FitView:
             return whole
         kept = np.unique(np.clip(numbers, *ends))
         return defined(self.smooth, np.union1d(kept, np.linspace(kept[0], kept[-1], 100))[None])
+
+    @cached_property
+    def breaks(self) -> Floats:
+        smooth = self.smooth
+        return (
+            read_breaks(smooth.design, smooth.settings).numbers
+            if smooth.settings.breaks
+            else np.empty(0)
+        )
+
+    def parted(self, query: Query, heights: Floats) -> tuple[Floats, Floats]:
+        """The first variable and heights along it, with a NaN at each break to lift the pen."""
+        numbers = self.variables[0].at(query)
+        gaps = np.flatnonzero(np.diff(self.smooth.sample.sites.space.side(query.x[0]))) + 1
+        return np.insert(numbers, gaps, numbers[gaps]), np.insert(heights, gaps, np.nan, axis=-1)
 
     def slice(self, rows: Ints, held_at: Any, points: int) -> Query:
         """Points over the range of some rows' first variable, with the others held still."""
