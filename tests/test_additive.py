@@ -232,7 +232,6 @@ def test_what_cannot_be_answered_is_refused():
         (lambda: fit.predict([0.5]), "columns"),
         (lambda: fit.effect("zz"), "Did you mean 'z'"),
         (several.confidence_band, "term='lo"),
-        (lambda: lk.anova(fit, several), "AdditiveResults"),
     ):
         with pytest.raises(lk.LoessError, match=message):
             call()

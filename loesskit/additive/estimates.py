@@ -49,6 +49,14 @@ class Others(NamedTuple):
     rows: Any
     kernels: Floats | float
 
+    def averaged(self) -> "Others":
+        """One group, with the mean on the link scale."""
+        means = self.shares[None]
+        kernels = means @ self.kernels if np.ndim(self.kernels) else 0.0
+        return Others(
+            np.ones(1), means @ self.sums, scipy.sparse.csr_array(means @ self.rows), kernels
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class AdditiveEstimates(Recomputed):

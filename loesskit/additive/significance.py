@@ -4,19 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from loesskit.additive.columns import Columns
 from loesskit.additive.covariance import Covariance
 from loesskit.additive.fit import AdditiveFit
-from loesskit.additive.solver import Penalty, inverse
+from loesskit.additive.solver import Penalty
 from loesskit.arrays import Floats, Ints, Mask
-from loesskit.engine.parallel import chunks
 from loesskit.inference.comparison import NO_TEST, FTest, f_tail, pooled, quadratic_test
 from loesskit.linear.criteria import ROUNDING
 
 # The waves are tested up to each of these orders in turn.
 TESTED_ORDERS = (0, 2, 4, 7, np.inf)
-# Waves and shapes nearly repeat each other, so a fit on both has this much of a ridge.
-NEARLY = 1e-9
 
 
 def smooth_tests(covariance: Covariance, curves: Sequence[int]) -> dict[str, FTest]:
@@ -52,33 +48,11 @@ def tested_sets(fit: AdditiveFit, curves: Sequence[int]) -> list[Ints]:
 def score_test(covariance: Covariance, sets: list[Ints], rest: Mask) -> FTest:
     """Whether any of some sets of columns explains what a fit on the `rest` leaves."""
     fit = covariance.fit
-    return _beyond(
-        covariance, sets, fit.equations.inverse(Penalty(fit.model.generous.matrix, rest))
-    )
+    return beyond(covariance, sets, fit.equations.inverse(Penalty(fit.model.generous.matrix, rest)))
 
 
-def nested_test(
-    covariance: Covariance, sets: list[Ints], plainer: Columns, penalty: Penalty, rows: Ints
-) -> FTest:
-    """The same for a fit on the `plainer` columns of another model, whose `rows` are these.
-
-    They are written as combinations of this model's columns. What that misses cannot sway the test.
-    """
-    equations = covariance.fit.equations
-    within, weights = equations.within, equations.weights
-    cross = sum(
-        within.rows(part).T * weights[part] @ plainer.rows(rows[part])[:, penalty.free]
-        for part in chunks(len(rows), 2000)
-    )
-    own = within.cross(weights)
-    basis = inverse(own + NEARLY * np.diag(own.diagonal())) @ cross
-    information = basis.T @ equations.information @ basis
-    information += penalty.matrix[np.ix_(penalty.free, penalty.free)]
-    return _beyond(covariance, sets, basis @ inverse(information) @ basis.T)
-
-
-def _beyond(covariance: Covariance, sets: list[Ints], null: Floats) -> FTest:
-    """`null` takes the totals to the coefficients under the hypothesis."""
+def beyond(covariance: Covariance, sets: list[Ints], null: Floats) -> FTest:
+    """The same for any fit, whose coefficients are `null` times the totals."""
     fit, tested = covariance.fit, np.unique(np.concatenate(sets))
     information = fit.equations.information
     kernels = -information[tested] @ null
@@ -89,6 +63,12 @@ def _beyond(covariance: Covariance, sets: list[Ints], null: Floats) -> FTest:
     if not is_new.any():
         return NO_TEST
     kernels, tested = kernels[is_new] / np.sqrt(left[is_new, None]), tested[is_new]
+    if linear := int(np.searchsorted(tested, len(fit.model.linear))):
+        # Linear columns are made uncorrelated, so that their coding cannot matter.
+        values, vectors = np.linalg.eigh(kernels[:linear] @ information @ kernels[:linear].T)
+        whitening = vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
+        kernels = np.vstack([whitening.T @ kernels[:linear], kernels[linear:]])
+        tested = tested[linear - whitening.shape[1] :]
     scores, (loadings, df) = _scores(fit, kernels), covariance(kernels)
     distinct = dict.fromkeys(tuple(np.flatnonzero(np.isin(tested, own))) for own in sets)
     members = [np.array(own) for own in distinct if own]

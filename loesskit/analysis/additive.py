@@ -14,7 +14,8 @@ from loesskit.additive.estimates import AdditiveEstimates, Others, Population
 from loesskit.additive.fit import Effect, fit_additive
 from loesskit.additive.identify import overlaps
 from loesskit.additive.linear import LinearPart
-from loesskit.additive.significance import linear_test, nested_test, smooth_tests, tested_sets
+from loesskit.additive.nested import Nesting, Plainer
+from loesskit.additive.significance import linear_test, smooth_tests
 from loesskit.additive.terms import positions
 from loesskit.analysis.model import FittedModel, Together
 from loesskit.analysis.prepare import make_problem
@@ -177,10 +178,14 @@ class AdditiveAnalysis(FittedModel):
         return self.estimates[method].effect(smooth, x, values, term)
 
     def adjusted(self, smooth: int, effect: Estimate, method: str) -> Estimate:
-        estimates = self.estimates[method]
+        return self.estimates[method].adjusted(effect, self._rest(smooth))
+
+    def _rest(self, smooth: int) -> Others:
         if smooth not in self._others:
-            self._others[smooth] = estimates.others(smooth, self._population(smooth))
-        return estimates.adjusted(effect, self._others[smooth])
+            self._others[smooth] = self.estimates["corrected"].others(
+                smooth, self._population(smooth)
+            )
+        return self._others[smooth]
 
     def coefficient(self, smooth: int, effect: Estimate, method: str) -> Estimate:
         linear, by = self.design.linear, self.design.smooths[smooth].by
@@ -314,8 +319,7 @@ class AdditiveAnalysis(FittedModel):
         with held_warnings():
             common = analyse_additive(replace(self.design, smooths=tuple(plain)), self.settings).fit
         rows = positions(common.sample.order)[self.sample.order]
-        sets, model = tested_sets(self.fit, curves), common.model
-        return nested_test(self.covariance, sets, model.columns, model.generous, rows)
+        return Nesting(self.covariance, Plainer.of(common.model), rows).test(curves)
 
     @property
     def simple_terms(self) -> list[str]:

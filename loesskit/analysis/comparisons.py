@@ -37,7 +37,8 @@ class Difference:
         a, b = self.first, self.second
         if isinstance(a, WholeRows):
             band = at_points(self._of(a) - self._of(b), a.x, self.options, self._reach)
-            table = band_frame(a.frame, self._table(band))
+            shared = a.frame[[name for name in a.frame if a.frame[name].equals(b.frame[name])]]
+            table = band_frame(shared, self._table(band))
         else:
             query = shared_grid(a.smooth, b.smooth) if newdata is None else a.points(newdata)
             table = band_frame(query.frame, self.along(query))
@@ -105,11 +106,9 @@ def compare(groups: Together) -> FTest:
         whole = models[0].pooled(design)
     links = np.split(whole.link, np.cumsum([len(model.design.y) for model in models]))
     links = [link + (whole.origin - model.origin) for model, link in zip(models, links)]
-    return pooled(
-        [
-            same_curve(
-                [m.residuals_from(link, k, groups) for m, link in zip(models, links)], smooth.edf
-            )
-            for k, smooth in enumerate(whole.smooths)
-        ]
-    )
+    tests = []
+    for term, smooth in zip(whole.curve_names, whole.smooths):
+        each = ((m, link) for m, link in zip(models, links) if term in m.curve_names)
+        own = [m.residuals_from(link, m.curve_names.index(term), groups) for m, link in each]
+        tests += [same_curve(own, smooth.edf)] if own[1:] else []
+    return pooled(tests)

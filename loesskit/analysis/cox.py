@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from loesskit.additive.estimates import Others
 from loesskit.additive.hazards import log_baseline, proportional_tests
 from loesskit.additive.linear import ABSORBED_LEVELS
 from loesskit.analysis.additive import AdditiveAnalysis, analyse_additive
@@ -56,14 +54,10 @@ class CoxAnalysis(AdditiveAnalysis):
     reported = slice(1, None)
 
     def adjusted(self, smooth: int, effect: Estimate, method: str) -> Estimate:
-        """The other terms are the average row's, and add nothing unless it is moved to a level."""
+        """The other terms are those of the average row, which add only the effect of a level."""
         if self.design.smooths[smooth].level is None:
             return effect
-        estimates = self.estimates[method]
-        shares, sums, rows, kernels = estimates.others(smooth, self._population(smooth))
-        mean = scipy.sparse.csr_array(shares[None])
-        kernels = mean @ kernels if np.ndim(kernels) else kernels
-        return estimates.adjusted(effect, Others(np.ones(1), mean @ sums, mean @ rows, kernels))
+        return self.estimates[method].adjusted(effect, self._rest(smooth).averaged())
 
     def residuals_from(self, link: Floats, smooth: int, groups: Together) -> Group:
         """The group's baseline takes up their level."""
@@ -73,11 +67,8 @@ class CoxAnalysis(AdditiveAnalysis):
 
     def usual_reference(self, smooth: int) -> pd.DataFrame:
         """The median of each of the smooth's variables, over all the groups that are compared."""
-        design, name = (
-            self._among.design if self._among else self.design,
-            self.design.smooths[smooth].name,
-        )
-        own = next(own.predictors for own in design.smooths if own.name == name)
+        design = self._among.design if self._among else self.design
+        own = {s.name: s for s in design.smooths}[self.design.smooths[smooth].name].predictors
         weights = np.ones(len(design.y)) if design.weights is None else design.weights
         return own.place(np.array([[_median(v.values, weights)] for v in own.variables])).frame
 

@@ -119,6 +119,16 @@ class FittedModel:
         return float(self.statistics.scores.loocv)
 
     @property
+    def llf(self) -> float | None:
+        """Rows that stand for a population have no likelihood."""
+        if self.weight_type == "sampling":
+            return None
+        design, rows = self.design, self.sample.order
+        given = None if self.weight_type == "frequency" else design.weights
+        weights = np.ones(len(rows)) if given is None else given[rows]
+        return self.family.llf(self.statistics, design.y[rows], self.fitted[rows], weights)
+
+    @property
     def resid_sd(self) -> float:
         exposure = self.design.exposure
         return self.statistics.resid_sd(1.0 if exposure is None else exposure[self.sample.order])
@@ -168,6 +178,10 @@ class FittedModel:
         """Each of the formula's smooths, with the positions of its curves."""
         names = [smooth.name for smooth in self.design.smooths]
         return {name: [k for k, own in enumerate(names) if own == name] for name in names}
+
+    @property
+    def curve_names(self) -> list[str]:
+        return [smooth.name + smooth.suffix for smooth in self.design.smooths]
 
     def siblings(self, smooth: int) -> list[int]:
         """The curves of the same term, this one included."""

@@ -89,7 +89,7 @@ class CoxStatistics(LikelihoodStatistics):
         return {"Concordance": self.concordance}
 
     def details(self) -> dict[str, float]:
-        return {"Partial log-likelihood": self.llf, "AIC": self.aic}
+        return {"Partial log-likelihood": self.llf, "AIC": 2 * (self.edf - self.llf)}
 
     @property
     def martingale(self) -> Floats:
@@ -153,6 +153,9 @@ class Cox(Counts):
             return Slopes(value, scores, weights, Baseline(now, level))
 
         return partial_likelihood
+
+    def llf(self, statistics: Any, y: Floats, mean: Floats, weights: Floats) -> float:
+        return float(statistics.llf)
 
     def best_constant(self, sample: Sample) -> float:
         return 0.0

@@ -154,6 +154,17 @@ class Family:
         """Each row's part in the deviance, at weight one."""
         return np.square(y - link)
 
+    def llf(self, statistics: Statistics, y: Floats, mean: Floats, weights: Floats) -> float | None:
+        """The log-likelihood, as statsmodels has it, of rows in the caller's units.
+
+        A robust or a quantile fit has none.
+        """
+        if not self.is_linear:
+            return None
+        with np.errstate(divide="ignore"):  # A perfect fit has no bound.
+            spread = np.log(2 * np.pi * np.mean(weights * np.square(y - mean)))
+        return float(np.log(weights).sum() - len(y) * (spread + 1)) / 2
+
     def best_constant(self, sample: Sample) -> float:
         """The one value, on the link scale, that has the least loss."""
         return float(self.link(np.array(np.average(sample.y, weights=sample.weights))))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+import scipy
 
 from loesskit.arrays import Floats, Mask
 from loesskit.engine.likelihood import LINK_LIMIT
@@ -11,7 +12,7 @@ from loesskit.engine.protocol import LinearSmoother
 from loesskit.families.gaussian import Curve, Family, LocalMean, Objective, Slopes
 from loesskit.families.likelihood_curves import LikelihoodCurve, ScoredCurve
 from loesskit.families.links import Link, Log, Logit
-from loesskit.families.statistics import LikelihoodStatistics
+from loesskit.families.statistics import LikelihoodStatistics, Statistics
 from loesskit.linear.criteria import NO_FREEDOM
 from loesskit.linear.means import BinMeans
 from loesskit.linear.sample import Sample
@@ -174,6 +175,12 @@ class Binomial(Counts):
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
 
+    def llf(self, statistics: Statistics, y: Floats, mean: Floats, weights: Floats) -> float:
+        """The weights are trials."""
+        ones, zeros, special = weights * y, weights * (1 - y), scipy.special
+        ways = special.gammaln(weights + 1) - special.gammaln(ones + 1) - special.gammaln(zeros + 1)
+        return float(np.sum(ways + special.xlogy(ones, mean) + special.xlogy(zeros, 1 - mean)))
+
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         return 2 * (_entropy(y, mean) + _entropy(1 - y, 1 - mean))
 
@@ -209,6 +216,9 @@ class Poisson(Counts):
     def variance(self, mean: Floats) -> Floats:
         return mean
 
+    def llf(self, statistics: Statistics, y: Floats, mean: Floats, weights: Floats) -> float:
+        return float(weights @ (scipy.special.xlogy(y, mean) - mean - scipy.special.gammaln(y + 1)))
+
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         return 2 * (_entropy(y, mean) - (y - mean))
 
@@ -227,6 +237,11 @@ class Gamma(Likelihood):
 
     def variance(self, mean: Floats) -> Floats:
         return mean * mean
+
+    def llf(self, statistics: Statistics, y: Floats, mean: Floats, weights: Floats) -> float:
+        shape, ratio = weights / statistics.scale, y / mean
+        each = shape * (np.log(shape * ratio) - ratio) - scipy.special.gammaln(shape) - np.log(y)
+        return float(each.sum())
 
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         return 2 * ((y - mean) / mean - np.log(np.maximum(y / mean, 1e-300)))

@@ -112,15 +112,6 @@ class Statistics:
         return linear.unit * float(linear.weights @ np.square(centred))
 
     @property
-    def llf(self) -> float:
-        """The log-likelihood, or NaN if the fit has none."""
-        return np.nan
-
-    @property
-    def aic(self) -> float:
-        return 2 * (self.edf - self.llf)
-
-    @property
     def rsquared(self) -> float:
         return 1 - self.deviance / self.null_deviance if self.null_deviance else 1.0
 

@@ -10,19 +10,25 @@ from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions, band_frame
 from loesskit.analysis.covariates import linear_effect
 from loesskit.analysis.curves import Along
+from loesskit.analysis.levels import level_curves, level_sides
 from loesskit.analysis.tables import by_level
 from loesskit.analysis.units import as_response, with_per
 from loesskit.errors import LoessError
 from loesskit.inference.multipliers import multiplier
+from loesskit.report import phrases
+from loesskit.results.comparisons import Compared
 from loesskit.results.regression import Derivative, RegressionResults
 from loesskit.settings import probability
 
 
-class AdditiveResults(RegressionResults):
+class AdditiveResults(RegressionResults, Compared):
     """A fitted additive model, as `loess` returns it for a formula with several terms.
 
     It is read-only. Series of rows are on the data's index, with NaN on dropped rows. Each smooth
     has a mean of zero over the rows, and the intercept holds the level.
+
+    With ``lo(x, by=g)``, tables have a column for the level of `g`, and `difference` and `ratio`
+    compare two levels. The coefficients of `g` are mean differences at the same `x`.
 
     Examples
     --------
@@ -103,6 +109,9 @@ class AdditiveResults(RegressionResults):
 
         For a smooth, `nonlinear_pvalue` tests it against a straight line on the link scale. The
         tests allow for the choice of windows and for the noise that was found.
+
+        With ``lo(x, by=g)``, `interaction_pvalue` tests whether the levels' curves differ by more
+        than a constant, or for a numeric `by` whether its coefficient varies.
         """
         return self._analysis.tests.copy()
 
@@ -120,7 +129,8 @@ class AdditiveResults(RegressionResults):
         """Give one term's part of the fit with its band, on the link scale.
 
         A smooth or a number has a mean of zero over the rows. A factor has a row for each level,
-        and by default its first level is zero.
+        and by default its first level is zero. A smooth with `by` gives each level's curve without
+        the factor's own effect, or the whole coefficient of a number.
 
         Parameters
         ----------
@@ -194,6 +204,13 @@ class AdditiveResults(RegressionResults):
         if terms is not None:
             shown = list(map(analysis.term, terms if isinstance(terms, list | tuple) else [terms]))
         return draw_effects(analysis, shown, ax, PlotOptions.of(**options))
+
+    def _sides(self, a: Any, b: Any, newdata: Any, term: str | None, options: BandOptions) -> Any:
+        return level_sides(self._analysis, (a, b), newdata, term, options)
+
+    def _side_name(self, key: Any, term: str | None) -> str:
+        by: Any = self._analysis.design.smooths[level_curves(self._analysis, term)[0]].by
+        return phrases.named_key([by.label], key)
 
     def _column(self, name: str) -> pd.Series:
         column = self._analysis.params if name == "estimate" else self._analysis.coefficients[name]

@@ -1,18 +1,33 @@
 """`anova`: F tests between fits to the same data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.fitted import Analysis
-from loesskit.arrays import Floats
-from loesskit.errors import LoessError
-from loesskit.inference.comparison import FTest, Loss, f_test, flexible_basis, lack_of_fit, project
+from loesskit.additive.linear import ABSORBED_LEVELS
+from loesskit.additive.nested import Nesting, Plainer
+from loesskit.analysis.additive import AdditiveAnalysis, analyse_additive
+from loesskit.arrays import Floats, Ints
+from loesskit.errors import LoessError, held_warnings, listing
+from loesskit.inference.comparison import (
+    NO_TEST,
+    FTest,
+    Loss,
+    f_test,
+    flexible_basis,
+    lack_of_fit,
+    project,
+)
 from loesskit.report import describe, phrases
-from loesskit.results.curve import LoessResults
+from loesskit.results.regression import RegressionResults
+
+# The links of statsmodels' families that ours have too.
+LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log", "gamma": "log"}
 
 
 class AnovaTable(pd.DataFrame):
@@ -36,18 +51,34 @@ class AnovaTable(pd.DataFrame):
 
 @dataclass(frozen=True)
 class _Entry:
-    """One model. `data` holds its response, its weights and its predictors, on the rows used."""
+    """One model: ours has an `analysis`, and one of statsmodels' has `regressors`.
+
+    `data` holds its response, its weights and its predictors, on the rows used.
+    """
 
     RESPONSE: ClassVar = 0
     WEIGHTS: ClassVar = 1
+    EXPOSURE: ClassVar = 2
 
     call: str
     family: str
     data: pd.DataFrame
     enp: float
     residuals: Loss
-    analysis: Analysis | None = None
+    analysis: Any = None
     regressors: Floats | None = None
+    names: Sequence[str] = ()
+
+    @property
+    def is_additive(self) -> bool:
+        return isinstance(self.analysis, AdditiveAnalysis)
+
+    @cached_property
+    def additive(self) -> AdditiveAnalysis:
+        """Beside an additive model, one smooth is fitted afresh as a model of one term."""
+        with held_warnings():
+            own = self.analysis
+            return own if self.is_additive else analyse_additive(own.design, own.settings)
 
     @property
     def is_adaptive(self) -> bool:
@@ -57,14 +88,16 @@ class _Entry:
 
 
 def anova(*fits: Any) -> AnovaTable:
-    """Compare fits to the same data by R's approximate F tests, each against the one before.
+    """Compare fits to the same data by approximate F tests, each against the one before.
 
     Parameters
     ----------
-    *fits : LoessResults or statsmodels OLS or WLS results
-        Two or more. The one with the most parameters supplies the error variance. If the richer of
-        two had its window chosen from the data, or has clusters or sampling weights, it is tested
-        as in `LoessResults.tests`, against the other fit.
+    *fits : LoessResults, AdditiveResults, or statsmodels OLS, WLS or GLM results
+        Two or more. Between curves the test is R's, and the one with the most parameters supplies
+        the error variance. If the richer of two had its window chosen from the data, or has
+        clusters or sampling weights, it is tested as in `LoessResults.tests`, against the other.
+        Beside an additive fit, one of the two must hold all the other's terms. Its further terms
+        are tested as in `AdditiveResults.tests`, under its own noise.
 
     Returns
     -------
@@ -79,6 +112,10 @@ def anova(*fits: Any) -> AnovaTable:
     >>> line = smf.ols("dist ~ speed", cars).fit()
     >>> lk.anova(line, lk.loess("dist ~ speed", cars, span=0.75))["Pr(>F)"].round(2).tolist()
     [nan, 0.35]
+    >>> air = lk.datasets.load("airquality")
+    >>> fits = [lk.loess(f"Ozone ~ lo(Temp) + {wind}", air) for wind in ("Wind", "lo(Wind)")]
+    >>> bool(lk.anova(*fits).loc[2, "Pr(>F)"] < 0.05)
+    True
     """
     if len(fits) < 2:
         raise LoessError("anova compares two or more fits. For one, see its summary().")
@@ -88,12 +125,18 @@ def anova(*fits: Any) -> AnovaTable:
     if largest.analysis is None:
         loss, scale_df, _ = largest.residuals
         scale = loss / scale_df if scale_df else np.nan
+        if largest.family in ("binomial", "poisson"):
+            scale, scale_df = 1.0, np.inf
     else:
         statistics = largest.analysis.statistics
         statistics.require_freedom("A test")
         scale, scale_df = statistics.scale, statistics.scale_df
-    tests = [_test(a, b, scale, scale_df) for a, b in pairwise(entries)]
-    loss_name = largest.analysis.family.loss_name if largest.analysis else "RSS"
+    tests = [
+        _nested(a, b, k) if a.is_additive or b.is_additive else _test(a, b, scale, scale_df)
+        for k, (a, b) in enumerate(pairwise(entries), 1)
+    ]
+    loss_name = "RSS" if largest.family == "gaussian" else "Deviance"
+    loss_name = largest.analysis.family.loss_name if largest.analysis else loss_name
     f, df, p = np.array([[np.nan] * 3, *tests]).T
     columns = {
         "ENP": [entry.enp for entry in entries],
@@ -113,12 +156,12 @@ def _test(first: _Entry, second: _Entry, scale: float, scale_df: float) -> FTest
     plainer, richer = sorted((first, second), key=lambda entry: entry.enp + 0.5 * entry.is_adaptive)
     if richer.analysis is None or not richer.is_adaptive:
         return f_test(first.residuals, second.residuals, scale, scale_df)
-    sample, order = richer.analysis.sample, _matching_rows(richer.data, plainer.data)
-    assert order is not None
-    rows = order[np.argsort(np.argsort(sample.order, kind="stable"))]
+    sample = richer.analysis.sample
+    rows = _rows_in(plainer, richer, sample.order)
     if plainer.regressors is not None:
-        return lack_of_fit(richer.analysis.fit, [plainer.regressors[rows]], -sample.centre)[0]
-    assert plainer.analysis is not None
+        return lack_of_fit(
+            richer.analysis.fit, [plainer.regressors[rows]], -richer.analysis.origin
+        )[0]
     own, sites = plainer.analysis, plainer.analysis.sample.sites
     rows = np.argsort(own.sample.order, kind="stable")[rows]
     basis = flexible_basis(sites.row_values, own.curve.linear.edf)[rows]
@@ -127,45 +170,142 @@ def _test(first: _Entry, second: _Entry, scale: float, scale_df: float) -> FTest
     )[0]
 
 
-def _entry(fit: Any) -> _Entry:
-    if isinstance(fit, LoessResults):
-        analysis, design = fit._analysis, fit._analysis.design
-        plain = design.weights is None or analysis.weight_type == "frequency"
-        weights = np.ones(len(design.y)) if plain or design.weights is None else design.weights
-        columns: dict[Any, Floats] = {_Entry.RESPONSE: design.y, _Entry.WEIGHTS: weights}
-        columns |= {"exposure()": design.exposure} if design.exposure is not None else {}
-        for name, scale, x in zip(design.predictors.names, design.predictors.scales, design.x):
-            columns |= {} if scale.is_time else {name: x}
-        data = pd.DataFrame(columns).iloc[np.sort(analysis.sample.order)]
-        residuals = Loss(fit.deviance, fit.delta1, fit.delta2)
-        family = analysis.family.label if analysis.settings.quantile else analysis.settings.family
-        return _Entry(phrases.call(analysis), family, data, fit.enp, residuals, analysis)
-    model = getattr(fit, "model", None)
-    if type(model).__name__ not in ("OLS", "WLS") or model is None:
+def _nested(first: _Entry, second: _Entry, number: int) -> FTest:
+    """The test of whichever holds the other's terms. After a search, it may have the fewer edf."""
+    pairs, faults = [(first, second, number), (second, first, number + 1)], []
+    for plainer, richer, k in sorted(pairs, key=lambda pair: pair[0].enp):
+        if richer.analysis is None:
+            faults.append(f"model {2 * number + 1 - k} is linear, so it holds no smooth")
+            continue
+        nesting, curves = _nesting(plainer, richer)
+        if nesting.lacking:
+            faults.append(f"only model {k} has {listing(nesting.lacking, 3)}")
+        elif not np.isnan((test := nesting.test(curves)).p):
+            return test
+    if len(faults) < 2:  # They are the same model.
+        return NO_TEST
+    raise LoessError(
+        f"Models {number} and {number + 1} are not nested: {', and '.join(faults)}. Compare their "
+        "aic, or test each against a model that has the terms of both."
+    )
+
+
+def _nesting(plainer: _Entry, richer: _Entry) -> tuple[Nesting, list[int]]:
+    """Also the richer model's curves that are new, or have another window."""
+    model, theirs = richer.additive, None if plainer.analysis is None else plainer.additive
+    rows, new, old = (
+        _rows_in(plainer, richer, model.sample.order),
+        _windows(model),
+        _windows(theirs),
+    )
+    absorbed = [_absorbed(own) for own in (model, theirs)]
+    if absorbed[0] != absorbed[1]:
         raise LoessError(
-            "anova takes the results of lk.loess for one curve, or of statsmodels' OLS or WLS, "
-            f"not {type(fit).__name__}. An additive fit tests each of its terms in its `tests`."
+            f"A factor of over {ABSORBED_LEVELS} levels must be in both models, and both must be "
+            "fitted by loess. Its own test is in tests."
         )
-    weights = np.broadcast_to(model.weights, len(model.endog)).astype(float)
+    if theirs is None:
+        assert plainer.regressors is not None
+        size = plainer.regressors.shape[1]
+        null = Plainer(
+            plainer.regressors.__getitem__, np.zeros((size, size)), dict(enumerate(plainer.names))
+        )
+    else:
+        rows = np.argsort(theirs.sample.order, kind="stable")[rows]
+        fixed = [k for k, own in enumerate(old) if own not in new and own[0] in dict(new)]
+        null = Plainer.of(
+            theirs.fit.model, [k for k in fixed if theirs.smooths[k].settings.is_given]
+        )
+    return Nesting(model.covariance, null, rows), [k for k, own in enumerate(new) if own not in old]
+
+
+def _windows(model: AdditiveAnalysis | None) -> list[tuple[str, tuple[Any, int]]]:
+    each = zip(model.design.smooths, model.fit.model.terms) if model else ()
+    return [(s.short_name, (t.problem.settings.size, t.problem.settings.degree)) for s, t in each]
+
+
+def _absorbed(model: AdditiveAnalysis | None) -> list[str]:
+    linear = None if model is None else model.fit.model.linear
+    return [] if linear is None else [linear.names[k] for k in linear.absorbed]
+
+
+def _rows_in(plainer: _Entry, richer: _Entry, order: Ints) -> Ints:
+    """Where the rows of the richer model's sample, which has this order, are in the other's."""
+    matching = _matching_rows(richer.data, plainer.data)
+    if matching is None:
+        raise LoessError("The models have columns of the same name but with different values.")
+    return matching[np.argsort(np.argsort(order, kind="stable"))]
+
+
+def _entry(fit: Any) -> _Entry:
+    if isinstance(fit, RegressionResults):
+        return _our_entry(fit._analysis)
+    model: Any = getattr(fit, "model", None)
+    if type(model).__name__ not in ("OLS", "WLS", "GLM"):
+        raise LoessError(
+            "anova takes the results of one fit by lk.loess, or of statsmodels' OLS, WLS or GLM, "
+            f"not {type(fit).__name__}."
+        )
+    family, exposure, times = "gaussian", 1.0, 1
+    if is_glm := type(model).__name__ == "GLM":
+        family, link = (type(own).__name__.lower() for own in (model.family, model.family.link))
+        if LINKS.get(family) != link:
+            known = ", ".join(f"{name} ({own})" for name, own in LINKS.items())
+            raise LoessError(
+                f"The GLM is {family} ({link}). The families and links here are {known}."
+            )
+        weights, times = model.var_weights * model.n_trials, np.rint(model.freq_weights).astype(int)
+        exposure = np.exp(
+            sum(own for k in ("offset", "exposure") if (own := getattr(model, k, None)) is not None)
+        )
+    else:
+        weights = np.broadcast_to(model.weights, len(model.endog)).astype(float)
     # Without labels statsmodels makes names up, which may be ours for other columns.
     named = model.data.row_labels is not None
     columns = dict(zip(model.exog_names, model.exog.T)) if named else {}
-    columns |= {_Entry.RESPONSE: model.endog, _Entry.WEIGHTS: weights}
-    used = weights > 0
-    data = pd.DataFrame(columns).loc[used]
+    columns |= {_Entry.RESPONSE: model.endog, _Entry.WEIGHTS: weights, _Entry.EXPOSURE: exposure}
+    used = np.repeat(np.arange(len(weights)), (weights > 0) * times)
     residuals = project(model.endog[used], weights[used], model.exog[used])
-    theirs = weights @ np.square(model.endog - model.exog @ np.asarray(fit.params))
-    if not theirs <= residuals.loss + 1e-9 * (
-        residuals.loss + weights @ np.square(model.endog) / 1e6
-    ):
+    if is_glm:
+        is_plain = hasattr(fit, "deviance") and not hasattr(fit, "constraints")
+        residuals = residuals._replace(loss=getattr(fit, "deviance", np.nan))
+    else:
+        theirs = weights @ np.square(model.endog - model.exog @ np.asarray(fit.params))
+        rounding = 1e-9 * (residuals.loss + weights @ np.square(model.endog) / 1e6)
+        is_plain = theirs <= residuals.loss + rounding
+    if not is_plain:
         raise LoessError(
             "A regularised or constrained linear fit has no F test, since its degrees of freedom "
             "are unknown. Compare the result of the model's plain fit()."
         )
     formula = getattr(model, "formula", None) or f"{model.endog_names} ~ {model.exog_names}"
-    call = f"{type(model).__name__.lower()}({str(formula)!r})"
-    rank = len(data) - residuals.delta1
-    return _Entry(call, "gaussian", data, rank, residuals, regressors=model.exog[used])
+    call, rank = f"{type(model).__name__.lower()}({str(formula)!r})", len(used) - residuals.delta1
+    data = pd.DataFrame(columns).iloc[used]
+    return _Entry(call, family, data, rank, residuals, None, model.exog[used], model.exog_names)
+
+
+def _our_entry(model: Any) -> _Entry:
+    design, statistics = model.design, model.statistics
+    is_plain = design.weights is None or model.weight_type == "frequency"
+    columns: dict[Any, Any] = {
+        _Entry.RESPONSE: design.y,
+        _Entry.WEIGHTS: 1.0 if is_plain else design.weights,
+        _Entry.EXPOSURE: 1.0 if design.exposure is None else design.exposure,
+    }
+    for own in (smooth.predictors for smooth in design.smooths):
+        columns |= {k: x for k, scale, x in zip(own.names, own.scales, own.x) if not scale.is_time}
+    if (linear := design.linear) and len(linear.names) <= ABSORBED_LEVELS:
+        columns |= dict(zip(linear.names, linear.matrix.toarray().T))
+    if times := design.follow_up:
+        columns |= {"start()": times.start, "stop()": times.stop, "strata()": times.strata}
+    data = pd.DataFrame(columns).iloc[np.sort(model.sample.order)]
+    family = model.family.label if model.settings.quantile else model.family.name
+    if design.is_additive:
+        enp, residuals = statistics.edf, Loss(statistics.deviance, np.nan, np.nan)
+    else:
+        freedom = model.curve.freedom
+        enp, residuals = freedom.enp, Loss(statistics.deviance, freedom.delta1, freedom.delta2)
+    return _Entry(phrases.call(model), family, data, enp, residuals, model)
 
 
 def _comparable(entry: _Entry, number: int, entries: list[_Entry]) -> _Entry:
@@ -179,13 +319,10 @@ def _comparable(entry: _Entry, number: int, entries: list[_Entry]) -> _Entry:
             f"{sizes if len(entry.data) != len(base.data) else ''}. A test needs the same rows, "
             "response and weights; drop incomplete rows before fitting."
         )
-    if (
-        base.analysis
-        and base.analysis.curve.robustness is not None
-        and entry.regressors is not None
-    ):
+    is_robust = base.analysis and base.analysis.statistics.fit.robustness is not None
+    if is_robust and entry.regressors is not None and entry.family == "gaussian":
         # On the raw response the outliers alone would count against the linear model.
-        analysis, linear = base.analysis, base.analysis.curve.linear
+        analysis, linear = base.analysis, base.analysis.statistics.fit.linear
         rank = np.argsort(analysis.sample.order)
         response = linear.response[rank] + analysis.sample.centre
         weights = linear.unit * linear.weights[rank]

@@ -112,6 +112,20 @@ class RegressionResults(ModelResults):
         return float(self._analysis.statistics.scores.gcv)
 
     @property
+    def llf(self) -> float | None:
+        """The log-likelihood, as statsmodels has it; for a Cox model, the partial one.
+
+        It takes rows to be independent, and counts to have no overdispersion. It is None for a
+        robust or a quantile fit, and with ``weight_type="sampling"``.
+        """
+        return self._analysis.llf
+
+    @property
+    def aic(self) -> float | None:
+        """Akaike's criterion, 2·edf − 2·llf, or None without `llf`. Lower is better."""
+        return None if (llf := self.llf) is None else 2 * (self.edf - llf)
+
+    @property
     def aicc(self) -> float:
         """The misfit plus a penalty for flexibility (Akaike's, corrected). Lower is better.
 
