@@ -187,3 +187,24 @@ def test_many_rows_in_cells_give_the_same_fit(monkeypatch):
     fit = lk.loess(formula, DATA)
     for found, wanted in zip((fit.fittedvalues, fit.leverage, fit.bse), expected):
         assert_allclose(found, wanted, rtol=0.02, atol=0.02 * wanted.std())
+
+
+def test_plots_draw_each_levels_band_and_a_coefficient(fit):
+    ax, band = fit.plot(), fit.confidence_band()
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == list("abc")
+    for line, (_, own) in zip(ax.lines, band.groupby("g")):
+        assert_allclose(line.get_xydata(), own[["x", "fit"]])
+    assert len(fit.plot_effects()) == 3 and fit.plot_diagnostics().axes
+    assert "g=c less g=a" in fit.plot_difference("c", "a").get_ylabel()
+    slope = lk.loess("v ~ lo(x, by=z)", DATA)
+    for band in (True, False):
+        assert_allclose(slope.plot(band=band).lines[0].get_ydata(), slope.effect()["fit"])
+
+
+def test_quantiles_and_breaks_go_by_level():
+    fits = lk.loess("y ~ lo(x, by=g, span=0.6)", DATA, quantile=[0.25, 0.75])
+    assert fits.confidence_band().groupby(["g", "quantile"]).ngroups == 6
+    assert [ax.get_title() for ax in fits.plot().flat] == ["g = a", "g = b", "g = c"]
+    d = DATA.assign(y=DATA["y"] + (DATA["x"] >= 0.5) * (DATA["g"] == "b"))
+    jumps = lk.loess("y ~ lo(x, by=g, breaks=[0.5]) + w", d).jumps()
+    assert_allclose(jumps["fit"], [0, 1, 0], atol=0.4)

@@ -158,6 +158,6 @@ class Coefficient(Along):
             )
 
 
-def shown(model: FittedModel, position: int, options: BandOptions) -> Along:
+def along_term(model: FittedModel, position: int, options: BandOptions) -> Along:
     kind = Coefficient if model.design.smooths[position].is_coefficient else Along
     return kind(model, position, options)

@@ -41,8 +41,8 @@ def level_sides(
     table = Table(newdata, "The new data") if term is None and is_table(newdata) else None
     if table is None or not set(table.names).intersection(model.inputs).difference(own.inputs):
         return [Along(model, curves[key], options) for key in (a, b)]
-    column = own.by.factor.columns[0]
-    if own.by.factor.expression.unmarked != own.by.label or own.by.label != column:
+    alias, column = own.by.factor.expression.columns[0]
+    if own.by.factor.expression.unmarked != alias:
         raise LoessError(
             f"Whole rows cannot be moved to a level of {own.by.label}. Make it a column."
         )

@@ -119,8 +119,11 @@ def effect_at_rows(model: FittedModel, position: int) -> Floats:
     """A smooth on the link scale, in the model's order of the rows."""
     smooth = model.smooths[position]
     with held_warnings():
-        query = Query(smooth.design.x[:, model.sample.order], pd.DataFrame())
-        return evaluate(smooth, query).values[0]
+        query = Query(smooth.design.x[:, smooth.sample.order], pd.DataFrame())
+        values = evaluate(smooth, query).values[0]
+    found = np.full(len(model.design.y), values[0])  # The rows of other levels are never shown.
+    found[smooth.sample.order] = values
+    return found[model.sample.order]
 
 
 def adjusted_link(model: FittedModel, position: int, effect: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import COLUMNS, BandOptions, band_frame, unclashed
-from loesskit.analysis.curves import Along, shown
+from loesskit.analysis.curves import Along, along_term
 from loesskit.analysis.evaluate import exposure
 from loesskit.analysis.model import FittedModel
 from loesskit.analysis.units import as_response
@@ -53,7 +53,7 @@ def by_level(
     smooths = {k: model.design.smooths[k] for k in curves}
     first = smooths[curves[0]]
     if not isinstance(by := first.by, Levels):
-        return table(shown(model, curves[0], options), newdata)
+        return table(along_term(model, curves[0], options), newdata)
     query = first.predictors.locate(newdata) if is_table(newdata) else None
     if (
         query

@@ -77,6 +77,8 @@ def wanted_curves(design: Design, k: int, problem: Problem) -> Iterator[tuple[Sm
 
 
 def _varies(problem: Problem) -> bool:
-    """Whether each predictor does so by more than rounding."""
-    values = problem.sample.sites.points.values
+    """Whether each predictor does so by more than rounding, and on each side of any breaks."""
+    sites, values = problem.sample.sites, problem.sample.sites.points.values
+    if sites.space.breaks and np.diff(sites.side_starts).min() < 2:
+        return False
     return bool(np.all(np.ptp(values, axis=1) > 1e-12 * np.abs(values).max(axis=1)))

@@ -168,7 +168,12 @@ class QuantileResults(Collection):
     def _bands(self, newdata: Any, term: str | None, options: BandOptions) -> pd.DataFrame:
         """A band goes wherever its curve goes."""
         if newdata is None:  # Every quantile needs the same grid.
-            k = self._analysis.smooth(term, "Without whole rows as newdata, the band")
+            k, *others = self._analysis.curves(term, "Without whole rows as newdata, the band")
+            if others:
+                names = (self._analysis.curve_names[level] for level in (k, *others))
+                return pd.concat(
+                    [self._bands(None, own, options) for own in names], ignore_index=True
+                )
             smooths = [model.smooths[k] for model in self._analyses.values()]
             newdata = default_grid(max(smooths, key=lambda smooth: smooth.edf))
 

@@ -48,8 +48,9 @@ class Drawing:
         query = query or view.grid(look.ends(view))
         table = heights(view, query, look) if table is None else table
         self._y = scales.response_axis(view, self.ax, options.derivative)
-        self._draw_curve(query, self._y(table), 0 if view.order(options.derivative) else None)
-        if not view.order(options.derivative):
+        is_slope = view.order(options.derivative) or not view.has_rows
+        self._draw_curve(query, self._y(table), 0 if is_slope else None)
+        if not is_slope:
             self._draw_data(within(view.x[0], look.ends(view)) if rows is None else rows, table[0])
         if look.prediction:
             self._draw_prediction(query, self._y(view.prediction_limits(query, options)))

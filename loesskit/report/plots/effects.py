@@ -70,6 +70,28 @@ class EffectView(FitView):
         return name.replace("Effect on ", "", 1) if self.order(derivative) else name
 
 
+class CoefficientView(EffectView):
+    """The coefficient of a smooth's numeric `by`. No row shows it alone."""
+
+    has_rows = False
+
+    def __init__(self, model: FittedModel, position: int) -> None:
+        super().__init__(model, position)
+        self.response = f"{self.response}\nper unit of {self.level_name}"
+
+    def curve(self, query: Query, derivative: Any = 0) -> Floats:
+        return self.along(BandOptions(derivative=derivative)).effect(query).values
+
+
+def views_of(model: FittedModel, curves: list[int], kind: type = FitView) -> dict[Any, FitView]:
+    """Those of one smooth, by level if it has any."""
+    smooths = model.design.smooths
+    if len(model.smooths[curves[0]].design.x) > 1 and model.usual_reference(curves[0]) is not None:
+        kind = EffectView  # A contrast is drawn only along a line.
+    kind = CoefficientView if smooths[curves[0]].is_coefficient else kind
+    return {None if smooths[k].level is None else smooths[k].key: kind(model, k) for k in curves}
+
+
 class LinearView(EffectView):
     """One linear term. Its `table` holds the effect and its limits along a line, or by level."""
 
@@ -114,20 +136,17 @@ def plain_name(term: str) -> str:
 
 
 def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
-    if term is None and model.smooths[1:] and look.reference is None and not look.prediction:
-        if model.usual_reference(0) is not None:
-            axes = canvas.separate_panels(ax, len(model.smooths))
-            for k, panel in enumerate(axes):
-                is_line = len(model.smooths[k].design.x) == 1
-                _draw((FitView if is_line else EffectView)(model, k), panel, look)
-            return axes
-        return draw_effects(model, range(len(model.smooths)), ax, look)
-    view = FitView(model, model.smooth(term or model.named_by(look.reference), "This plot"))
-    if view.variables[1:] and model.usual_reference(view.position) is not None:
-        view = EffectView(model, view.position)
-    is_named = ax is not None and ax.get_ylabel()
-    drawn = _draw(view, ax, look)
-    if model.others(view.position) and (len(view.variables) == 2 or not is_named):
+    if term is None and model.firsts[1:] and look.reference is None and not look.prediction:
+        if model.usual_reference(0) is None:
+            return draw_effects(model, model.firsts, ax, look)
+        axes = canvas.separate_panels(ax, len(model.firsts))
+        for k, panel in zip(model.firsts, axes):
+            _draw_term(views_of(model, model.siblings(k)), panel, look)
+        return axes
+    views = views_of(model, model.curves(term or model.named_by(look.reference), "This plot"))
+    is_named, (view, *levels) = ax is not None and ax.get_ylabel(), views.values()
+    drawn = _draw_term(views, ax, look)
+    if model.others(view.position) and not levels and (len(view.variables) == 2 or not is_named):
         name_adjustment(view, drawn, look)
     return drawn
 
@@ -136,9 +155,9 @@ def name_adjustment(view: FitView, drawn: Any, look: PlotOptions) -> None:
     """Say what a curve was adjusted for."""
     analysis, smooth = view.model, view.position
     is_mean = look.reference is None and analysis.usual_reference(smooth) is None
-    is_mean &= not view.order(look.options.derivative)
-    others = [smooth_name(own) for k, own in enumerate(analysis.design.smooths) if k != smooth]
-    others += map(plain_name, analysis.linear_terms)
+    is_mean &= view.has_rows and not view.order(look.options.derivative)
+    names = {own.short_name: smooth_name(own) for own in analysis.design.smooths}
+    others = [names.get(name) or plain_name(name) for name in analysis.others(smooth)]
     opening = f"adjusted{': averaged over' if is_mean else ' for'} "
     lists = [
         joined([*others[:k], f"{len(others) - k} more"]) for k in range(len(others) - 1, 0, -1)
@@ -168,7 +187,7 @@ def draw_effects(
     axes = canvas.separate_panels(ax, len(terms))
     for term, panel in zip(terms, axes):
         if isinstance(term, int):
-            _draw(EffectView(analysis, term), panel, look)
+            _draw_term(views_of(analysis, analysis.siblings(term), EffectView), panel, look)
             continue
         view = LinearView(analysis, term, look.options)
         if isinstance(view.covariate, Levels):
@@ -184,6 +203,13 @@ def draw_effects(
         else:
             _draw(view, panel, look)
     return axes
+
+
+def _draw_term(views: dict[Any, FitView], ax: Any, look: PlotOptions) -> Any:
+    from loesskit.report.plots.groups import draw_views
+
+    view, *others = views.values()
+    return draw_views(views, view.level_name, ax, look) if others else _draw(view, ax, look)
 
 
 def _draw(view: FitView, ax: Any, look: PlotOptions) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from itertools import chain
 from math import ceil
 from typing import Any
 
@@ -17,7 +18,7 @@ from loesskit.report import phrases
 from loesskit.report.plots import canvas
 from loesskit.report.plots.colours import assign_colours
 from loesskit.report.plots.curve import Drawing, shared_entries
-from loesskit.report.plots.effects import name_adjustment
+from loesskit.report.plots.effects import EffectView, name_adjustment, views_of
 from loesskit.report.plots.fit import finish
 from loesskit.report.plots.framing import frame
 from loesskit.report.plots.options import PlotOptions
@@ -39,11 +40,42 @@ def draw_groups(
     look: PlotOptions,
 ) -> Any:
     first = next(iter(analyses.values()))
-    smooth = first.smooth(term, "A plot of groups")
-    axes, by = len(first.design.smooths[smooth].predictors.variables), ", ".join(first.settings.by)
-    if axes > 2 or first.design.classes is not None:
+    each = {
+        key: views_of(own, own.curves(term, "A plot of groups")) for key, own in analyses.items()
+    }
+    views, by = (
+        {key: next(iter(own.values())) for key, own in each.items()},
+        ", ".join(first.settings.by),
+    )
+    view = next(iter(views.values()))
+    has_levels = any(len(own) > 1 for own in each.values())
+    if len(view.variables) > 2 - has_levels or first.design.classes is not None:
         raise LoessError("Such fits are drawn one group at a time, as in fits[key].plot().")
-    views = {key: FitView(analysis, smooth) for key, analysis in analyses.items()}
+    if not has_levels:
+        return draw_views(views, by, ax, look, facets, sharey, palette)
+    grid, panels = facet_panels(views, ax, sharey, by)
+    colours = assign_colours(dict.fromkeys(chain(*each.values())), palette)
+    for key, own in each.items():
+        draw_views(own, view.level_name, panels[key], look, palette={k: colours[k] for k in own})
+    canvas.label_outer(grid, len(views))
+    return grid
+
+
+def draw_views(
+    views: Mapping[Hashable, FitView],
+    by: str,
+    ax: Any,
+    look: PlotOptions,
+    facets: bool = False,
+    sharey: bool = True,
+    palette: Any = None,
+) -> Any:
+    """The curves of some groups, or of the levels of one smooth."""
+    view = next(iter(views.values()))
+    first, axes = view.model, len(view.variables)
+    if axes > 2:
+        name = first.curve_names[view.position]
+        raise LoessError(f"Such a smooth is drawn one level at a time, as in term={name!r}.")
     look = look.settled(list(views.values()), 1 if facets or axes == 2 else len(views))
     if axes == 2:
         if palette is not None:
@@ -63,9 +95,9 @@ def draw_groups(
     extents = [drawing.extent for drawing in drawings.values()]
     for sharing in [[extent] for extent in extents] if facets and not sharey else [extents]:
         frame(sharing)
-    if first.others(smooth):
+    if first.others(view.position) and not isinstance(view, EffectView):
         labelled = [panel for panel in np.ravel(grid) if panel.get_ylabel()]
-        name_adjustment(next(iter(views.values())), labelled, look)
+        name_adjustment(view, labelled, look)
     entries = shared_entries(list(drawings.values()))
     if not facets and len(drawings) <= MOST_IN_LEGEND:
         names = [(drawing.line, canvas.literal(phrases.key(k))) for k, drawing in drawings.items()]

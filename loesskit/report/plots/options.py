@@ -82,7 +82,7 @@ class PlotOptions:
         band = (is_few or bool(self.band_kws)) if self.band is None else self.band
         if self.bins is None:
             is_plain = points and not (by_row or self.paths or self.prediction or is_slope)
-            is_plain &= not is_contour and self.reference is None
+            is_plain &= not is_contour and self.reference is None and first.has_rows
             panels, bins = 9 if len(first.variables) > 2 else 1, 0
             if is_plain and np.mean([view.rows.need_means for view in views]) >= 0.5:
                 bins = int(np.median([view.rows.usual_bins(view.x[0], panels) for view in views]))

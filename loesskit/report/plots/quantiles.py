@@ -15,7 +15,7 @@ from loesskit.errors import LoessError
 from loesskit.report.plots import canvas
 from loesskit.report.plots.colours import assign_colours
 from loesskit.report.plots.curve import Drawing, heights, shared_entries
-from loesskit.report.plots.effects import name_adjustment
+from loesskit.report.plots.effects import name_adjustment, views_of
 from loesskit.report.plots.framing import frame
 from loesskit.report.plots.groups import facet_panels
 from loesskit.report.plots.options import PlotOptions
@@ -32,13 +32,18 @@ def draw_quantiles(
 ) -> Any:
     """Without `by`, the one group's key is None."""
     quantiles, (first, *_) = list(models := next(iter(groups.values()))), models.values()
-    smooth = first.smooth(term, "A plot of quantiles")
-    views = {key: FitView(each[quantiles[0]], smooth) for key, each in groups.items()}
+    curves, by = first.curves(term, "A plot of quantiles"), ", ".join(first.settings.by)
+    if curves[1:] and not by:  # Each level has a panel, as a group would.
+        views = views_of(first, curves)
+        groups, by = dict.fromkeys(views, models), next(iter(views.values())).level_name
+    else:
+        lowest = {key: each[quantiles[0]] for key, each in groups.items()}
+        views = {k: FitView(m, m.smooth(term, "A plot of quantiles")) for k, m in lowest.items()}
     if len((view := next(iter(views.values()))).variables) > 1:
         raise LoessError(
             f"On a surface, quantiles are drawn one at a time, as in fit[{quantiles[0]}].plot()."
         )
-    style, by = canvas.line_style(look.style), ", ".join(first.settings.by)
+    style = canvas.line_style(look.style)
     if palette is not None and "color" in style:
         raise LoessError("Give color or palette, not both.")
     look = replace(look, points=look.points is None or look.points, style=style)
@@ -47,7 +52,7 @@ def draw_quantiles(
     grid, panels = facet_panels(views, ax, sharey, by) if by else (canvas.own_axes(ax), {})
 
     def draw(key: Hashable) -> list[Drawing]:
-        return _draw(groups[key], smooth, panels.get(key, grid), look, colours)
+        return _draw(groups[key], views[key].position, panels.get(key, grid), look, colours)
 
     drawn = for_each(groups, draw, "curve", False)[0] if by else {None: draw(None)}
     extents = [[drawing.extent for drawing in panel] for panel in drawn.values()]
@@ -55,7 +60,7 @@ def draw_quantiles(
         frame(sharing)
     for panel in drawn.values():
         _name_ends(panel, sorted(quantiles, reverse=True))
-    if first.others(smooth):
+    if first.others(view.position):
         name_adjustment(view, [panel for panel in np.ravel(grid) if panel.get_ylabel()], look)
     if entries := shared_entries(panel):
         canvas.legend(panel[0].ax, entries)
@@ -67,7 +72,7 @@ def _draw(
 ) -> list[Drawing]:
     """From the highest quantile down. The nearer to the median, the heavier the line."""
     quantiles = sorted(models, reverse=True)
-    views = [FitView(models[q], smooth) for q in quantiles]
+    views = [view for q in quantiles for view in views_of(models[q], [smooth]).values()]
     query = max(views, key=lambda view: view.smooth.edf).grid(look.ends(views[0]))
     tables = np.array([heights(view, query, look) for view in views])
     order = sorting_order(quantiles, np.array([view.curve(query) for view in views]))

@@ -10,7 +10,7 @@ import pandas as pd
 from loesskit.analysis import shown
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.breaks import read_breaks
-from loesskit.analysis.curves import Along
+from loesskit.analysis.curves import Along, along_term
 from loesskit.analysis.evaluate import derivative_term, derivative_unit, evaluate
 from loesskit.analysis.grid import along, axes_values, default_grid, defined, shown_cycles
 from loesskit.analysis.model import FittedModel
@@ -19,7 +19,7 @@ from loesskit.analysis.whole_rows import WholeRows
 from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.predictors import Query, Variable
 from loesskit.design.table import Table
-from loesskit.errors import held_warnings
+from loesskit.errors import LoessError, held_warnings
 from loesskit.report import phrases
 
 # Points with less robustness weight than this are marked.
@@ -56,6 +56,9 @@ class FitView:
     shape (variables, rows).
     """
 
+    # Whether the rows can be drawn beside the curve.
+    has_rows = True
+
     def __init__(self, model: FittedModel, position: int = 0) -> None:
         self.model, self.position, self.smooth = model, position, model.smooths[position]
         design = self.smooth.design
@@ -76,6 +79,12 @@ class FitView:
         """The points' heights. An outcome of 0 and 1 is left so, since moved it would mislead."""
         is_kept = self.rows.family.name == "binomial" and self.rows.is_binary
         return self.in_order(self.model.sample.response) if is_kept else self.rows.y
+
+    @property
+    def level_name(self) -> str:
+        """That of the factor which gives the smooth a curve for each level."""
+        by = self.model.design.smooths[self.position].by
+        return phrases.bare(by.label) if by else ""
 
     def in_order(self, by_row: Floats) -> Floats:
         return shown.in_order(self.model, self.position, by_row)
@@ -146,7 +155,7 @@ class FitView:
         return len(derivative_term(self.smooth, derivative))
 
     def along(self, options: BandOptions) -> Along:
-        return Along(self.model, self.position, options)
+        return along_term(self.model, self.position, options)
 
     def curve(self, query: Query, derivative: Any = 0) -> Floats:
         term = derivative_term(self.smooth, derivative)
@@ -187,6 +196,8 @@ class FitView:
 
     def prediction_limits(self, query: Query, options: BandOptions) -> Floats:
         """The limits for a new observation, of shape (2, points)."""
+        if self.level_name:
+            raise LoessError("With lo(by=), prediction intervals come from get_prediction.")
         with held_warnings():  # The curve itself has given them.
             found = WholeRows(self.model, query, BandOptions(method=options.method))
         return found.observation(options.level)
