@@ -121,7 +121,12 @@ def test_true_hypotheses_are_rejected_at_about_the_level():
         (lambda: smf.ols("y ~ x + w + z", DATA).fit(), "only model 2 has 'z'"),
         (lambda: ours("y ~ lo(x) + w + z", DATA[1:]), "different data"),
         (lambda: ours("y ~ lo(x) + w + z", quantile=0.5), "family"),
-        (lambda: smf.glm("y ~ x", DATA.assign(y=DATA["size"]), family=sm.families.Tweedie()).fit(), "links"),
+        (
+            lambda: smf.glm(
+                "y ~ x", DATA.assign(y=DATA["size"]), family=sm.families.Tweedie()
+            ).fit(),
+            "links",
+        ),
     ],
 )
 def test_models_that_are_not_nested_are_refused(other, reason):

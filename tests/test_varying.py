@@ -58,7 +58,11 @@ def test_straight_curves_are_the_linear_interaction(response, by):
     glm = smf.glm(f"{response} ~ x:{by} + {by} + w", DATA, family=theirs).fit(tol=1e-12)
     assert_allclose(ours.fittedvalues, glm.fittedvalues, rtol=1e-3, atol=1e-5)
     band = ours.confidence_band(DATA[:5], method="classical")
-    assert_allclose(band["se"], glm.get_prediction(DATA[:5]).se_mean * np.sqrt(ours.scale / glm.scale), rtol=1e-3)
+    assert_allclose(
+        band["se"],
+        glm.get_prediction(DATA[:5]).se_mean * np.sqrt(ours.scale / glm.scale),
+        rtol=1e-3,
+    )
 
 
 def test_each_level_has_its_curve_and_the_covariates_are_shared(fit):
