@@ -16,6 +16,7 @@ from loesskit.arrays import Floats, Ints, Recomputed
 from loesskit.engine.parallel import chunks
 from loesskit.engine.space import Points, select
 from loesskit.engine.terms import Term
+from loesskit.families.links import Link
 from loesskit.inference.estimate import Estimate, Part, Source
 from loesskit.inference.uncertainty import uncertainty
 from loesskit.noise.sandwich import least_df
@@ -102,7 +103,8 @@ class AdditiveEstimates(Recomputed):
         sums = matrix @ fit.params
         for k in rest:
             sums += factors[k] * np.nan_to_num(fit.effects[k].held(self._locate(k, x[k])))
-        steps = (sums - sums.min()) * (AVERAGED_GROUPS * fit.family.has_link / (np.ptp(sums) or 1))
+        bends = fit.family.link_for(fit.sample) != Link()
+        steps = (sums - sums.min()) * (AVERAGED_GROUPS * bends / (np.ptp(sums) or 1))
         groups = steps.astype(np.intp)
         groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
         totals = np.bincount(groups, shares).astype(float)
@@ -119,7 +121,7 @@ class AdditiveEstimates(Recomputed):
 
     def adjusted(self, effect: Estimate, others: Others) -> Estimate:
         """The link of the mean over a population, if each row were moved to a point of a smooth."""
-        link, (shares, sums, rows, kernels) = self.fit.family.link, others
+        link, (shares, sums, rows, kernels) = self.fit.family.link_for(self.fit.sample), others
 
         def averaged(own: Floats) -> Floats:
             each = (

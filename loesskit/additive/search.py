@@ -49,6 +49,10 @@ def fit_terms(terms: Sequence[Term], linear: LinearPart) -> State:
             left = working.weights @ np.square(working.y - solution.link)
             if working.weights @ np.square(resid) <= (1 + tuning.MISSED_SHARE) * left:
                 break
+    sample, family = terms[0].problem.sample, terms[0].problem.family
+    if family.at_limit(sample, solution.link) == 1:  # No term makes any difference.
+        limit = family.link_for(sample).inverse(solution.link)
+        return state._replace(solution=_level(model, 0 * solution.coefficients, solution, limit))
     return state
 
 
@@ -128,12 +132,7 @@ def _minimise(model: Model, penalty: Penalty, link: Floats, held: Floats, share:
         return start
     objective = family.objective(sample, start.link, _local_mean(model.terms))
     # Least squares can overshoot under a link. A level fit is a poor start, but a safe one.
-    level = at(model.columns, held, 0 * start.effects)
-    shift = np.average(link - level.link, weights=model.working.weights)
-    if model.linear.levels is None:
-        level = at(model.columns, np.append(shift, held[1:]), level.effects)
-    else:
-        level = at(model.columns, held, level.effects + shift)
+    level = _level(model, held, start, link)
     start = min(start, level, key=lambda solution: objective(solution.link).value)
     gain = least_gain(model.working, link, family.has_own_scale, share)
     found = minimise(model.equations, objective, penalty, start, gain)
@@ -141,3 +140,13 @@ def _minimise(model: Model, penalty: Penalty, link: Floats, held: Floats, share:
         objective = family.objective(sample, found.link, _local_mean(model.terms))
         found = minimise(model.equations, objective, penalty, found, gain)
     return found
+
+
+def _level(model: Model, held: Floats, like: Solution, link: Floats) -> Solution:
+    """The `held` coefficients and a constant, which gives the mean of `link`."""
+    level = at(model.columns, held, 0 * like.effects)
+    gap = link - level.link
+    shift = gap[0] + np.average(gap - gap[0], weights=model.working.weights)
+    if model.linear.levels is None:
+        return at(model.columns, np.append(shift, held[1:]), level.effects)
+    return at(model.columns, held, level.effects + shift)

@@ -305,6 +305,8 @@ class AdditiveAnalysis(FittedModel):
                 )
         names = ["edf", "F", "df", "pvalue", "nonlinear_pvalue", "interaction_pvalue"]
         table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), names)
+        if self.statistics.at_limit == 1:  # The fit is one constant.
+            table[["F", *names[3:]]] = table[["F", *names[3:]]] * 0 + [0, 1, 1, 1]
         return table if any(own.by for own in self.design.smooths) else table[names[:-1]]
 
     def _interaction(self, curves: list[int], constant: FTest) -> FTest:

@@ -173,9 +173,17 @@ class Family:
         """The share of its weight that each row keeps, if the family resists outliers."""
         return None
 
+    def link_for(self, sample: Sample) -> Link:
+        """The link, with any limits that this sample's response shows."""
+        return self.link
+
+    def at_limit(self, sample: Sample, link: Floats) -> float:
+        """The share of the rows at which the fit is held at such a limit."""
+        return 0.0
+
     def mean(self, sample: Sample, link: Floats) -> Floats:
         """From the link scale to the response's own units."""
-        return sample.centre + sample.level * self.link.inverse(link)
+        return sample.centre + sample.level * self.link_for(sample).inverse(link)
 
     def mean_slope(self, sample: Sample, link: Floats) -> Floats:
         """The derivative of `mean`."""

@@ -40,6 +40,17 @@ class Link:
         return table
 
 
+@dataclass(frozen=True)
+class Bounded(Link):
+    """The identity between two limits, beyond which a latent curve shows as the limit."""
+
+    low: float
+    high: float
+
+    def inverse(self, link: Floats) -> Floats:
+        return np.clip(link, self.low, self.high)
+
+
 class RatioLink(Link):
     """A link on which a difference is the logarithm of a ratio."""
 

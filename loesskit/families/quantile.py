@@ -3,6 +3,10 @@
 With residuals r, a local spread s and a width h, the loss has the slope ψ = tanh(r/hs)/2 + c. The
 constant c leaves the right share of all rows below the curve. So smoothing costs no bias where
 only the noise's spread changes with x, and h shrinks with the rows in case its shape changes too.
+
+Rows that are heaped at the least or the greatest response, as dry days are, count as censored.
+Spreading them beyond that limit changes no quantile that lies inside it. So the curve is fitted
+to the spread rows, and is held at the limit wherever it goes past.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,6 +18,7 @@ import numpy as np
 from loesskit.arrays import Floats
 from loesskit.engine.protocol import LinearSmoother
 from loesskit.families.gaussian import Curve, Family, LocalMean, Objective, Slopes, surveyed
+from loesskit.families.links import Bounded, Link
 from loesskit.families.quantile_curves import QuantileCurve
 from loesskit.families.statistics import QuantileStatistics
 from loesskit.linear.criteria import ROUNDING
@@ -28,6 +33,8 @@ PRIOR_ROWS = 25
 # A residual adds to the spread as if it were at most so many typical ones.
 WILD = 6.0
 FEW_TAIL_ROWS = 5
+# So many rows at an extreme make a heap, and each is then spread over so many places.
+HEAP_ROWS, PLACES = 5, 6
 # With m rows in the tail, a band widens by the first share over √m, and outwards by the second too.
 WIDENING, OUTWARD_WIDENING = 0.2, 1.5
 
@@ -43,6 +50,8 @@ class _Rounded(NamedTuple):
     density: Floats
     # That mean of the slope.
     tilt: float
+    # The response, spread out: (places, rows).
+    latent: Floats
 
 
 @dataclass(frozen=True)
@@ -89,7 +98,7 @@ class Quantile(Family):
         """The response link + ψ/f and the weight f, the noise's density at the quantile."""
         if (rounded := self._rounded(sample, link, local_mean)) is None:
             return replace(sample, y=link)
-        shift, _, score, density, _ = rounded
+        shift, _, score, density, *_ = rounded
         # The shift is as uncertain as a plain quantile, which smoothing must not hide from a band.
         variance = np.average(np.square(score), weights=sample.weights)
         gain = np.clip(self.tail * (1 - self.tail) / (variance + 1e-300), 1, 4) ** 0.25
@@ -102,11 +111,12 @@ class Quantile(Family):
         width, tilt, weights = rounded.width, rounded.tilt, sample.weights / rounded.density.mean()
 
         def check_loss(fit: Floats) -> Slopes:
-            steps = (sample.y - fit) / width
+            steps = (rounded.latent - fit) / width
             slope = np.tanh(steps) / 2
             value = (np.logaddexp(steps, -steps) - np.log(2)) / 2 - tilt * steps
             # Far from its corner the loss is straight, which would let Newton's step run away.
             curvature = 0.5 - 2 * np.square(slope) + 0.05 / (1 + np.abs(steps))
+            value, slope, curvature = (own.mean(axis=0) for own in (value, slope, curvature))
             total = float(weights @ (width * value))
             return Slopes(total, weights * (slope - tilt), weights * curvature / width)
 
@@ -117,6 +127,14 @@ class Quantile(Family):
         outwards = np.maximum((2 * self.quantile - 1) * np.array([-1, 1]), 0)
         error = (_effective_rows(sample.weights) * self.tail + 1) ** -0.5
         return np.outer(1 + error * (WIDENING + OUTWARD_WIDENING * outwards), half)
+
+    def link_for(self, sample: Sample) -> Link:
+        low, high = _limits(sample.y)
+        return Bounded(low, high) if np.isfinite([low, high]).any() else self.link
+
+    def at_limit(self, sample: Sample, link: Floats) -> float:
+        low, high = _limits(sample.y)
+        return float(max(np.mean(link <= low), np.mean(link >= high)))
 
     def loss(self, y: Floats, link: Floats) -> Floats:
         return (y - link) * (self.quantile - (y < link))
@@ -132,20 +150,22 @@ class Quantile(Family):
         The curve is first moved by as many local spreads as put the right share of rows below it.
         So a mean curve, or another quantile's, will do as `link`.
         """
-        weights, resid, grain = sample.weights, sample.y - link, _grain(sample.y)
-        if (spread := _spread(np.abs(resid), sample, local_mean, grain)) is None:
+        weights, latent, grain = sample.weights, _latent(sample.y), _grain(sample.y)
+        resid = latent - link
+        if (spread := _spread(np.abs(resid).mean(axis=0), sample, local_mean, grain)) is None:
             return None
         resid /= spread
         rows = _effective_rows(weights)
         shift, relative = self._place(_quantile_function(resid, weights), rows)
         width = np.maximum(max(relative, 1e-3) * spread, grain)
-        score = np.tanh((resid - shift) * spread / width) / 2
-        slope, tilt = 0.5 - 2 * np.square(score), float(weights @ score / weights.sum())
+        each = np.tanh((resid - shift) * spread / width) / 2
+        score, slope = each.mean(axis=0), 0.5 - 2 * np.square(each).mean(axis=0)
+        tilt = float(weights @ score / weights.sum())
         overall = weights @ slope / weights.sum() + 1e-3 / rows
         # About so many rows lie near the curve, among those that a local mean takes in.
         near = 2 * overall * rows**0.7
         density = (near * local_mean(slope, weights) + PRIOR_ROWS * overall) / (near + PRIOR_ROWS)
-        return _Rounded(shift * spread, width, score - tilt, density / width, tilt)
+        return _Rounded(shift * spread, width, score - tilt, density / width, tilt, latent)
 
     def _place(self, quantiles: Callable[[Floats], Floats], rows: float) -> tuple[float, float]:
         """The standardised residuals' quantile, and the width over which the loss is rounded."""
@@ -158,11 +178,30 @@ class Quantile(Family):
         return float(shift), float(min((high - low) / 2, 3 * (centre - low), 3 * (high - centre)))
 
 
+def _limits(y: Floats) -> tuple[float, float]:
+    """The least and the greatest response, each if rows are heaped there, and else infinite."""
+    low, high = y.min(), y.max()
+    is_low, is_high = (low < high and np.sum(y == end) >= HEAP_ROWS for end in (low, high))
+    return float(low) if is_low else -np.inf, float(high) if is_high else np.inf
+
+
+def _latent(y: Floats) -> Floats:
+    """The response, (places, rows). A heap goes as far out as an equal share of rows lies in."""
+    latent = y[None]
+    for limit in filter(np.isfinite, _limits(y)):
+        inward = y[y != limit] - limit
+        share = min((len(y) - len(inward)) / len(inward), 0.5)
+        depth = np.sign(inward[0]) * np.quantile(np.abs(inward), share)
+        latent = latent - depth * np.outer(np.arange(0.5, PLACES) / PLACES, y == limit)
+    return latent
+
+
 def _effective_rows(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _quantile_function(values: Floats, weights: Floats) -> Callable[[Floats], Floats]:
+    values, weights = values.ravel(), np.tile(weights, len(values))
     if not np.ptp(weights):
         ordered, ranks = np.sort(values), np.arange(1.0, len(values) + 1)
         return lambda levels: np.interp(levels * (len(values) + 1), ranks, ordered)

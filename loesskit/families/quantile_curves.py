@@ -1,7 +1,7 @@
 """A quantile's curve, and the iteration that finds it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,11 @@ import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.engine.bins import even_bins
+from loesskit.engine.smoother import Estimates
+from loesskit.engine.space import Points
+from loesskit.engine.terms import Term
 from loesskit.families.gaussian import Curve, Family, LocalMean
+from loesskit.families.links import Link
 from loesskit.linear.binning import Binning
 from loesskit.linear.fit import LinearFit
 from loesskit.linear.sample import Sample
@@ -74,6 +78,24 @@ class QuantileCurve(Curve):
             link = self._smooth(self.family.winsorised(sample))[0]
             link = settle(self.family, sample, link, local_mean, self._smooth)[0]
         return self._linear_fit(self.family.linearise(sample, link, local_mean))
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        found = self.linear.estimates
+        return replace(found, values=self._limits.inverse(found.values))
+
+    def predict(self, at: Points, derivative: Term = (), exact: bool = False) -> Estimates:
+        """Where the curve is held at a limit of the response, it is flat."""
+        found = super().predict(at, derivative, exact)
+        if self._limits == self.family.link:
+            return found
+        free = (super().predict(at, (), exact) if derivative else found).values
+        held = self._limits.inverse(free)
+        return replace(found, values=found.values * (held == free) + 0.0 if derivative else held)
+
+    @cached_property
+    def _limits(self) -> Link:
+        return self.family.link_for(self.sample)
 
     def _smooth(self, working: Sample) -> tuple[Floats, Floats]:
         linear, spread = self._linear_fit(working), working.sites.spread

@@ -170,6 +170,11 @@ class Statistics:
         """Those that only a full summary adds."""
         return {self.fit.family.explained_name: self.rsquared}
 
+    @cached_property
+    def at_limit(self) -> float:
+        """The share of the rows at which the fit is held at a limit of the response."""
+        return self.fit.family.at_limit(self.fit.sample, self.fit.link)
+
     @property
     def has_freedom(self) -> bool:
         """Whether any residual is left to measure the noise by."""
@@ -244,6 +249,13 @@ class QuantileStatistics(OtherLoss):
     @property
     def left_out_resid(self) -> Floats:
         return self._resid + self.fit.linear.resid * self.pull / (1 - self.pull)
+
+    def mean_loss(self, link: Floats) -> float:
+        return super().mean_loss(self.fit.family.link_for(self.fit.sample).inverse(link))
+
+    @property
+    def _resid(self) -> Floats:
+        return self._response_resid
 
     @property
     def check_loss(self) -> float:

@@ -96,6 +96,8 @@ def polynomial_nulls(fit: Fit) -> list[Floats]:
 
 def against_polynomials(fit: Fit) -> dict[str, FTest]:
     """Tests of the curve against a constant and against a linear fit, on the link scale."""
+    if fit.curve.statistics.at_limit == 1:
+        return dict.fromkeys(NULLS, NO_EVIDENCE)
     return dict(zip(NULLS, [*lack_of_fit(fit, polynomial_nulls(fit)), NO_TEST]))
 
 

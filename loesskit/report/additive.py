@@ -168,6 +168,11 @@ def _controls(analysis: AdditiveAnalysis) -> Iterator[Row]:
 def cautions(analysis: AdditiveAnalysis) -> Iterator[str]:
     yield from filter(None, [analysis.separation])
     yield from analysis.family.cautions(len(analysis.sample))
+    if share := analysis.statistics.at_limit:
+        yield (
+            f"In {max(share, 0.01):.0%} of the rows the fit is held at a limit of the response. "
+            "Coefficients, effects, contrasts and slopes are those of a fit that may pass it."
+        )
     if pairs := [f"{a} and {b}" for a, b in analysis.overlaps[:MOST_OVERLAPS]]:
         yield (
             f"These terms overlap: {'; '.join(pairs)}. One is nearly a function of the other, so "
