@@ -41,6 +41,7 @@ class _Model:
         self._settings = settings
         self._in_polars = table.is_polars and settings.preset != "knn"
         self._groups = Groups(table, settings.by, settings.missing) if settings.by else None
+        reading["scored"] = isinstance(settings.quantile, tuple)
         self._design = read(formula, table, by=settings.by, missing=settings.missing, **reading)
         if not self._design.is_additive:
             self._settings = term_settings(self._design.smooths[0], settings)

@@ -86,7 +86,7 @@ class _Fitter:
     def _swapped(self, column: int) -> _Column | None:
         """Plain numbers take the blank response's place, which saves reading x again."""
         design, values = self.blank._design, self.data.responses.iloc[:, column]
-        if values.dtype.kind not in "biuf" or design.clusters is not None:
+        if values.dtype.kind not in "biuf" or design.clusters is not None or design.outcome:
             return None
         y = design.complete(values.to_numpy(float, na_value=np.nan))
         known = np.flatnonzero(~np.isnan(y))

@@ -4,12 +4,13 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from matplotlib import pyplot
 from scipy import stats
 
 import loesskit as lk
-from loesskit.analysis.quantiles import sorted_rows
+from loesskit.analysis.quantiles import normal_scores, sorted_rows
 from loesskit.integrations.layer import smooth_layer
 
 LEVELS = [0.05, 0.5, 0.95]
@@ -301,3 +302,102 @@ def test_an_additive_quantile_resists_wild_outliers(level):
     fit = lk.loess("y ~ lo(x) + g", data, quantile=level)
     assert np.mean(np.abs(fit.fittedvalues - truth(data["x"], level) - data["g"])) < 0.4
     assert fit.deviance == pytest.approx((fit.resid * (level - (fit.resid < 0))).sum())
+
+
+def test_a_lists_bands_are_those_of_its_fits_on_a_surface_with_a_factor():
+    air = lk.datasets.load("airquality").dropna()
+    fit = lk.loess("Ozone ~ lo(Temp, Wind) + C(Month)", air, quantile=[0.75, 0.25])
+    for new in (None, air[::-7], air[["Temp", "Wind"]][:5]):
+        band = fit.confidence_band(new)
+        high, low = (band[band["quantile"] == q].reset_index(drop=True) for q in fit)
+        points = high.iloc[:, 1:-4]
+        assert points.equals(low.iloc[:, 1:-4])
+        assert new is None or np.array_equal(points, new[list(points)])
+        own = np.sort([fit[q].confidence_band(points)["fit"] for q in fit], axis=0)
+        np.testing.assert_allclose([low["fit"], high["fit"]], own)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ lo(x) + z"])
+@pytest.mark.parametrize("kind", ["counts", "rain", "ceiling"])
+def test_a_quantile_inside_a_heap_is_the_heaps_value(formula, kind):
+    rng = np.random.default_rng(2)
+    x, z = rng.uniform(size=(2, 800))
+    rain = (rng.uniform(size=800) < 0.3 + 0.3 * x) * rng.gamma(0.8, 6, 800)
+    y, level, limit = {
+        "counts": (rng.poisson(0.05 + 0.4 * x), 0.5, 0),
+        "rain": (rain, 0.1, 0),
+        "ceiling": (100 - rain, 0.9, 100),
+    }[kind]
+    fit = lk.loess(formula, {"x": x, "z": z, "y": y}, quantile=level)
+    np.testing.assert_allclose(fit.fittedvalues, limit, atol=1e-12)
+    band = fit.confidence_band()
+    assert y.min() <= band["lower"].min() <= band["upper"].max() <= y.max()
+    assert (band["upper"] - band["lower"]).max() < 1
+    assert not fit.confidence_band(derivative=1)["fit"].any()
+    assert not fit.contrast(reference=0.5)["fit"].any()
+    assert (fit.tests["pvalue"] == 1).all()
+
+
+def test_groups_that_are_held_at_one_limit_do_not_differ():
+    data = skewed(600)
+    data["y"] = np.random.default_rng(0).poisson(0.05 + 0.3 * data["g"])
+    assert lk.loess("y ~ x", data, quantile=0.3, by="g").test()["pvalue"].item() == 1
+
+
+def test_a_censored_quantile_leaves_its_limit_where_the_truth_does():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(size=(2, 1000))
+    latent = np.sin(6 * x) + z - 0.5
+    data = pd.DataFrame({"x": x, "z": z, "y": np.maximum(latent + rng.normal(0, 0.3, 1000), 0)})
+    fit = lk.loess("y ~ lo(x) + z", data, quantile=0.5)
+    assert np.abs(fit.fittedvalues - np.maximum(latent, 0)).mean() < 0.04
+    assert fit.deviance == pytest.approx(fit.resid.abs().sum() / 2)
+    at = [0.25, 0.5, 0.75]
+    averaged = [fit.predict(data.assign(x=place)).mean() for place in at]
+    np.testing.assert_allclose(fit.confidence_band(at)["fit"], averaged, atol=1e-3)
+    assert "held at a limit" in " ".join(str(fit).split())
+
+
+def test_normal_scores_are_exact_for_normal_curves_and_ordered_at_ties():
+    levels, y = [0.9, 0.1, 0.5, 0.7], np.linspace(-9, 9, 37)
+    heights = np.repeat(1 + 2 * stats.norm.ppf(levels)[:, None], 37, axis=1)
+    np.testing.assert_allclose(normal_scores(levels, heights, y), (y - 1) / 2, atol=1e-12)
+    for held in (np.maximum(heights, 1), np.minimum(heights, 1)):
+        assert (np.diff(normal_scores(levels, held, y)) > 0).all()
+    flat = normal_scores([0.1, 0.9], np.zeros((2, 4)), np.array([-1, 0, 1, np.nan]))
+    np.testing.assert_allclose(flat, [-np.inf, 0, np.inf, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("formula", "by"), [("y ~ x", None), ("log(y + 2) ~ lo(x) + g", None), ("y ~ x", "g")]
+)
+@pytest.mark.filterwarnings("ignore::loesskit.ExtrapolationWarning")
+def test_centiles_of_new_rows_are_uniform(formula, by):
+    data, new = skewed(3000), skewed(5000, 1).set_axis(np.arange(5000)[::-1])
+    fit = lk.loess(formula, data, quantile=[0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97], by=by)
+    centiles = fit.centile(new)
+    assert centiles.index.equals(new.index)
+    assert stats.kstest(centiles, "uniform").statistic < 0.03
+    np.testing.assert_allclose(stats.norm.cdf(fit.zscore(new)), centiles)
+    np.testing.assert_allclose(fit.zscore(), fit.zscore(data), atol=1e-6)
+    gaps = new[:3].assign(x=[0.5, np.nan, 0.5], y=[np.nan, 1, 1])
+    assert fit.centile(gaps).isna().tolist() == [True, True, False]
+    with pytest.raises(lk.LoessError, match="no column 'y'"):
+        fit.centile(new[["x", "g"]])
+
+
+def test_centiles_of_dates_of_polars_and_of_one_of_many_responses():
+    data, options = skewed(200), {"quantile": [0.2, 0.8], "span": 0.8}
+    expected = lk.loess("y ~ x", data, **options).centile(data[:9])
+    dated = data.assign(y=pd.Timestamp("2020-01-01") + pd.to_timedelta(data["y"], "D"))
+    frame = pl.DataFrame(data.to_dict("list"))
+    for found in (
+        lk.loess("y ~ x", dated, **options).centile(dated[:9]),
+        lk.loess("y ~ x", frame, **options).centile(frame[:9]).rename("a").to_list(),
+        lk.smooth(data["x"], pd.DataFrame({"a": data["y"]}), **options)["a"].centile(
+            data[:9].rename(columns={"y": "a"})
+        ),
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+    with pytest.raises(lk.LoessError, match="at least two"):
+        lk.loess("y ~ x", data, quantile=[0.5], span=0.8).centile()

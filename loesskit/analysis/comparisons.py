@@ -15,7 +15,7 @@ from loesskit.analysis.whole_rows import WholeRows
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
 from loesskit.errors import LoessError, held_warnings
-from loesskit.inference.comparison import FTest, pooled
+from loesskit.inference.comparison import NO_EVIDENCE, FTest, pooled
 from loesskit.inference.estimate import Estimate
 from loesskit.inference.groups import same_curve
 
@@ -102,6 +102,9 @@ def compare(groups: Together) -> FTest:
     if design.follow_up:
         sizes = [len(model.design.y) for model in models]
         design = replace(design, follow_up=design.follow_up.in_blocks(sizes))
+    are_flat = all(model.statistics.at_limit == 1 for model in models)
+    if are_flat and not np.ptp([model.fitted[0] for model in models]):
+        return NO_EVIDENCE
     with held_warnings():
         whole = models[0].pooled(design)
     links = np.split(whole.link, np.cumsum([len(model.design.y) for model in models]))

@@ -61,6 +61,8 @@ class Design:
     stratum_sizes: Ints | None = None
     strata_name: str | None = None
     follow_up: FollowUp | None = None
+    # What reads the response in new data, if that was asked for.
+    outcome: Predictors | None = None
 
     @property
     def predictors(self) -> Predictors:
@@ -143,11 +145,13 @@ def read(
     task: str | None = "regression",
     additive: bool = False,
     timed: bool = False,
+    scored: bool = False,
 ) -> Design:
     """Evaluate the formula. With `task=None`, a response of labels is taken as classes.
 
     The caller says what it can fit: `additive` allows linear terms, several smooths, `Surv()`
-    and options in `lo()`, and `timed` allows a response of dates or durations.
+    and options in `lo()`, and `timed` allows a response of dates or durations. If new rows
+    will be `scored`, their response has to be read too.
     """
     if not isinstance(formula, str):
         raise LoessError(f"The formula must be text such as 'y ~ x', not {type(formula).__name__}.")
@@ -208,6 +212,7 @@ def read(
         linear=terms.linear(columns, smooths),
         response_scale=scale,
         follow_up=follow_up,
+        outcome=Predictors([response], columns) if scored and not follow_up else None,
         **read_sampling(table, cluster, strata, positions),
     )
 

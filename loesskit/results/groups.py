@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from loesskit.analysis.bands import COLUMNS, BandOptions
 from loesskit.analysis.comparisons import compare, side
@@ -162,6 +163,50 @@ class GroupResults(Collection, Compared):
         if not self._design.follow_up:
             raise NotApplicableError("Only a formula such as Surv(time, died) ~ x has survival.")
         return self._table_at("survival", newdata, times, **options)
+
+    def centile(self, newdata: Any = None) -> pd.Series:
+        """Place each row's response among its own group's quantiles, between 0 and 1.
+
+        Parameters
+        ----------
+        newdata : DataFrame or mapping, optional
+            As for `predict`, and with the response. See `QuantileResults.centile`.
+
+        Returns
+        -------
+        pandas.Series
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", quantile=[0.1, 0.9])
+        >>> fits.centile({"year": [2008], "displ": [3], "hwy": [40]}).round(2).tolist()
+        [1.0]
+        """
+        return scipy.special.ndtr(self.zscore(newdata)).rename("centile")
+
+    def zscore(self, newdata: Any = None) -> pd.Series:
+        """Give each row's normal score among its own group's quantiles.
+
+        Parameters
+        ----------
+        newdata : DataFrame or mapping, optional
+            As for `centile`. See `QuantileResults.zscore`.
+
+        Returns
+        -------
+        pandas.Series
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ displ", lk.datasets.load("mpg"), by="year", quantile=[0.1, 0.9])
+        >>> fits.zscore().shape
+        (234,)
+        """
+        if not self._quantiles:
+            raise LoessError("Centiles need a list of quantiles, as in quantile=[0.1, 0.5, 0.9].")
+        return self._by_row("zscore", newdata)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Give the confidence intervals of an additive model's coefficients.

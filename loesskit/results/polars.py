@@ -33,6 +33,16 @@ class _InPolars:
         return _converted(super().predict, newdata, **options)  # type: ignore[misc]
 
 
+class _Scores:
+    def centile(self, newdata: Any = None) -> Any:
+        """Place each row among the curves, as `QuantileResults.centile` does."""
+        return _converted(super().centile, newdata)  # type: ignore[misc]
+
+    def zscore(self, newdata: Any = None) -> Any:
+        """Give each row's normal score, as `QuantileResults.zscore` does."""
+        return _converted(super().zscore, newdata)  # type: ignore[misc]
+
+
 class PolarsLoessResults(_InPolars, LoessResults):
     """`LoessResults` for data from Polars."""
 
@@ -45,11 +55,11 @@ class PolarsCoxResults(_InPolars, CoxResults):
     """`CoxResults` for data from Polars."""
 
 
-class PolarsQuantileResults(_InPolars, QuantileResults):
+class PolarsQuantileResults(_InPolars, _Scores, QuantileResults):
     """`QuantileResults` for data from Polars."""
 
 
-class PolarsGroupResults(_InPolars, GroupResults):
+class PolarsGroupResults(_InPolars, _Scores, GroupResults):
     """`GroupResults` for data from Polars."""
 
 
@@ -59,7 +69,7 @@ class PolarsManyResults(_InPolars, ManyResults):
 
 def results_class(kind: type, in_polars: bool) -> Any:
     """A class of results, or its subclass for data from Polars."""
-    return {k.__bases__[1]: k for k in _InPolars.__subclasses__()}[kind] if in_polars else kind
+    return {k.__bases__[-1]: k for k in _InPolars.__subclasses__()}[kind] if in_polars else kind
 
 
 def _converted(compute: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

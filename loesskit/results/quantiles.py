@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.grid import default_grid
 from loesskit.analysis.model import Together
-from loesskit.analysis.quantiles import sorted_rows
+from loesskit.analysis.quantiles import normal_scores, sorted_rows
+from loesskit.analysis.whole_rows import WholeRows
 from loesskit.arrays import Ints
-from loesskit.errors import warning_once
+from loesskit.design.table import is_table
+from loesskit.errors import LoessError, warning_once
 from loesskit.report.collection import Listing
 from loesskit.report.summary import Summary
 from loesskit.results.collection import Collection
@@ -74,6 +77,68 @@ class QuantileResults(Collection):
         [0.1, 0.9]
         """
         return self._uncrossed(newdata, **options)
+
+    def centile(self, newdata: Any = None) -> pd.Series:
+        """Place each row's response among the curves, between 0 and 1.
+
+        A row on the 0.9 curve has 0.9. It is the normal probability of `zscore`, which says what
+        happens between the curves and beyond the outermost ones.
+
+        Parameters
+        ----------
+        newdata : DataFrame or mapping, optional
+            The columns that the formula reads, the response's included. By default, the data of
+            the fit.
+
+        Returns
+        -------
+        pandas.Series
+            On the index of `newdata`, with NaN where it is incomplete.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), quantile=[0.1, 0.5, 0.9])
+        >>> fit.centile({"speed": [15, 15], "dist": [10, 90]}).round(1).tolist()
+        [0.0, 1.0]
+        """
+        return scipy.special.ndtr(self.zscore(newdata)).rename("centile")
+
+    def zscore(self, newdata: Any = None) -> pd.Series:
+        """Give each row's normal score: 0 on the median's curve, and 1.28 on the 0.9 curve.
+
+        Between two curves the score is linear in the response. Beyond the outermost it keeps the
+        slope between the last two, which takes the tail to be normal: fit curves as far out as
+        the scores matter. A response at which several curves meet, as they do at a heap of zeros,
+        is midway between their scores. If all of them meet, any other response is infinitely far.
+
+        Parameters
+        ----------
+        newdata : DataFrame or mapping, optional
+            As for `centile`.
+
+        Returns
+        -------
+        pandas.Series
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), quantile=[0.1, 0.5, 0.9])
+        >>> fit.zscore({"speed": [15], "dist": [120]}).gt(3).tolist()
+        [True]
+        """
+        design = self._analysis.design
+        if newdata is not None and not is_table(newdata):
+            raise LoessError(
+                f"The new data must be a table that holds {design.response} as well as "
+                f"{design.inputs}."
+            )
+        y = design.expand(design.y) if newdata is None else design.outcome.locate(newdata).x[0]
+        with warning_once():
+            rows = [WholeRows(model, newdata, BandOptions()) for model in self._analyses.values()]
+        scores = normal_scores(list(self), np.array([own.fit for own in rows]), y)
+        return pd.Series(scores, rows[0].query.frame.index, name="zscore")
 
     def summary(self) -> Summary:
         """Report the fit, with a row for each quantile.
