@@ -352,6 +352,8 @@ def test_a_censored_quantile_leaves_its_limit_where_the_truth_does():
     fit = lk.loess("y ~ lo(x) + z", data, quantile=0.5)
     assert np.abs(fit.fittedvalues - np.maximum(latent, 0)).mean() < 0.04
     assert fit.deviance == pytest.approx(fit.resid.abs().sum() / 2)
+    assert fit.params["z"] == pytest.approx(1, abs=0.12)
+    assert fit.tests["pvalue"].max() < 1e-6
     at = [0.25, 0.5, 0.75]
     averaged = [fit.predict(data.assign(x=place)).mean() for place in at]
     np.testing.assert_allclose(fit.confidence_band(at)["fit"], averaged, atol=1e-3)

@@ -305,7 +305,7 @@ class AdditiveAnalysis(FittedModel):
                 )
         names = ["edf", "F", "df", "pvalue", "nonlinear_pvalue", "interaction_pvalue"]
         table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), names)
-        if self.statistics.at_limit == 1:  # The fit is one constant.
+        if self.statistics.is_flat:
             table[["F", *names[3:]]] = table[["F", *names[3:]]] * 0 + [0, 1, 1, 1]
         return table if any(own.by for own in self.design.smooths) else table[names[:-1]]
 

@@ -102,8 +102,8 @@ def compare(groups: Together) -> FTest:
     if design.follow_up:
         sizes = [len(model.design.y) for model in models]
         design = replace(design, follow_up=design.follow_up.in_blocks(sizes))
-    are_flat = all(model.statistics.at_limit == 1 for model in models)
-    if are_flat and not np.ptp([model.fitted[0] for model in models]):
+    are_flat = all(model.statistics.is_flat for model in models)
+    if are_flat and not np.ptp([np.median(model.fitted) for model in models]):
         return NO_EVIDENCE
     with held_warnings():
         whole = models[0].pooled(design)

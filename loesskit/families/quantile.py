@@ -33,8 +33,10 @@ PRIOR_ROWS = 25
 # A residual adds to the spread as if it were at most so many typical ones.
 WILD = 6.0
 FEW_TAIL_ROWS = 5
-# So many rows at an extreme make a heap, and each is then spread over so many places.
-HEAP_ROWS, PLACES = 5, 6
+# So many rows at an extreme make a heap, and each is then spread over these places.
+HEAP_ROWS, PLACES = 5, np.arange(0.5, 6) / 6
+# A row's weight halves when the fit is this far into that spread, and falls no lower than so.
+FADING, LEAST_COUNT = 0.125, 0.05
 # With m rows in the tail, a band widens by the first share over √m, and outwards by the second too.
 WIDENING, OUTWARD_WIDENING = 0.2, 1.5
 
@@ -52,6 +54,8 @@ class _Rounded(NamedTuple):
     tilt: float
     # The response, spread out: (places, rows).
     latent: Floats
+    # Each row's weight in the loss.
+    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -100,15 +104,15 @@ class Quantile(Family):
             return replace(sample, y=link)
         shift, _, score, density, *_ = rounded
         # The shift is as uncertain as a plain quantile, which smoothing must not hide from a band.
-        variance = np.average(np.square(score), weights=sample.weights)
+        variance = np.average(np.square(score), weights=rounded.weights)
         gain = np.clip(self.tail * (1 - self.tail) / (variance + 1e-300), 1, 4) ** 0.25
         response = link + shift + gain * score / density
-        return replace(sample, y=response, weights=sample.weights * (density / density.mean()))
+        return replace(sample, y=response, weights=rounded.weights * (density / density.mean()))
 
     def objective(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Objective:
         if (rounded := self._rounded(sample, link, local_mean)) is None:
             return super().objective(sample, link, local_mean)
-        width, tilt, weights = rounded.width, rounded.tilt, sample.weights / rounded.density.mean()
+        width, tilt, weights = rounded.width, rounded.tilt, rounded.weights / rounded.density.mean()
 
         def check_loss(fit: Floats) -> Slopes:
             steps = (rounded.latent - fit) / width
@@ -150,8 +154,8 @@ class Quantile(Family):
         The curve is first moved by as many local spreads as put the right share of rows below it.
         So a mean curve, or another quantile's, will do as `link`.
         """
-        weights, latent, grain = sample.weights, _latent(sample.y), _grain(sample.y)
-        resid = latent - link
+        latent, counts = _latent(sample.y, link, self.quantile)
+        weights, resid, grain = sample.weights * counts, latent - link, _grain(sample.y)
         if (spread := _spread(np.abs(resid).mean(axis=0), sample, local_mean, grain)) is None:
             return None
         resid /= spread
@@ -165,7 +169,7 @@ class Quantile(Family):
         # About so many rows lie near the curve, among those that a local mean takes in.
         near = 2 * overall * rows**0.7
         density = (near * local_mean(slope, weights) + PRIOR_ROWS * overall) / (near + PRIOR_ROWS)
-        return _Rounded(shift * spread, width, score - tilt, density / width, tilt, latent)
+        return _Rounded(shift * spread, width, score - tilt, density / width, tilt, latent, weights)
 
     def _place(self, quantiles: Callable[[Floats], Floats], rows: float) -> tuple[float, float]:
         """The standardised residuals' quantile, and the width over which the loss is rounded."""
@@ -185,15 +189,22 @@ def _limits(y: Floats) -> tuple[float, float]:
     return float(low) if is_low else -np.inf, float(high) if is_high else np.inf
 
 
-def _latent(y: Floats) -> Floats:
-    """The response, (places, rows). A heap goes as far out as an equal share of rows lies in."""
-    latent = y[None]
+def _latent(y: Floats, link: Floats, quantile: float) -> tuple[Floats, Floats]:
+    """The response with its heaps spread out, (places, rows); and how much each row counts.
+
+    A heap goes as far out as an equal share of the rows lies in. That spread is made up, and must
+    not bend the fit elsewhere. So it makes way for the fit, and rows past the limit count little.
+    """
+    latent, counts = y[None], np.ones(len(y))
     for limit in filter(np.isfinite, _limits(y)):
         inward = y[y != limit] - limit
         share = min((len(y) - len(inward)) / len(inward), 0.5)
         depth = np.sign(inward[0]) * np.quantile(np.abs(inward), share)
-        latent = latent - depth * np.outer(np.arange(0.5, PLACES) / PLACES, y == limit)
-    return latent
+        past = np.maximum((limit - link) / depth, 0)
+        beyond = np.maximum(past - (1 - quantile if depth > 0 else quantile), 0)
+        latent = latent - depth * (y == limit) * (PLACES[:, None] + beyond)
+        counts *= LEAST_COUNT + (1 - LEAST_COUNT) / (1 + np.square(past / FADING))
+    return latent, counts
 
 
 def _effective_rows(weights: Floats) -> float:

@@ -19,6 +19,9 @@ from loesskit.linear.sample import Sample
 if TYPE_CHECKING:
     from loesskit.families.gaussian import Family
 
+# A quantile has left a limit of the response if it is so many standard errors clear of it.
+FLAT_ERRORS = 2
+
 
 class Solved(Protocol):
     """What the statistics need of a fit."""
@@ -176,6 +179,11 @@ class Statistics:
         return self.fit.family.at_limit(self.fit.sample, self.fit.link)
 
     @property
+    def is_flat(self) -> bool:
+        """Whether the data give no reason to think that the fit ever leaves such a limit."""
+        return False
+
+    @property
     def has_freedom(self) -> bool:
         """Whether any residual is left to measure the noise by."""
         # δ₁ is costly, and it is positive whenever the edf fall well short of the rows.
@@ -256,6 +264,22 @@ class QuantileStatistics(OtherLoss):
     @property
     def _resid(self) -> Floats:
         return self._response_resid
+
+    @property
+    def is_flat(self) -> bool:
+        """Where the fit leaves its limit, the share of rows that do so must clearly require it."""
+        if not self.at_limit:
+            return False
+        family: Any = self.fit.family
+        sample, held = self.fit.sample, family.link_for(self.fit.sample)
+        fit = held.inverse(self.fit.link)
+        for limit, share in ((held.low, family.quantile), (held.high, 1 - family.quantile)):
+            weights = sample.weights * (fit != limit)
+            excess = weights @ (share - (sample.y == limit))
+            error = np.sqrt(share * (1 - share) * (weights @ weights))
+            if np.any(fit == limit) and excess <= FLAT_ERRORS * error:
+                return True
+        return False
 
     @property
     def check_loss(self) -> float:

@@ -96,7 +96,7 @@ def polynomial_nulls(fit: Fit) -> list[Floats]:
 
 def against_polynomials(fit: Fit) -> dict[str, FTest]:
     """Tests of the curve against a constant and against a linear fit, on the link scale."""
-    if fit.curve.statistics.at_limit == 1:
+    if fit.curve.statistics.is_flat:
         return dict.fromkeys(NULLS, NO_EVIDENCE)
     return dict(zip(NULLS, [*lack_of_fit(fit, polynomial_nulls(fit)), NO_TEST]))
 
