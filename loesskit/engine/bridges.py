@@ -26,6 +26,7 @@ from loesskit.engine.windows import REACH, LocalModel
 # Leverages and variances change little within a piece of the spline. Where the data have more
 # points than this in all, and than this in a piece, they are interpolated between so many.
 PROBES, PROBES_A_PIECE = 1000, 16
+KEPT_NUMBERS = 60_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,10 @@ class Bridged(Differenced):
         if derivative:
             return super().smooth(totals, at, derivative)
         points = self.sites.points if at is None else at
-        fits = Smoother.smooth(self, totals, self._nodes(self._spline))
+        if self._kept is None:
+            fits = Smoother.smooth(self, totals, self._nodes(self._spline))
+        else:
+            fits = Estimates(totals @ self._kept.T, self._fits.status, None)
         values = self._spline.values(fits.values, points.values[0])
         status = np.full(len(points), fits.status.min(), np.int8)
         return Estimates(values, status, self._influence if at is None else None)
@@ -58,7 +62,7 @@ class Bridged(Differenced):
             return super().matrix(at, sources, derivative)
         found = np.zeros((len(at), len(sources)))
         for which, shares, held, kernels in self._blocks(at, sources):
-            found[np.ix_(which, held)] = shares @ kernels
+            found[which, held] = shares @ kernels
         return found
 
     def influence(self, at: Points) -> Floats:
@@ -66,7 +70,9 @@ class Bridged(Differenced):
             return self._between_probes(self.influence(self.sites.points[self._probes]), at)
         found = np.empty(len(at))
         for which, used, shares in self._spline.shares(at.values[0]):
-            found[which] = np.einsum("qk,kq->q", shares, self._kernels(used, at[which]))
+            is_kept = at is self.sites.points and self._kept is not None
+            kernels = self._kept[used][:, which] if is_kept else self._kernels(used, at[which])
+            found[which] = np.einsum("qk,kq->q", shares, kernels)
         return found
 
     def norms(
@@ -115,14 +121,25 @@ class Bridged(Differenced):
         fits = self._fits
         return self.equivalent_kernels(fits.windows[nodes], fits.duals[:, :, nodes], sources)[0]
 
-    def _blocks(self, at: Points, sources: Points) -> Iterator[tuple[Ints, Floats, Ints, Floats]]:
+    @cached_property
+    def _kept(self) -> Floats | None:
+        """Every node's kernel at the sites, if that is a small matrix."""
+        nodes = np.arange(len(self._spline.nodes))
+        is_small = len(nodes) * len(self.sites) <= KEPT_NUMBERS
+        return self._kernels(nodes, self.sites.points) if is_small else None
+
+    def _blocks(self, at: Points, sources: Points) -> Iterator[tuple[Ints, Floats, slice, Floats]]:
         """Some points and their shares in some nodes; the sources in reach, and their kernels."""
         for which, used, shares in self._spline.shares(at.values[0]):
+            if sources is self.sites.points and self._kept is not None:
+                yield which, shares, slice(None), self._kept[used]
+                continue
             windows = self._fits.windows[used]
             z, reach = windows.at.values[0], windows.limits[REACH]
             low, high = (z - reach).min(), (z + reach).max()
             x = sources.values[0]
-            held = np.flatnonzero((low <= x) & (x <= high) | bool(self._spline.period))
+            near = np.flatnonzero((low <= x) & (x <= high) | bool(self._spline.period))
+            held = slice(near[0], near[-1] + 1) if len(near) else slice(0)
             yield which, shares, held, self._kernels(used, sources[held])
 
     @cached_property

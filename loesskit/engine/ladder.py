@@ -15,6 +15,7 @@ from loesskit.engine.kernels import bell, taper
 from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.solve import give_way, solve_moments
+from loesskit.engine.space import Points
 from loesskit.engine.terms import Term, Terms, repeats
 from loesskit.engine.windows import GAUSSIAN_RADIUS, TIE, LocalModel, at_points
 
@@ -44,11 +45,9 @@ def smooth_ladder(
     """
     terms = models[0].terms
     sums = len(terms.products) + len(totals) * len(terms) + len(models)
-    # On a cycle, the Gaussian's tails meet a site more than once.
-    plain = not sites.space.squared and (models[0].kernel.compact or not sites.space.period)
-    if len(sites) ** 2 * sums <= DENSE_NUMBERS and plain:
+    if _is_dense(sites, models, len(sites) * sums):
         with np.errstate(all="ignore"):
-            return _densely(sites, weights, models, totals, derivatives)
+            return _Dense(sites, weights, models, sites.points).fits(totals, derivatives)
     fits = [
         Smoother(sites, weights, m).local_fits(sites.points, derivatives, totals) for m in models
     ]
@@ -57,66 +56,88 @@ def smooth_ladder(
     )
 
 
+def ladder_kernels(
+    sites: Sites, weights: Floats, models: Sequence[LocalModel], at: Points
+) -> Floats:
+    """The models' equivalent kernels at some of the sites: (windows, points, sites)."""
+    if _is_dense(sites, models, len(at) * (len(models[0].terms.products) + len(models))):
+        with np.errstate(all="ignore"):
+            return _Dense(sites, weights, models, at).kernels()
+    return np.array([Smoother(sites, weights, model).matrix(at, sites.points) for model in models])
+
+
+def _is_dense(sites: Sites, models: Sequence[LocalModel], numbers_a_site: int) -> bool:
+    # On a cycle, the Gaussian's tails meet a site more than once.
+    plain = not sites.space.squared and (models[0].kernel.compact or not sites.space.period)
+    return plain and len(sites) * numbers_a_site <= DENSE_NUMBERS
+
+
 def tangent_terms(terms: Terms) -> list[tuple[int, ...]]:
     """The constant and the slopes, which make the tangent to a local polynomial."""
     return [term for term in terms.monomials if len(term) <= 1]
 
 
-def _densely(
-    sites: Sites,
-    weights: Floats,
-    models: Sequence[LocalModel],
-    totals: Floats,
-    derivatives: Sequence[Term],
-) -> LadderFits:
-    points, first = sites.points, models[0]
-    terms, kernel = first.terms, first.kernel
-    distance = sites.space.distance(points.position[:, None], points.position[:, :, None])
-    radii = _radii(sites, models, distance)
-    unit = radii.min(axis=1, keepdims=True)
-    distance, radii = np.minimum(distance / unit, FURTHEST)[:, None], (radii / unit)[:, :, None]
-    if kernel.flat:
-        weight = 1.0 * (distance <= radii * (1 + TIE))
-    elif kernel.compact:
-        powers = distance**kernel.inner * radii**-kernel.inner
-        weight = taper(np.minimum(powers, 1, out=powers), 1, kernel.outer)
-    else:
-        weight = np.exp(bell(np.minimum(distance / radii, 30), 0.0))
+class _Dense:
+    """The windows at some points, as `weight`, (points, windows, sites), and the `monomials`."""
 
-    steps = sites.space.offsets(points.values[:, None], points.values[:, :, None]) / unit
-    monomials = terms.products.evaluate(np.clip(steps, -FURTHEST, FURTHEST, out=steps))
-    by_total = monomials[:, None, : len(terms)] * totals[:, None]
-    monomials *= weights
-    # Both have a column for each site and window, the window varying faster.
-    moments, sums = (
-        (part.reshape(len(sites), -1, len(sites)) @ weight.transpose(0, 2, 1))
-        .transpose(1, 0, 2)
-        .reshape(-1, radii.size)
-        for part in (monomials, by_total)
-    )
-    bend = np.empty(radii.shape[:2])
-    for column, model in zip(bend.T, models):
-        column[:] = at_points(model.bend, points)
-    damping = partial(
-        give_way, terms, first.tolerance or np.inf, bend.ravel(), min(map(len, derivatives))
-    )
-    wanted = [terms.position[term] for term in derivatives]
-    duals = solve_moments(terms, moments, None, wanted, damping)[0]
-    found = np.einsum("dtq,ctq->dcq", duals, sums.reshape(len(totals), len(terms), -1))
-    found = found.reshape(len(duals), len(totals), *bend.shape)
-    for values, term in zip(found, derivatives):
-        values *= repeats(term) / unit ** len(term)
-    return LadderFits(found.swapaxes(2, 3), duals[0, 0].reshape(bend.shape).T)
+    def __init__(
+        self, sites: Sites, weights: Floats, models: Sequence[LocalModel], at: Points
+    ) -> None:
+        self.weights, self.models, self.at, self.terms = weights, models, at, models[0].terms
+        space, points, kernel = sites.space, sites.points, models[0].kernel
+        distance = space.distance(points.position[:, None], at.position[:, :, None])
+        radii = _radii(sites, models, at, distance)
+        self.unit = unit = radii.min(axis=1, keepdims=True)
+        distance, radii = np.minimum(distance / unit, FURTHEST)[:, None], (radii / unit)[:, :, None]
+        if kernel.flat:
+            self.weight = 1.0 * (distance <= radii * (1 + TIE))
+        elif kernel.compact:
+            powers = distance**kernel.inner * radii**-kernel.inner
+            self.weight = taper(np.minimum(powers, 1, out=powers), 1, kernel.outer)
+        else:
+            self.weight = np.exp(bell(np.minimum(distance / radii, 30), 0.0))
+        steps = space.offsets(points.values[:, None], at.values[:, :, None]) / unit
+        self.monomials = self.terms.products.evaluate(steps.clip(-FURTHEST, FURTHEST, out=steps))
+
+    def fits(self, totals: Floats, derivatives: Sequence[Term]) -> LadderFits:
+        terms, shape = self.terms, self.weight.shape[:2]
+        sums = self._sums(self.monomials[:, None, : len(terms)] * totals[:, None])
+        duals = self._duals(derivatives)
+        found = np.einsum("dtq,ctq->dcq", duals, sums.reshape(len(totals), len(terms), -1))
+        found = found.reshape(len(duals), len(totals), *shape)
+        for values, term in zip(found, derivatives):
+            values *= repeats(term) / self.unit ** len(term)
+        return LadderFits(found.swapaxes(2, 3), duals[0, 0].reshape(shape).T)
+
+    def kernels(self) -> Floats:
+        duals = self._duals([()])[0].T.reshape(*self.weight.shape[:2], -1)
+        return (duals @ self.monomials[:, : len(self.terms)] * self.weight).swapaxes(0, 1)
+
+    def _sums(self, products: Floats) -> Floats:
+        """With a column for each point and window, the window varying faster."""
+        points, windows, sites = self.weight.shape
+        sums = products.reshape(points, -1, sites) @ self.weight.transpose(0, 2, 1)
+        return sums.transpose(1, 0, 2).reshape(-1, points * windows)
+
+    def _duals(self, derivatives: Sequence[Term]) -> Floats:
+        terms, bend = self.terms, np.empty(self.weight.shape[:2])
+        for column, model in zip(bend.T, self.models):
+            column[:] = at_points(model.bend, self.at)
+        tolerance, order = self.models[0].tolerance or np.inf, min(map(len, derivatives))
+        damping = partial(give_way, terms, tolerance, bend.ravel(), order)
+        wanted = [terms.position[term] for term in derivatives]
+        moments = self._sums(self.monomials * self.weights)
+        return solve_moments(terms, moments, None, wanted, damping)[0]
 
 
-def _radii(sites: Sites, models: Sequence[LocalModel], distance: Floats) -> Floats:
-    """The kernel's scale in each window, of shape (sites, windows)."""
+def _radii(sites: Sites, models: Sequence[LocalModel], at: Points, distance: Floats) -> Floats:
+    """The kernel's scale in each window, of shape (points, windows)."""
     if models[0].neighbors is None:
-        return np.stack([at_points(model.radius, sites.points) for model in models], axis=1)
+        return np.stack([at_points(model.radius, at) for model in models], axis=1)
     order = np.argsort(distance, axis=1)
     passed = np.cumsum(sites.row_counts[order], axis=1)
     # Lifting each site's counts above the last site's lets one search serve them all.
-    lift = sites.rows * np.arange(len(sites))[:, None]
+    lift = sites.rows * np.arange(len(at))[:, None]
     wanted = np.array([model.neighbors for model in models]) + lift
     places = np.searchsorted((passed + lift).ravel(), wanted)
     radii = np.take_along_axis(distance, order, axis=1).ravel()[places]

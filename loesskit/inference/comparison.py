@@ -1,15 +1,17 @@
 """Tests: R's F between two fits, and one for structure that holds for any window and noise."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations_with_replacement, count
+from itertools import combinations_with_replacement, count, groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from loesskit.arrays import Floats
+from loesskit.engine.ladder import ladder_kernels
 from loesskit.fitting import Fit
 from loesskit.fitting.automatic.search import Choice
 from loesskit.inference.propagation import Estimator
+from loesskit.linear.binning import Binning
 from loesskit.linear.criteria import ROUNDING
 
 # Fits whose δ₁ are closer than this cannot be told apart.
@@ -121,17 +123,22 @@ class LackOfFit:
     """
 
     def __init__(self, fit: Fit, choice: Choice, nulls: Sequence[Floats]) -> None:
-        windows = _rungs(choice) if fit.selection else [(Estimator.of(fit), fit.curve.linear.edf)]
-        self.fit, self.estimator = fit, windows[0][0]
+        self.fit = fit
+        if fit.selection:
+            self.estimator = Estimator(choice.noise, choice.binning, choice.model)
+            windows = _rungs(choice, self.estimator.smoother.weights)
+        else:
+            self.estimator, edf = Estimator.of(fit), fit.curve.linear.edf
+            some = _probed(self.estimator.binning, edf)
+            windows = [
+                (edf, some, self.estimator.kernels(self.estimator.binning.sites.points[some]))
+            ]
         self.weights, binning = choice.noise.residuals.working.weights, self.estimator.binning
         self.bases = [orthonormal(columns, self.weights) for columns in nulls]
         totals = [binning.total(self.weights * basis.T) for basis in self.bases]
         # For each null and window: the kernels, those with the null taken out, and their shares.
         self.probes: list[list[tuple[Floats, Floats, Floats]]] = [[] for _ in nulls]
-        for estimator, edf in windows:
-            wanted = int(np.clip(3 * edf, FEWEST_PROBES, MOST_PROBES))
-            some = slice(None, None, max(1, len(binning) // wanted))
-            rows = estimator.kernels(binning.sites.points[some])
+        for edf, some, rows in windows:
             for probes, null in zip(self.probes, totals):
                 if edf > min(len(null), len(binning.sites.points.values) + 1) + 0.3:
                     apart = rows - (rows @ null.T) @ (null / self.estimator.smoother.weights)
@@ -215,12 +222,23 @@ def _scores_at(fit: Fit, link: Floats, basis: Floats) -> Floats:
     return scores - weights * (basis @ (scores @ basis))
 
 
-def _rungs(choice: Choice) -> list[tuple[Estimator, float]]:
-    """Some rungs of the ladder, from the widest down, with their edf."""
-    found: list[tuple[Estimator, float]] = []
-    for model, edf in zip(choice.fits.models, choice.fits.edf.tolist()):
-        if not found or edf > (EDF_RATIO if len(found) > 1 else 1.35) * found[-1][1]:
-            found.append((Estimator(choice.noise, choice.binning, model), edf))
+def _probed(binning: Binning, edf: float) -> slice:
+    wanted = min(max(int(3 * edf), FEWEST_PROBES), MOST_PROBES)
+    return slice(None, None, max(1, len(binning) // wanted))
+
+
+def _rungs(choice: Choice, weights: Floats) -> list[tuple[float, slice, Floats]]:
+    """Some rungs of the ladder, from the widest down: the edf, some bins, and the kernels there."""
+    edfs, kept, found = choice.fits.edf.tolist(), [0], []
+    for rung, edf in enumerate(edfs):
+        if edf > (EDF_RATIO if len(kept) > 1 else 1.35) * edfs[kept[-1]]:
+            kept.append(rung)
+    sites = choice.binning.sites
+    for some, alike in groupby(kept, lambda rung: _probed(choice.binning, edfs[rung])):
+        rungs = list(alike)
+        models = [choice.fits.models[rung] for rung in rungs]
+        kernels = np.nan_to_num(ladder_kernels(sites, weights, models, sites.points[some]))
+        found += [(edfs[rung], some, rows) for rung, rows in zip(rungs, kernels)]
     return found
 
 
