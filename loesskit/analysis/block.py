@@ -3,7 +3,7 @@
 Each gets the very fit that it would get alone. One that cannot get it here is left out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -70,13 +70,17 @@ class Block:
         some = np.sort(self.y[:, :: max(1, len(rows) // CENTRE_ROWS)], axis=1)
         self.centres = some[:, some.shape[1] // 2, None]
         self.y -= self.centres
-        self.settled, self.edf = np.ones(len(values), bool), np.empty(len(values))
+        self.settled = np.ones(len(values), bool)
         fitted = leader.unsort(sample.sites.spread(self._fit()))
         if leader.idle_rows:
             idle = np.setdiff1d(np.arange(len(design.y)), sample.order)
             fitted[:, idle] = self._smooth(sample.sites.space.locate(design.x[:, idle]), ())
         fitted += self.centres
         self.fitted = design.expand(fitted)
+
+    @cached_property
+    def edf(self) -> Floats:
+        return np.full(len(self.y), self.leader.curve.linear.edf)
 
     @cached_property
     def spans(self) -> Floats:
@@ -100,11 +104,8 @@ class Block:
         fit, tested = self.leader.fit, list(known)
         test = LackOfFit(fit, first, polynomial_nulls(fit))
         # The variances are on the search's bins. These take them to the test's.
-        binning, own, weights = (
-            test.estimator.binning,
-            first.binning,
-            first.noise.residuals.own_masses,
-        )
+        binning, own = test.estimator.binning, first.binning
+        weights = first.noise.residuals.own_masses
         units = np.eye(len(own))
         to_masses = np.array([binning.bins.total(own.spread(unit) * weights) for unit in units])
         to_values = np.array([own.carry(unit, binning.sites.points) for unit in units])
@@ -141,8 +142,7 @@ class Block:
         return sample.sites.total(y if np.all(sample.weights == 1) else y * sample.weights)
 
     def _fit(self) -> Floats:
-        """Note each `edf`, and give the curves at the sites."""
-        self.edf[:] = self.leader.curve.linear.edf
+        """The curves at the sites."""
         return self.leader.curve.smoother.smooth(self._totals()).values
 
     def _smooth(self, at: Points, derivative: Term) -> Floats:
@@ -153,13 +153,12 @@ class SearchedBlock(Block):
     """Responses that each have an automatic window of their own along one predictor."""
 
     @cached_property
+    def edf(self) -> Floats:
+        return self._each(lambda k: self._linear(k).edf)
+
+    @cached_property
     def spans(self) -> Floats:
-        spans, problem = np.full(len(self.y), np.nan), self.leader.fit.problem
-        with counting("columns", len(self._models)) as step:
-            for k in self._models:
-                spans[k] = equivalent_span(problem, self._linear(k))
-                step()
-        return spans
+        return self._each(lambda k: equivalent_span(self.leader.fit.problem, self._linear(k)))
 
     def predict(self, query: Query, derivative: Term, extrapolate: bool) -> Floats | None:
         # Where a curve is supported depends on its own window.
@@ -173,22 +172,28 @@ class SearchedBlock(Block):
         self._models: dict[int, LocalModel] = {}
         self._searched  # noqa: B018
         self.settled[:] = False
-        return self._smooth(None, ())
+        points = self.leader.sample.sites.points
 
-    def _smooth(self, at: Points | None, derivative: Term) -> Floats:
-        points = self.leader.sample.sites.points if at is None else at
-        values, which = np.full((len(self.y), len(points)), np.nan), list(self._models)
+        def fit(k: int) -> Floats:
+            found = self._linear(k).predict(points)
+            self.settled[k] = not found.status.any()  # A thin window is left to say so itself.
+            return found.values[0]
+
+        return self._each(fit, len(points))
+
+    def _smooth(self, at: Points, derivative: Term) -> Floats:
+        return self._each(lambda k: self._linear(k).predict(at, derivative).values[0], len(at))
+
+    def _each(self, figure: Callable[[int], Floats | float], *shape: int) -> Floats:
+        """A figure of this shape for each response, or NaN where it has no window here."""
+        found, which = np.full((len(self.y), *shape), np.nan), list(self._models)
 
         def work(part: slice) -> None:
             for k in which[part]:
-                linear = self._linear(k)
-                found = linear.estimates if at is None else linear.predict(at, derivative)
-                values[k] = found.values[0]
-                if at is None:  # A fit with a thin window is left to say so itself.
-                    self.edf[k], self.settled[k] = linear.edf, not found.status.any()
+                found[k] = figure(k)
 
         run_chunks(work, len(which), THREAD_RESPONSES, "columns")
-        return values
+        return found
 
     def _linear(self, k: int) -> LinearFit:
         problem = self.leader.fit.problem
@@ -200,8 +205,11 @@ def _covariances(masses: Floats, inverse_df: Floats, kernels: Floats) -> tuple[F
     """Those of independent noise, given its variances and their freedom, (responses, bins)."""
     squares = np.square(kernels).T
     df = (masses @ squares + 1e-300) / ((masses * inverse_df) @ squares + 1e-300)
-    loadings = (kernels * masses[:, None]).reshape(-1, len(squares))
-    return (loadings @ kernels.T).reshape(len(masses), len(kernels), -1), df
+    # The product is most of the work, and a test needs few digits.
+    size = np.abs(kernels).max() or 1.0
+    rough = (kernels / size).astype(np.float32)
+    products = (rough * masses[:, None].astype(np.float32)).reshape(-1, len(squares)) @ rough.T
+    return products.reshape(len(masses), len(kernels), -1).astype(float) * size**2, df
 
 
 def _steps(responses: int, size: int) -> Iterator[slice]:
