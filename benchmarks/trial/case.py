@@ -34,6 +34,11 @@ class Single:
         """The band at `rows`."""
         return self.fit.confidence_band(self.rows)
 
+    def unbroken(self, name: str) -> np.ndarray:
+        """A predictor's distinct values, on one side of any break."""
+        is_broken = name == "a" and "side" in self.data
+        return np.unique(self.data[name][self.data["side"]] if is_broken else self.data[name])
+
     def term(self, name: str) -> dict[str, str]:
         return {"term": name} if self.kind.is_additive else {}
 
@@ -57,9 +62,13 @@ class Case:
     table: Table
     kind: Kind
 
-    @property
+    @cached_property
     def data(self) -> pd.DataFrame:
-        return self.table.data
+        """With a break, half the values of a are on each `side` of it."""
+        data = self.table.data
+        if self.kind.design != "breaks":
+            return data
+        return data.assign(side=data["a"] > np.median(data["a"].unique()))
 
     @property
     def spread(self) -> float:

@@ -32,12 +32,13 @@ DESIGNS: dict[str, dict[str, Any]] = {
     "cluster": {"cluster": "id"},
     "weights": {"weights": "w"},
     "monotone": {"monotone": "increasing"},
+    "breaks": {},  # See `Kind.written`.
 }
 # How often a part is drawn, against 1 for the rest: everyday ones more, and costly ones less.
 SHARES = {"curve": 1.5, "gaussian": 2, "quantiles": 0.25, "plain": 2, "monotone": 0.5}
 SHARES |= {"partial": 3, "mixed": 3}  # Only a third of the tables have both z and f.
 # Kinds whose names match are not offered by the package.
-UNSUPPORTED = r"surface.*/monotone"
+UNSUPPORTED = r"surface.*/breaks|surface.*/monotone"
 
 
 class Kind(NamedTuple):
@@ -83,8 +84,16 @@ class Kind(NamedTuple):
         return self.terms if self.terms == ["a"] else re.findall(r"lo\((\w)\)", self.formula)
 
     def fit(self, data: pd.DataFrame, terms: list[str] | None = None) -> Any:
+        return lk.loess(self.written(data, terms), data, progress=False, **self.options)
+
+    def written(self, data: pd.DataFrame, terms: list[str] | None = None) -> str:
+        """The formula for these rows. A break lies between the values of a in the two `side`s."""
         formula = f"{self.outcome} ~ {' + '.join(terms or self.terms)}"
-        return lk.loess(formula, data, progress=False, **self.options)
+        if self.design != "breaks":
+            return formula
+        ends = data.groupby("side")["a"].agg(["min", "max"]).to_numpy(float)
+        smooth = f"lo(a, breaks=[{(ends[:, 0].max() + ends[:, 1].min()) / 2}])"
+        return re.sub(r"lo\(a\)|\ba$", smooth, formula)
 
 
 KINDS = {

@@ -146,7 +146,7 @@ def smooth(case: Case) -> Breaches:
     """On a fine grid, a band's width is within 10% of the geometric mean of its neighbours'."""
     for one, name in _curves(case):
         # The grid is even in the mean of x and its rank, so it is fine in gaps and in crowds.
-        x = np.unique(one.data[name]).astype(float)
+        x = one.unbroken(name).astype(float)
         position = (x - x[0]) / np.ptp(x) + np.linspace(0, 1, len(x))
         grid = np.interp(np.linspace(0, 2, 500), position, x)
         floor = 1e-6 * (1 if case.kind.response in LINKS else case.spread)
@@ -161,9 +161,22 @@ def corners(case: Case) -> Breaches:
     """The picture of a plain curve has no visible corner."""
     if case.kind.model == "curve" and "monotone" not in case.kind.options:
         for one in case.singles:
-            grid = np.linspace(one.data["a"].min(), one.data["a"].max(), pictures.POINTS)
+            grid = np.linspace(*one.unbroken("a")[[0, -1]], pictures.POINTS)
             turn = pictures.sharpest_turn(one.fit.predict(grid).to_numpy(), case.spread)
             yield from _above(turn, pictures.CORNER_DEGREES, "the curve turns by {} degrees")
+
+
+@law
+def jumps(case: Case) -> Breaches:
+    """A jump is the contrast across its break, with the same interval."""
+    for one in case.singles if case.kind.design == "breaks" else ():
+        jump = one.fit.jumps()
+        before = np.nextafter(jump["a"][0], -np.inf)
+        across = one.fit.contrast(jump[["a"]], reference=before, **one.term("a"))
+        unit = 1 if case.kind.response in LINKS else case.spread
+        yield from _differ(jump[LIMITS], across[LIMITS], unit, "the jump and the contrast")
+        if not np.isfinite(one.fit.jumps(derivative=1)[[*LIMITS, "pvalue"]]).all(axis=None):
+            yield "the change of slope is not finite"
 
 
 @law

@@ -20,7 +20,7 @@ def description(case: Case) -> str:
         f"# {len(case.data)} rows; {case.table.sources}\n"
         "from benchmarks.trial.tables import table\n"
         f"data = table({case.table.name!r}, {case.table.seed}).data\n"
-        f"fit = lk.loess({case.kind.formula!r}, data{options})"
+        f"fit = lk.loess({case.kind.written(case.data)!r}, data{options})"
     )
 
 
