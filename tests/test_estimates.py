@@ -140,3 +140,22 @@ def test_the_band_holds_a_season_that_was_never_seen():
         band = lk.loess("y ~ day", data, period=365).confidence_band(winter)
         held.append((band["lower"] < true[300:]) & (true[300:] < band["upper"]))
     assert np.mean(held) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore::loesskit.ExtrapolationWarning")
+def test_a_band_has_no_spike_in_the_middle_of_a_gap():
+    x = np.r_[np.linspace(1.5, 4, 29), 5.25, 5.35, 5.4]
+    y = 45 - 10 * x + 0.7 * x**2 + np.random.default_rng(0).normal(0, 2.5, 32)
+    fit = lk.loess("y ~ x", pd.DataFrame({"x": x, "y": y}))
+    band = fit.confidence_band(np.linspace(4, 5.25, 26))
+    width = (band["upper"] - band["lower"]).to_numpy()
+    assert np.abs(np.diff(width, 2)).max() < 0.03 * width.mean()
+
+
+def test_a_tiny_risk_that_rests_on_many_events_has_a_band_around_it():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 4000)
+    data = pd.DataFrame({"x": x, "y": rng.random(4000) < 1 / (1 + np.exp(12 - 14 * x))})
+    band = lk.loess("y ~ x", data, family="binomial").confidence_band([0.01, 0.1, 0.2])
+    assert band["upper"].is_monotonic_increasing
+    assert (band["lower"] < 0.9 * band["fit"]).all()

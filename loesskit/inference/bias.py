@@ -82,7 +82,7 @@ class Bias:
         cusps = self._cusps(at)
         loadings = size[:, None] * (self.own.kernels(at) @ self._totals - cusps)
         # Far from the data nothing is known, but that the curve is about as high as elsewhere.
-        remote = np.square(np.clip(apart.min(axis=1) / tuning.GAP_RADII - 1, 0, 1e6))
+        remote = np.square(np.clip(_remoteness(probes, at, apart) / tuning.GAP_RADII - 1, 0, 1e6))
         most = np.hypot(self._half_range, np.exp(log_variance / 2))
         loadings -= cusps * (remote * most / np.linalg.norm(cusps, axis=1))[:, None]
         return loadings / np.hypot(1, np.linalg.norm(loadings / most[:, None], axis=1))[:, None]
@@ -198,6 +198,15 @@ def _apart(sites: Sites, at: Points, radius: Floats) -> Floats:
     with np.errstate(over="ignore"):
         distance = sites.space.distance(sites.points.position[:, None], at.position[:, :, None])
         return np.minimum(distance / radius, 1e20)
+
+
+def _remoteness(sites: Sites, at: Points, apart: Floats) -> Floats:
+    """The distance from the data. In a gap of a line both sides count, so it has no corner."""
+    if not sites.space.is_line:
+        return np.asarray(apart.min(axis=1))
+    is_ahead = sites.space.offsets(sites.points.values[:, None], at.values[:, :, None])[0] > 0
+    sides = [apart.min(axis=1, initial=1e20, where=side) for side in (is_ahead, ~is_ahead)]
+    return np.asarray(sides[0] * sides[1] / np.hypot(*sides))
 
 
 def _near(apart: Floats, width: float) -> Floats:

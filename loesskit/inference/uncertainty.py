@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints, Recomputed, expand
+from loesskit.arrays import Floats, Ints, Recomputed, expand, ramp
 from loesskit.engine.space import Points, select
 from loesskit.engine.terms import Term
 from loesskit.fitting import Fit
@@ -63,7 +63,14 @@ class Uncertainty(Recomputed):
             known, own = np.flatnonzero(~np.isnan(values)), self.estimator
             found = own.smoother.smooth(own.totals[None], self._points(x, known)).values[0]
             values = expand(found, known, len(values))
-        return family.resolvable(values, sample.total_weight)
+        centres = family.resolvable(values, sample.total_weight)
+        if len(moved := np.flatnonzero(np.abs(centres - values) > 0)):
+            # A value that rests on a few events elsewhere needs no such care, however low it is.
+            smoother = self.estimator.smoother
+            variance = smoother.variance(smoother.weights, self._points(x, moved))
+            events = self.fit.pilot.working.unit / (variance + 1e-300)
+            centres[moved] += (values - centres)[moved] * ramp(np.nan_to_num(events - 1) / 2)
+        return centres
 
     def _points(self, x: Floats, which: Ints) -> Points:
         return self.fit.problem.sample.sites.space.locate(select(x, which))
