@@ -12,9 +12,9 @@ WIDEST_CURVED, BENDING_RUNGS = 1.35, 3
 # Each rung holds this many times fewer rows than the last. Coarser steps miss the best window, but
 # on a surface a step changes the radius less, and a rung costs more.
 RUNG_RATIO, SURFACE_RUNG_RATIO = 1.3, 1.45
-# A window holds so many bins for each local term, or the curve chases lone rows. A value with m
-# tied rows counts as m to this power, so that the means of a designed experiment can be followed.
-BINS_PER_TERM, TIE_POWER = 2.3, 0.25
+# A window holds so many bins for each local term, or the curve chases lone rows and the effects
+# that tied rows share. Ties count as so many more bins, so that a few levels can be followed.
+BINS_PER_TERM, TIED_BINS = 2.6, 6
 # A window of counts holds about so many events, or the curve draws a spike at each.
 LEAST_INFORMATION = 3.0
 # A radius is at least the span's, times the span to this power. That keeps sparse tails calm.

@@ -142,3 +142,10 @@ def test_a_cyclic_surface_is_least_squares_on_a_cylinder():
         root = np.clip(1 - (distance / np.sort(distance)[179]) ** 3, 0, 1) ** 1.5
         found = np.linalg.lstsq(design * root[:, None], data["y"] * root, rcond=None)[0]
         assert fit.fittedvalues[row] == pytest.approx(design[row] @ found, abs=1e-8)
+
+
+def test_many_tied_values_are_not_joined_one_by_one():
+    rng = np.random.default_rng(4)
+    x = np.repeat(np.sort(rng.random(60)), 30)
+    data = pd.DataFrame({"x": x, "y": np.repeat(rng.normal(size=60), 30)})
+    assert lk.loess("y ~ x", data.assign(y=data["y"] + rng.normal(0, 0.01, len(x)))).edf < 8

@@ -71,9 +71,9 @@ class Ladder:
 
     @cached_property
     def _worth(self) -> Floats:
-        """How many bins each bin counts as. A point with many tied rows can be followed closely."""
-        power = tuning.TIE_POWER if self.binning.is_finest else 0
-        return self.binning.sites.row_counts**power
+        """How many bins each bin counts as: more than one if a few values have all the rows."""
+        most = 1 + self.binning.is_finest * tuning.TIED_BINS / len(self.binning)
+        return np.minimum(self.binning.sites.row_counts, most)
 
     @property
     def _kernel_scale(self) -> float:
