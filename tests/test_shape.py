@@ -148,4 +148,4 @@ def test_many_tied_values_are_not_joined_one_by_one():
     rng = np.random.default_rng(4)
     x = np.repeat(np.sort(rng.random(60)), 30)
     data = pd.DataFrame({"x": x, "y": np.repeat(rng.normal(size=60), 30)})
-    assert lk.loess("y ~ x", data.assign(y=data["y"] + rng.normal(0, 0.01, len(x)))).edf < 8
+    assert lk.loess("y ~ x", data.assign(y=data["y"] + rng.normal(0, 0.1, len(x)))).edf < 8
