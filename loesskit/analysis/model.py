@@ -76,7 +76,7 @@ class FittedModel:
 
     def parts(self) -> dict[str, Floats | float]:
         """The intercept, and each term at the complete rows. They add up to `origin` + `link`."""
-        level = np.average(self.link[self.sample.order], weights=self.sample.weights)
+        level = float(np.average(self.link[self.sample.order], weights=self.sample.weights))
         return {"Intercept": self.origin + level, self.design.smooths[0].name: self.link - level}
 
     def beside(self, groups: "Together") -> "FittedModel":

@@ -21,13 +21,14 @@ from loesskit.analysis.evaluate import (
 )
 from loesskit.analysis.model import FittedModel
 from loesskit.analysis.units import Per
-from loesskit.arrays import Floats, expand
+from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.predictors import Query, squeeze
 from loesskit.design.table import is_table
 from loesskit.design.terms import Smooth
 from loesskit.errors import LoessError, held_warnings, suggest, warn
 from loesskit.inference.estimate import Errors, Estimate
 from loesskit.inference.multipliers import multiplier
+from loesskit.inference.observations import Observed, family_limits
 from loesskit.progress import long_job
 from loesskit.settings import whole
 
@@ -132,6 +133,8 @@ class WholeRows:
             return evenly(self.fit)
         if weights is not None:
             weights = np.broadcast_to(weights, len(self._link))[known]
+        if model.family.has_link:
+            return expand(self._family_limits(known, weights, level), known, len(self._link))
         if self.options.method == "classical" and not model.smooths[0].fit.problem.is_designed:
             statistics = model.statistics
             with np.errstate(divide="ignore", invalid="ignore"):  # No weight, no precision.
@@ -151,6 +154,29 @@ class WholeRows:
 
     def weights(self, given: Any) -> Floats | float | None:
         return weights_at(self.model, self.query, given)
+
+    def _family_limits(self, known: Ints, weights: Any, level: float) -> Floats:
+        """Without an exposure of its own, a new row's rate is that over a typical exposure."""
+        model, design, sample = self.model, self.model.design, self.model.sample
+        times = np.ones(len(sample)) if design.exposure is None else design.exposure[sample.order]
+        is_rate = np.ndim(self.exposure) == 0
+        time = np.median(times) if is_rate else np.asarray(self.exposure)[known]
+        own, new = np.ones(len(sample)), np.ones(len(known))
+        if design.weights is not None and model.weight_type != "frequency":
+            power = 1 if sample.survey is None else model.smooths[0].noise.residuals.power
+            own = design.weights[sample.order] ** power
+            usual = 1.0 if model.weight_type == "precision" else np.exp(np.log(own).mean())
+            own, new = own / usual, new if weights is None else weights**power / usual
+        elif weights is not None:
+            new = weights
+        fitted = model.mean(model.family.resolvable(model.link[sample.order], sample.total_weight))
+        seen = Observed(design.y[sample.order], fitted * times, model.statistics.leverage, own)
+        means = np.maximum(model.mean(self.estimate.centres[known]) * time, 1e-100)
+        reach = family_reach(model, self.options)(self._errors.half_width(1 - level))[:, known]
+        found = family_limits(
+            model.family, seen, means, reach, np.where(new > 0, new, np.nan), level
+        )
+        return found / time if is_rate else found
 
     def _times(self, own: Along) -> Floats | float:
         return 1.0 if (factor := self._factors[own.position]) is None else factor

@@ -13,7 +13,7 @@ from loesskit.families.gaussian import Curve, Family, LocalMean, Objective, Slop
 from loesskit.families.likelihood_curves import LikelihoodCurve, ScoredCurve
 from loesskit.families.links import Link, Log, Logit
 from loesskit.families.statistics import LikelihoodStatistics, Statistics
-from loesskit.linear.criteria import NO_FREEDOM
+from loesskit.linear.criteria import NO_FREEDOM, ROUNDING
 from loesskit.linear.means import BinMeans
 from loesskit.linear.sample import Sample
 
@@ -21,6 +21,8 @@ from loesskit.linear.sample import Sample
 AMPLE_COUNT = 5
 # With fewer events than this to a parameter, the deviance rewards a spike at each of them.
 EVENTS_PER_DEGREE = 8
+# From this mean on, a count is as good as continuous.
+LARGE_COUNT = 1e6
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,6 @@ class Likelihood(Family):
     is_linear: ClassVar = False
     statistics: ClassVar = LikelihoodStatistics
     has_link: ClassVar = True
-    no_new_rows: ClassVar = "A likelihood fit has no prediction interval."
     fits_each_window: ClassVar = True
     loss_name: ClassVar = "Deviance"
     explained_name: ClassVar = "Deviance explained"
@@ -45,6 +46,13 @@ class Likelihood(Family):
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         """Each row's deviance at weight one."""
         raise NotImplementedError
+
+    def row_quantile(self, share: Floats, mean: Floats, variance: Floats, seen: Floats) -> Floats:
+        """That of a new row with these moments, given the responses `seen`: here a gamma's."""
+        from scipy.special import gammaincinv
+
+        variance = np.maximum(variance, np.square(ROUNDING * mean))
+        return gammaincinv(mean * mean / variance, share) * variance / mean
 
     @property
     def label(self) -> str:
@@ -164,6 +172,7 @@ class Counts(Likelihood):
 class Binomial(Counts):
     name: ClassVar = "binomial"
     link: ClassVar[Link] = Logit()
+    no_new_rows: ClassVar = "A binomial fit has no prediction interval. Its curve is the chance."
     comparison_name: ClassVar = "Odds ratio of"
 
     def valid(self, y: Floats) -> tuple[Mask, str]:
@@ -221,6 +230,18 @@ class Poisson(Counts):
 
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         return 2 * (_entropy(y, mean) - (y - mean))
+
+    def row_quantile(self, share: Floats, mean: Floats, variance: Floats, seen: Floats) -> Floats:
+        """A negative binomial's, which is never less spread than Poisson's, if these are counts."""
+        from scipy.stats import nbinom
+
+        if np.any(seen % 1):
+            return super().row_quantile(share, mean, variance, seen)
+        variance = np.maximum(variance, 1.0001 * mean)
+        found, few = super().row_quantile(share, mean, variance, seen).round(), mean < LARGE_COUNT
+        odds = mean[few] / (variance - mean)[few]
+        found[few] = nbinom.ppf(share[few], mean[few] * odds, odds / (1 + odds))
+        return found
 
     def standardised(self, sample: Sample) -> Sample:
         # Scaling a count's mean down scales its weight up, which leaves the likelihood as it was.

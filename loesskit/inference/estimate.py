@@ -143,7 +143,7 @@ class Estimate:
         variances, axes = np.linalg.eigh((loadings / size) @ (loadings / size).T)
         # The symmetric root does not depend on the order or the signs of the shocks.
         root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
-        size *= multiplier(alpha, np.median(df)) / multiplier(alpha, np.inf)
+        size *= multiplier(alpha, float(np.median(df))) / multiplier(alpha, np.inf)
         errors = np.random.default_rng(0).standard_normal((count // 2, len(root))) @ root * size
         return self.centres + np.vstack([errors, -errors])
 

@@ -1,10 +1,12 @@
-"""Where a new row may fall: the local variance, with the shape of the residuals."""
+"""Where a new row may fall: the local variance, with the shape of the residuals or the family."""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from loesskit.arrays import Floats
+from loesskit.engine.likelihood import LINK_LIMIT
 from loesskit.engine.space import Points
 from loesskit.fitting.problem import Problem
 from loesskit.inference.multipliers import multiplier
@@ -40,6 +42,58 @@ def new_row_limits(
     share = 1.0 if weights is None else weights / (sample.unit * typical)
     deviation = np.sqrt(noise.row_variance(at, typical * share**residuals.power))
     return quantiles[:, None] * deviation * multiplier(2 * tail, np.maximum(df, 3)) / normal
+
+
+class Observed(NamedTuple):
+    """A fit's rows in the response's units. A variance is in inverse proportion to `precision`."""
+
+    y: Floats
+    means: Floats
+    leverage: Floats
+    precision: Floats
+
+
+def family_limits(
+    family: Any, seen: Observed, means: Floats, reach: Floats, precision: Floats, level: float
+) -> Floats:
+    """The limits of new rows under a log link, whose `means` have a band of this `reach`.
+
+    The row's own scatter and the curve's error share the way out in the ratio of their variances,
+    which would be exact if both were normal.
+    """
+    from scipy.special import ndtr
+
+    unit = float(seen.means.mean())
+    linear, square = _variance_law(seen._replace(y=seen.y / unit, means=seen.means / unit))
+
+    def relative(mean: Floats) -> Floats:
+        return (linear * unit / mean + square) / precision
+
+    own = multiplier(1 - level, max(len(seen.y) - seen.leverage.sum(), 1.0))
+    scatter, sides = own * np.sqrt(relative(means)), np.array([[-1], [1]])
+    whole = np.hypot(scatter, reach) + 1e-300
+    moved = means * np.exp(np.clip(sides * reach * reach / whole, -LINK_LIMIT, LINK_LIMIT))
+    shares = ndtr(sides * own * scatter / whole)
+    return family.row_quantile(shares, moved, relative(moved) * moved * moved, seen.y)
+
+
+def _variance_law(seen: Observed) -> Floats:
+    """The a and b of a variance a·mean + b·mean², as quasi-Poisson, negative binomial and gamma
+    rows all have. They are fitted to the squared residuals by reweighted least squares.
+    """
+    from scipy.optimize import nnls
+
+    y, means, leverage, precision = seen
+    squares = np.square(y - means) / (1 - np.minimum(leverage, 0.8))
+    terms, law = np.array([means, means * means]) / precision, np.full(2, 0.5)
+    for _ in range(3):
+        variance = (law + 1e-30) @ terms
+        # A square varies more where the row is skewed, as it is if its mean is small.
+        deviation = variance * np.sqrt(2 + variance / (means * means))
+        weights = deviation.min() / deviation
+        weights /= np.abs(terms * weights).max()
+        law = nnls((terms * weights).T, squares * weights)[0]
+    return law
 
 
 def _spread_of(errors: Floats, binning: Binning) -> Variance:

@@ -48,8 +48,9 @@ class Prediction:
         Returns
         -------
         pandas.DataFrame
-            `mean`, `mean_se`, `mean_ci_lower`, `mean_ci_upper`, and except for a likelihood family
-            `obs_ci_lower` and `obs_ci_upper`.
+            `mean`, `mean_se`, `mean_ci_lower`, `mean_ci_upper`, and `obs_ci_lower` and
+            `obs_ci_upper` except for a binomial, quantile or Cox fit. A count's limits are whole
+            numbers, and hold at least the level with their ends included.
 
         Examples
         --------
