@@ -100,7 +100,10 @@ class ClusteredNoise(Noise):
         return replace(self, residuals=residuals, pilot=pilot)
 
     def findings(self) -> Iterator[str]:
-        yield "any variance, and any dependence within a cluster"
+        if self.residuals.working.strata is not None:
+            yield "the survey's design"
+        else:
+            yield "any variance, and any dependence within a cluster"
 
     @cached_property
     def _absorbed(self) -> tuple[Floats, Floats]:

@@ -185,7 +185,7 @@ def cautions(analysis: AdditiveAnalysis) -> Iterator[str]:
 def _noise(analysis: AdditiveAnalysis) -> str:
     covariance, found = analysis.covariance, ", and for ".join(phrases.findings([analysis]))
     if analysis.sample.strata is not None:
-        how = "are those of a stratified sample of clusters"
+        how = "are those of a stratified survey, by linearisation"
     elif analysis.design.follow_up:
         how = cox.errors(analysis)
     elif analysis.clusters:

@@ -121,8 +121,11 @@ def counts(model: FittedModel) -> Iterator[Row]:
         "with zero weight": model.idle_rows,
     }
     yield "Number of Observations", rows_used(len(model.sample), dropped)
-    if model.clusters:
+    strata = model.sample.strata
+    if model.clusters and (strata is None or model.clusters < len(model.sample)):
         yield "Number of Clusters", f"{model.clusters}"
+    if strata is not None:
+        yield "Number of Strata", f"{len(np.unique(strata))}"
 
 
 def misfit(model: FittedModel) -> Iterator[Row]:

@@ -271,8 +271,13 @@ def _window(analysis: Analysis) -> str:
 
 def _noise(analyses: Sequence[Analysis]) -> str:
     first = analyses[0]
+    name = first.design.cluster_name or "cluster"
+    if first.sample.strata is not None:
+        return (
+            f"Standard errors are design-based, by linearisation, for sampling with replacement by "
+            f"{name} within {first.design.strata_name or 'strata'}."
+        )
     if first.clusters:
-        name = first.design.cluster_name or "cluster"
         number_of = "" if first.settings.by else f" ({first.clusters:,} clusters)"
         return (
             f"Standard errors are clustered by {name}{number_of}, with Bell and McCaffrey's "
