@@ -9,7 +9,7 @@ import pandas as pd
 
 import loesskit as lk
 from benchmarks import trial
-from benchmarks.trial import loss, report
+from benchmarks.trial import loss, report, survival
 from benchmarks.trial.case import Case
 from benchmarks.trial.judge import ALWAYS, excuse_refusals, judge
 from benchmarks.trial.kinds import DESIGNS, KINDS, MODELS, RESPONSES, Kind
@@ -39,6 +39,7 @@ def _options() -> argparse.Namespace:
 def _cases(table: Table, kinds: list[Kind], number: int) -> list[Case]:
     """Each kind has its own lot, so that adding a kind changes few of the cases."""
     possible = [kind for kind in kinds if set(kind.columns) <= set(table.data)]
+    possible = [kind for kind in possible if kind.is_cox == ("stop" in table.data)]
     possible.sort(key=lambda k: generator(table.name, table.seed, str(k)).exponential() / k.share)
     return [Case(table, kind) for kind in possible[:number]]
 
@@ -81,11 +82,16 @@ def main() -> None:
     wanted = [set(word.split(",")) for word in options.kinds]
     kinds = [kind for kind in KINDS.values() if all(words & set(kind) for words in wanted)]
     if options.case:
-        chosen, kinds = [table(options.case[0], options.seed)], [KINDS[options.case[1]]]
+        kinds = [KINDS[options.case[1]]]
+        chosen = [(survival.table if kinds[0].is_cox else table)(options.case[0], options.seed)]
         options.tracebacks = True
         print(report.description(Case(chosen[0], kinds[0])))
     else:
-        chosen = list(islice(tables(options.seed), options.tables))
+        # Survival tables come as one more in twenty, unless only Cox models are asked for.
+        others = options.tables * (not all(kind.is_cox for kind in kinds))
+        timed = (others // 20 if others else options.tables) * any(kind.is_cox for kind in kinds)
+        chosen = list(islice(tables(options.seed), others))
+        chosen += islice(survival.tables(options.seed), timed)
     if not kinds:
         raise SystemExit(f"No kind has all of {options.kinds}. See --list.")
     compared = [case for case in loss.cases(chosen) if case.kind in kinds]

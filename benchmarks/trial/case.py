@@ -13,6 +13,7 @@ from benchmarks.trial.kinds import Kind
 from benchmarks.trial.tables import Table, generator
 
 LINKS = {"binomial": logit, "poisson": np.log, "gamma": np.log}
+LINKS |= {"cox": np.log, "cox+strata": np.log}
 
 
 @dataclass

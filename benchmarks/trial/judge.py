@@ -87,7 +87,7 @@ def excuse_refusals(verdicts: list[tuple[Case, dict[str, Breach]]]) -> int:
     asked = [
         (found, mgcv.request(case.kind, rows))
         for case, found in verdicts
-        if "refused" in found
+        if "refused" in found and not case.kind.is_cox
         for _, rows in case.data.groupby(case.kind.options.get("by", lambda _: 0))
     ]
     answers = mgcv.predictions([request for _, request in asked])

@@ -25,6 +25,8 @@ RESPONSES: dict[str, tuple[str, dict[str, Any]]] = {
     "gamma": ("positive", {"family": "gamma"}),
     "quantile": ("y", {"quantile": 0.9}),
     "quantiles": ("y", {"quantile": [0.25, 0.5]}),
+    "cox": ("binary", {}),
+    "cox+strata": ("binary", {}),
 }
 DESIGNS: dict[str, dict[str, Any]] = {
     "plain": {},
@@ -38,7 +40,7 @@ DESIGNS: dict[str, dict[str, Any]] = {
 SHARES = {"curve": 1.5, "gaussian": 2, "quantiles": 0.25, "plain": 2, "monotone": 0.5}
 SHARES |= {"partial": 3, "mixed": 3}  # Only a third of the tables have both z and f.
 # Kinds whose names match are not offered by the package.
-UNSUPPORTED = r"surface.*/breaks|surface.*/monotone"
+UNSUPPORTED = r".*strata/by|surface.*/breaks|surface.*/monotone"
 
 
 class Kind(NamedTuple):
@@ -63,7 +65,15 @@ class Kind(NamedTuple):
 
     @property
     def formula(self) -> str:
-        return f"{self.outcome} ~ {MODELS[self.model]}"
+        return self._formula(self.terms)
+
+    @property
+    def is_cox(self) -> bool:
+        return self.response.startswith("cox")
+
+    def _formula(self, terms: list[str]) -> str:
+        left = f"Surv(start, stop, {self.outcome})" if self.is_cox else self.outcome
+        return f"{left} ~ {' + '.join(terms + ['strata(g)'] * ('strata' in self.response))}"
 
     @property
     def options(self) -> dict[str, Any]:
@@ -76,7 +86,7 @@ class Kind(NamedTuple):
 
     @property
     def is_additive(self) -> bool:
-        return "lo(" in self.formula
+        return "lo(" in self.formula or self.is_cox
 
     @property
     def curves(self) -> list[str]:
@@ -88,12 +98,12 @@ class Kind(NamedTuple):
 
     def written(self, data: pd.DataFrame, terms: list[str] | None = None) -> str:
         """The formula for these rows. A break lies between the values of a in the two `side`s."""
-        formula = f"{self.outcome} ~ {' + '.join(terms or self.terms)}"
+        formula = self._formula(terms or self.terms)
         if self.design != "breaks":
             return formula
         ends = data.groupby("side")["a"].agg(["min", "max"]).to_numpy(float)
         smooth = f"lo(a, breaks=[{(ends[:, 0].max() + ends[:, 1].min()) / 2}])"
-        return re.sub(r"lo\(a\)|\ba$", smooth, formula)
+        return re.sub(r"lo\(a\)|(?<=~ )a\b", smooth, formula)
 
 
 KINDS = {

@@ -52,7 +52,12 @@ def plots(case: Case) -> Breaches:
 
 @law
 def bounded(case: Case) -> Breaches:
-    """No curve leaves the range of y by that range."""
+    """No curve leaves the range of y by that range, and no hazard ratio is beyond a thousand."""
+    if case.kind.is_cox:
+        for one, name in _curves(case):
+            ratios = one.fit.contrast(term=name)["fit"]
+            yield from _above([ratios, 1 / ratios], 1e3, "a hazard ratio or its inverse is {}")
+        return
     y = case.data[case.kind.outcome]
     curves = [one.fit.fittedvalues for one in case.singles]
     for one, name in _curves(case):
@@ -64,8 +69,11 @@ def bounded(case: Case) -> Breaches:
 
 @law
 def narrow(case: Case) -> Breaches:
-    """At the rows, no band is wider than three times the range of y."""
-    for one in case.singles:
+    """At the rows, no band is wider than three times the range of y, or a hazard's factor 1e4."""
+    for one, name in _curves(case) if case.kind.is_cox else ():
+        widths = np.exp(one.link_width(name, one.data[name].to_numpy()))
+        yield from _above(widths, 1e4, "the limits differ by a factor of {}")
+    for one in () if case.kind.is_cox else case.singles:
         widths = (one.band["upper"] - one.band["lower"]) / case.spread
         yield from _above(widths, 3, "the band is {} ranges wide")
 
@@ -133,7 +141,11 @@ def routes(case: Case) -> Breaches:
         back, is_ratio = back[["fit", "upper", "lower"]], case.kind.response in LINKS
         back, scale = (1 / back, 1) if is_ratio else (-back, unit)
         yield from _differ(there[LIMITS], back, scale, "a contrast and its reverse")
-    if case.kind.model in ("curve", "partial") and (groups := methods.compared(case)):
+    if (
+        case.kind.model in ("curve", "partial")
+        and not case.kind.is_cox
+        and (groups := methods.compared(case))
+    ):
         keys = list(groups)[:2]
         gap = groups.difference(*keys)
         bands = groups.confidence_band(gap[["a"]])
@@ -187,3 +199,15 @@ def monotone(case: Case) -> Breaches:
             rows = one.rows.iloc[[20] * len(one.rows)].assign(a=one.rows["a"].to_numpy())
             band = one.fit.confidence_band(rows.reset_index(drop=True))[LIMITS]
             yield from _above(-band.diff() / case.spread, 1e-6, "it falls by {} of y's range")
+
+
+@law
+def survival(case: Case) -> Breaches:
+    """Survival falls with time, lies within its limits, and they lie between 0 and 1."""
+    for one in case.singles if case.kind.is_cox else ():
+        times = np.linspace(one.data["start"].min(), one.data.groupby("g")["stop"].max().min(), 8)
+        found = one.fit.survival(one.rows, times)
+        lower, fit, upper = found[["lower", "fit", "upper"]].to_numpy().T
+        if not np.all((lower >= 0) & (lower <= fit) & (fit <= upper) & (upper <= 1)):
+            yield "survival or a limit is missing or out of order"
+        yield from _above(np.diff(fit.reshape(-1, len(times))), 1e-12, "survival rises by {}")

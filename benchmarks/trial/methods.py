@@ -24,6 +24,7 @@ def call_all(case: Case) -> None:
         fit.components()
     if groups := compared(case):
         groups.test()
+    if groups and not case.kind.is_cox:
         groups.difference(*list(groups)[:2], new, simultaneous=True)
 
 
@@ -81,7 +82,7 @@ def draw_all(case: Case) -> None:
         plots.append(lambda: one.fit.plot_local(one.rows[one.kind.terms].iloc[20].squeeze()))
     if one.kind.curves:
         plots.append(lambda: one.fit.plot(reference=one.rows["a"].median(), **term))
-    if one.kind.model == "curve" and (groups := compared(case)):
+    if one.kind.model == "curve" and not one.kind.is_cox and (groups := compared(case)):
         plots.append(lambda: groups.plot_difference(*list(groups)[:2]))
     for plot in plots:
         try:

@@ -18,7 +18,7 @@ def description(case: Case) -> str:
     options = "".join(f", {name}={value!r}" for name, value in case.kind.options.items())
     return (
         f"# {len(case.data)} rows; {case.table.sources}\n"
-        "from benchmarks.trial.tables import table\n"
+        f"from benchmarks.trial.{'survival' if case.kind.is_cox else 'tables'} import table\n"
         f"data = table({case.table.name!r}, {case.table.seed}).data\n"
         f"fit = lk.loess({case.kind.written(case.data)!r}, data{options})"
     )
