@@ -19,7 +19,7 @@ def cases(tables: list[Table]) -> list[Case]:
         Case(table._replace(data=table.data.assign(binary=table.data["high"])), kind)
         for table in tables
         for kind in COMPARED
-        if set(kind.columns) <= set(table.data)
+        if {*kind.columns, "high"} <= set(table.data)
     ]
 
 
