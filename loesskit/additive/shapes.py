@@ -150,6 +150,8 @@ class _Smooths:
     totals: Floats
 
     def __call__(self, at: Points, derivative: Term = ()) -> Floats:
+        # The window's search may have stretched the space in which the points were placed.
+        at = self.smoother.sites.space.points(at.values)
         if len(at) * len(self.smoother.sites) <= KERNEL_NUMBERS:
             return self.smoother.matrix(at, self.smoother.sites.points, derivative) @ self.totals.T
         return self.smoother.smooth(self.totals, at, derivative).values.T

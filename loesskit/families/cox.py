@@ -97,6 +97,10 @@ class CoxStatistics(LikelihoodStatistics):
         return self.hazard.scores / self.fit.sample.weights
 
     @property
+    def shown_resid(self) -> Floats:
+        return self.martingale
+
+    @property
     def left_out_resid(self) -> Floats:
         return self.martingale / (1 - self.pull)
 
@@ -115,6 +119,7 @@ class Cox(Counts):
     link: ClassVar[Link] = LogHazard()
     statistics: ClassVar = CoxStatistics
     no_new_rows: ClassVar = "A Cox model has no prediction interval. Use survival(newdata, times)."
+    residual_name: ClassVar = "Martingale residual"
     explained_name: ClassVar = "Explained randomness"
     comparison_name: ClassVar = "Hazard ratio of"
 

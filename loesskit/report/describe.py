@@ -136,7 +136,7 @@ def misfit(model: FittedModel) -> Iterator[Row]:
 
 
 def figure(name: str, value: float) -> str:
-    return number(value, 5 if name.lower().endswith("deviance") else 4)
+    return number(value, 5 if name.lower().endswith(("deviance", "likelihood", "aic")) else 4)
 
 
 def rows_used(used: int, others: Mapping[str, int]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from loesskit.additive.linear import MOST_COLUMNS
@@ -100,7 +101,7 @@ class AdditiveResults(RegressionResults, Compared):
                 f"There are {len(names):,} coefficients, and their covariance matrix is given for "
                 f"at most {MOST_COLUMNS:,}. Their standard errors are in bse."
             )
-        loadings = self._analysis.param_estimates.loadings()[0]
+        loadings = self._analysis.param_estimates.loadings()[0] if len(names) else np.empty((0, 0))
         return pd.DataFrame(loadings @ loadings.T, names, names)
 
     @property
