@@ -31,6 +31,8 @@ SPREADS = {
     "uniform": lambda rng, n: rng.uniform(-(3**0.5), 3**0.5, n),
     "skewed": lambda rng, n: (rng.gamma(6, 1, n) - 6) / 6**0.5,
 }
+# Here x is like the date of entry: the greater it is, the shorter the follow-up.
+SPREADS["staggered"] = SPREADS["uniform"]
 # The rows, and the share of them that have the event.
 SIZES = [(250, 0.7), (1500, 0.15), (1500, 0.6)]
 # The quantiles of x at which the ratio is judged, and then the median.
@@ -43,7 +45,7 @@ def draw(curve: str, spread: str, rows: int, share: float, seed: int) -> pd.Data
     x, z = SPREADS[spread](rng, rows), rng.integers(0, 2, rows)
     u = 0.4 * x + rng.normal(size=rows)
     life = (rng.exponential(size=rows) / np.exp(CURVES[curve](x) + 0.5 * u - 0.4 * z)) ** (1 / 1.5)
-    lost = rng.uniform(0.2, 1, rows)
+    lost = rng.uniform(0.2, 1, rows) * (1.8 - x if spread == "staggered" else 1)
     lost *= np.quantile(life / lost, share)
     columns = {"x": x, "u": u, "z": z, "time": np.minimum(life, lost), "died": life <= lost}
     return pd.DataFrame(columns).astype(float)

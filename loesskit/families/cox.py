@@ -18,10 +18,6 @@ from loesskit.families.risk_sets import Hazard, RiskSets
 from loesskit.families.statistics import LikelihoodStatistics
 from loesskit.linear.sample import Sample
 
-# An early event was hardly expected, and would have a huge working residual. So the search gives
-# each row at least this share of the weight that a typical follow-up would.
-LEAST_FOLLOWED = 0.05
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Followed(Sample):
@@ -141,10 +137,16 @@ class Cox(Counts):
         return np.zeros(len(sample))
 
     def linearise(self, sample: Sample, link: Floats, local_mean: LocalMean | None) -> Sample:
+        """A row's curvature is small if its event came early, which would skew the residuals. So
+        for the search it is evened out, to what rows of that hazard have on average nearby.
+        """
         now = hazard(sample, link)
-        typical = np.average(now.curvature / now.risk, weights=now.risk)
-        weights = np.maximum(now.curvature, LEAST_FOLLOWED * typical * now.risk)
-        weights = np.maximum(weights, 1e-9 * sample.weights)
+        weights = own = np.maximum(now.curvature, 1e-9 * sample.weights)
+        if local_mean:
+            expected = now.risk / sample.weights * own.sum() / now.risk.sum()
+            weights = sample.weights * (np.log1p(expected) + 1e-9)
+            for _ in range(2):
+                weights = weights * local_mean(own / weights, weights)
         return replace(sample, y=link + now.scores / weights, weights=weights)
 
     def objective(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Objective:
