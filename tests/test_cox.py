@@ -59,7 +59,7 @@ def test_survival_is_that_of_survfit(case):
 def test_the_likelihood_residuals_and_drift_tests_are_those_of_coxph(case):
     fit, known = straight(case), COXPH[case]
     assert_allclose([fit.null_deviance, fit.deviance], -2 * np.array(known["llf"]))
-    assert fit._analysis.statistics.aic == pytest.approx(known["aic"][0])
+    assert (fit.llf, fit.aic) == pytest.approx((known["llf"][1], known["aic"][0]))
     resid = fit.resid.repeat(DATA["f"]) if case == "frequency" else fit.resid
     assert_allclose(resid[:20], known["resid"], atol=1e-6)
     tests = fit.proportional_hazards["pvalue"]
@@ -139,6 +139,15 @@ def test_predictions_are_hazards_against_the_average_row():
     assert_allclose(again.survival(rows, 0.5), fit.survival(rows, 0.5))
 
 
+def test_a_surface_alone_has_no_coefficients_and_one_band_by_any_route():
+    data = simulated(400)
+    fit = lk.loess("Surv(time, died) ~ x + z", data)
+    assert fit.params.empty and fit.cov_params().empty
+    band, whole = fit.confidence_band(data), fit.get_prediction(data).summary_frame()
+    assert_allclose(band["fit"], fit.fittedvalues)
+    assert_allclose(band["upper"], whole["mean_ci_upper"], rtol=1e-6)
+
+
 def test_survival_starts_at_one_and_is_unknown_after_the_follow_up():
     with pytest.warns(lk.ExtrapolationWarning, match="after the end"):
         found = curved().survival({"x": [0, np.nan], "z": [0, 0]}, [0, 99])
@@ -181,10 +190,12 @@ def test_a_smooth_may_vary_by_a_factor(baselines):
     fit = lk.loess(f"Surv(time, died) ~ lo(x, by=g) + z{baselines}", pd.concat(parts))
     assert fit.tests["interaction_pvalue"].iloc[0] < 1e-6
     assert_allclose(np.log(fit.contrast([1.5], reference=0)["fit"]), [1.125, -0.75], atol=0.35)
-    if not baselines:
-        a, b = fit.confidence_band([1.0])["fit"]
-        hazards = fit.predict({"x": [1, 1], "z": [0, 0], "g": ["a", "b"]})
-        assert a / b == pytest.approx(hazards[0] / hazards[1])
+    if baselines:
+        with pytest.raises(lk.LoessError, match="baseline hazard of its own"):
+            fit.ratio("a", "b")
+    else:
+        a, b = fit.predict({"x": [1, 1], "z": [0, 0], "g": ["a", "b"]})
+        assert fit.ratio("a", "b", [1.0])["fit"][0] == pytest.approx(a / b)
 
 
 def test_groups_are_compared_whatever_their_baselines():

@@ -105,9 +105,9 @@ def proportional_tests(covariance: Covariance, terms: Sequence[Any]) -> list[FTe
             return NO_TEST
         kernels = np.zeros((len(own), len(columns)))
         kernels[:, own] = root(inverse(left[np.ix_(own, own)])).T
-        errors = np.eye(len(own)) / np.sqrt(fit.sample.unit), np.full(len(own), np.inf)
-        errors = noise(kernels) if noise else errors
-        return quadratic_test(kernels @ scores, *errors, np.ones(len(own)))
+        modelled = np.eye(len(own)) / np.sqrt(fit.sample.unit), np.full(len(own), np.inf)
+        loadings, df = noise(kernels) if noise else modelled
+        return quadratic_test(kernels @ scores, loadings, df, np.ones(len(own)))
 
     return [test(np.intersect1d(own, np.flatnonzero(is_known))) for own in terms]
 

@@ -93,7 +93,9 @@ class CoxAnalysis(AdditiveAnalysis):
         assert follow_up is not None
         rows, times = WholeRows(self, newdata, options), follow_up.read_times(times)
         if newdata is None:
-            strata, complete = np.nan_to_num(self.design.expand(follow_up.strata)), True
+            strata: Ints = np.zeros(len(rows.fit), np.intp)
+            complete = ~np.isnan(rows.fit)
+            strata[self.design.complete(np.arange(len(strata)))] = follow_up.strata
         else:
             strata, complete = follow_up.locate(rows.query.table or Table(rows.frame))
         if len(strata) * len(times) > MOST_PROBABILITIES:
@@ -103,7 +105,7 @@ class CoxAnalysis(AdditiveAnalysis):
             )
         which = np.repeat(np.arange(len(strata)), len(times))
         known = (complete & ~np.isnan(rows.fit))[which]
-        strata, times = strata[which].astype(np.intp), np.tile(times, len(strata))
+        strata, times = strata[which], np.tile(times, len(strata))
         ends = np.full(len(follow_up.labels), -np.inf)
         np.maximum.at(ends, sets.strata, sets.stop)
         if late := int(np.sum(known & (times > ends[strata]))):
@@ -135,5 +137,5 @@ def _survival(log_hazard: Estimate, options: BandOptions) -> Floats:
 def _median(values: Floats, weights: Floats) -> float:
     order = np.argsort(values)
     passed = np.cumsum(weights[order])
-    places = [np.searchsorted(passed, passed[-1] / 2, side) for side in ("left", "right")]  # type: ignore[call-overload]
+    places = [np.searchsorted(passed, passed[-1] / 2, side) for side in ("left", "right")]
     return float(values[order[places]].mean())

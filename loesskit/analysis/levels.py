@@ -38,6 +38,12 @@ def level_sides(
             f"Those are {listing(curves)}."
         )
     own: Any = smooths[curves[a]]
+    baselines = model.design.follow_up.factors if model.design.follow_up else ()
+    if not options.derivative and any(factor.reads_as(own.by) for factor in baselines):
+        raise LoessError(
+            f"Each level of {own.by.label} has a baseline hazard of its own, so the curves' "
+            "heights cannot be compared. Leave it out of strata(), or use contrast."
+        )
     table = Table(newdata, "The new data") if term is None and is_table(newdata) else None
     if table is None or not set(table.names).intersection(model.inputs).difference(own.inputs):
         return [Along(model, curves[key], options) for key in (a, b)]
