@@ -189,3 +189,9 @@ def test_prediction_intervals_follow_spread_and_skew(family):
     )
     by_quarter = missed.groupby(new["x"] // 0.25).mean()
     assert by_quarter.stack().between(0.005, 0.045).all()
+
+
+def test_a_series_may_be_shorter_than_the_next_quick_length():
+    x = np.linspace(0, 1, 5375)
+    fit = lk.loess("y ~ x", {"x": x, "y": x + np.random.default_rng(0).normal(0, 0.1, len(x))})
+    assert np.abs(fit.fittedvalues - x).max() < 0.05

@@ -71,7 +71,7 @@ class Periodogram:
 
         self.size = size = series.shape[-1]
         if size > 4096:  # An awkward length is slow, and a few sites less are no loss.
-            self.size = size = next_fast_len(int(0.97 * size), real=True)
+            self.size = size = min(size, next_fast_len(int(0.97 * size), real=True))
         power = dct(series[..., (series.shape[-1] - size) // 2 :][..., :size], norm="ortho")
         power *= power
         if is_known.any():
