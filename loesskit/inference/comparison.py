@@ -150,7 +150,7 @@ class LackOfFit:
         for null, (basis, probes) in enumerate(zip(self.bases, self.probes)):
             resid = y - (self.weights * y @ basis) @ basis.T
             perfect = np.abs(resid).max(axis=1) <= ROUNDING * np.abs(y).max(axis=1)
-            scores = self.weights * resid
+            scores: Floats = self.weights * resid
             if not self.fit.problem.family.pools:
                 scores = _scores_at(self.fit, self.fit.pilot.working.y - resid[0], basis)[None]
             totals = self.estimator.binning.total(scores) * ~perfect[:, None]

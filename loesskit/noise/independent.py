@@ -100,7 +100,8 @@ class Residuals:
         usual = (squares @ (heap == 0)) / (spare @ (heap == 0)) + 1e-300
         size = self.shared * float(self.precision.mean())
         common = 1 - ramp((squares / np.maximum(spare, 1) / usual - 1) / size)
-        return self.shared * (1 - heap * (1 - common * ramp(size / tuning.TELLING_EFFECT - 1)))
+        common *= ramp(np.array(size / tuning.TELLING_EFFECT - 1))
+        return self.shared * (1 - heap * (1 - common))
 
 
 def precision(sample: Sample, power: Floats | float) -> Floats:
