@@ -217,3 +217,24 @@ def test_whole_numbers_get_whole_ticks():
 def test_a_misspelt_option_is_named(risk):
     with pytest.raises(lk.LoessError, match="Did you mean 'simultaneous'"):
         risk.plot(simultanous=True)
+
+
+def test_a_wide_scatter_does_not_flatten_a_median():
+    data = sample(600)
+    data["y"] += np.random.default_rng(0).standard_cauchy(600)
+    ax = lk.loess("y ~ x", data, quantile=0.5, span=0.5).plot(band=False)
+    low, high = ax.get_ylim()
+    assert high - low < 0.2 * np.ptp(data["y"])
+    assert data["y"].between(low, high).mean() >= 0.9
+
+
+def test_a_reference_in_a_thin_tail_stays_in_view(risk):
+    assert risk.plot(reference=30).lines[0].get_xydata()[-1] == pytest.approx([30, 1])
+
+
+def test_long_numbers_do_not_run_together():
+    data = sample().assign(x=lambda d: 4000 * d["x"])
+    ax = lk.loess("y ~ x", data, span=1).plot(pyplot.subplots(figsize=(4, 3))[1])
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.get_xticklabels()]
+    assert not any(a.overlaps(b) for a, b in pairwise(boxes))

@@ -25,6 +25,9 @@ USUAL_BINS, ROWS_PER_BIN, EVENTS_PER_BIN = 20, 20, 5
 SPIKES = 100
 # So many rows hide a curve whose rise is less than this share of their range.
 MANY_ROWS, FLAT = 500, 1 / 8
+# Means cannot stand in for the rows of a robust or quantile fit, so this share of each tail may
+# run off the plot. So may the wild rates of brief exposures, beyond this share of the exposure.
+RESISTED, SHOWN_EXPOSURE = 0.05, 0.995
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,7 @@ class Rows:
         sample, family = model.sample, model.family
         y, weights = sample.response, family.prior_weights(sample)
         curve = fitted = model.mean(model.link[sample.order])
-        if model.others(position):
+        if model.design.is_additive:
             effect = effect_at_rows(model, position)
             knots = np.linspace(effect.min(), effect.max(), 200)
             curve = model.mean(np.interp(effect, knots, adjusted_link(model, position, knots)))
@@ -72,16 +75,32 @@ class Rows:
         """Whether each row is an event or none, whatever its exposure."""
         return is_binary(self.model.design.y)
 
+    @cached_property
+    def dwarf_curve(self) -> bool:
+        rise = np.ptp(np.quantile(self.fit, [0.01, 0.99]))
+        return len(self.y) >= MANY_ROWS and bool(rise < FLAT * np.ptp(self.y))
+
+    @property
+    def fit_is_mean(self) -> bool:
+        return self.model.settings.quantile is None and self.model.statistics.fit.robustness is None
+
     @property
     def need_means(self) -> bool:
         """Whether the curve is a mean, and the rows themselves would show nothing of it."""
-        model = self.model
-        if model.settings.quantile is not None or model.statistics.fit.robustness is not None:
-            return False
-        if self.is_binary:
-            return bool(np.ptp(model.design.y))
-        rise = np.ptp(np.quantile(self.fit, [0.01, 0.99]))
-        return len(self.y) >= MANY_ROWS and bool(rise < FLAT * np.ptp(self.y))
+        is_hidden = np.ptp(self.model.design.y) > 0 if self.is_binary else self.dwarf_curve
+        return bool(is_hidden and self.fit_is_mean)
+
+    def usual_range(self, rows: Ints) -> Floats | None:
+        """What the y axis must hold of some rows, if it need not hold them all."""
+        if self.model.design.exposure is not None:
+            shares = [0, SHOWN_EXPOSURE]
+        elif not self.fit_is_mean and self.dwarf_curve:
+            shares = [RESISTED, 1 - RESISTED]
+        else:
+            return None
+        order = rows[np.argsort(self.y[rows])]
+        passed = np.cumsum(self.weights[order])
+        return self.y[order[np.searchsorted(passed, np.multiply(shares, passed[-1]))]]
 
     def usual_bins(self, x: Floats, panels: int = 1) -> int:
         """As many as the rows and the events can fill. Few values of x get a bin each."""

@@ -17,8 +17,6 @@ from loesskit.report.plots.framing import Extent
 from loesskit.report.plots.options import PlotOptions
 from loesskit.report.plots.view import FitView
 
-# A brief exposure gives a wild rate, so the y axis need only hold this share of the exposure.
-SHOWN_EXPOSURE = 0.995
 BAND_ALPHA = 0.22
 # The histogram along the foot takes this share of the height.
 FOOT = 0.08
@@ -135,14 +133,9 @@ class Drawing:
         if with_points or look.paths:
             if len(rows) > points.CROWD:
                 self._draw_rim()
-            shown = view.y[rows]
-            if view.has_exposure:
-                order = np.argsort(shown)
-                passed = np.cumsum(view.rows.weights[rows][order])
-                usual = shown[order[np.searchsorted(passed, SHOWN_EXPOSURE * passed[-1])]]
-                self.extent.add_marks(fit)
-                shown = np.minimum(shown, usual)
-            self.extent.data = self._y(shown)
+            if (usual := view.rows.usual_range(rows) if len(rows) else None) is not None:
+                self.extent.add_marks(self._y(fit))
+            self.extent.data = self._y(view.y[rows] if usual is None else usual)
 
     def _draw_rim(self) -> None:
         """Keep the curve clear of a dense cloud, with a rim above the points and below the band."""

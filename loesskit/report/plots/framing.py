@@ -65,7 +65,7 @@ def frame(extents: Sequence[Extent]) -> None:
         limits = _stretched(limits, pooled(bands), BAND_ROOM, least=0.6 * narrow)
     else:
         limits = _stretched(limits, pooled(bands), BARE_BAND_ROOM, least=1.5 * usual)
-    limits[0] -= extents[0].foot * np.ptp(limits)
+    limits[0] -= max(extent.foot for extent in extents) * np.ptp(limits)
     for extent in extents:
         extent.ax.dataLim.intervaly = scale.inverted().transform(limits)
     extents[0].ax.autoscale_view()

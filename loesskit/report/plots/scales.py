@@ -76,10 +76,12 @@ def predictor_axis(view: FitView, ax: Any, number: int = 0, which: str = "x") ->
     canvas.label(ax, **{which: view.axis_name(variable)})
     if (log := view.logarithm(number)) and _is_unused(ax, which):
         use_log_scale(ax, which, log)
-    elif _is_unused(ax, which) and not (variable.scale.is_time or (view.x[number] % 1).any()):
-        ticks = axis.get_major_locator()
-        if type(ticks) is ticker.AutoLocator:
-            ticks.set_params(steps=[1, 2, 5, 10], integer=True)  # No year 2002.5.
+    elif _is_unused(ax, which) and type(ticks := axis.get_major_locator()) is ticker.AutoLocator:
+        # There is no year 2002.5, and long numbers need more room than matplotlib gives them.
+        if not (view.x[number] % 1).any():
+            ticks.set_params(steps=[1, 2, 5, 10], integer=True)
+        if which == "x" and np.abs(view.x[number]).max() >= 10_000:
+            ticks.set_params(nbins=max(3, 2 * axis.get_tick_space() // 3))
     if not variable.scale.is_date:
         return (
             _on_durations(ax, view.x[0]) if variable.scale.is_time and which == "x" else np.asarray

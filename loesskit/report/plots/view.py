@@ -36,6 +36,7 @@ class Logarithm(NamedTuple):
 
     @classmethod
     def of(cls, term: str) -> "Logarithm | None":
+        term = re.sub(r"\( *([\d.]+) *\+ *(\w+) *\)$", r"(\2 + \1)", term)
         if not (match := _LOGARITHM.fullmatch(term)) or not phrases.is_balanced(match[2]):
             return None
         base = {"2": 2.0, "10": 10.0}.get(match[1], np.e)
