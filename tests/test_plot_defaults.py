@@ -238,3 +238,13 @@ def test_long_numbers_do_not_run_together():
     ax.figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in ax.get_xticklabels()]
     assert not any(a.overlaps(b) for a, b in pairwise(boxes))
+
+
+@pytest.mark.parametrize("smooth", ["lo(x, by=g) + g", "lo(x, breaks=[5])"])
+def test_a_linear_terms_panel_owes_nothing_to_the_smooths_levels_or_breaks(smooth):
+    data = sample(predictors=2).assign(g=["a", "b"] * 60)
+    fit = lk.loess(f"y ~ {smooth} + x1", data, span=1)
+    (ax,) = fit.plot_effects("x1")
+    assert len(ax.lines) == 1
+    assert_allclose(ax.lines[0].get_xydata(), fit.effect("x1")[["x1", "fit"]])
+    assert len(dots(ax).get_offsets()) == 120

@@ -32,12 +32,12 @@ RESISTED, SHOWN_EXPOSURE = 0.05, 0.995
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A model's rows in a smooth's order. `fit` is the shown curve at each, and `family` gives
-    the limits of a mean of `y`.
+    """Some of a model's rows, whose numbers are in `order`. `fit` is the shown curve at each, and
+    `family` gives the limits of a mean of `y`.
     """
 
     model: FittedModel
-    position: int
+    order: Ints
     y: Floats
     weights: Floats
     fit: Floats
@@ -56,19 +56,19 @@ class Rows:
             y, weights = family.moved(sample, fitted, curve)
         if is_binary(model.design.y) and not family.has_link:
             family = Binomial()
-        return cls._of(model, position, family, y, weights, curve)
+        return cls._of(model, model.smooths[position].sample.order, family, y, weights, curve)
 
     @classmethod
-    def partial(cls, model: FittedModel, position: int, effect: Floats) -> "Rows":
+    def partial(cls, model: FittedModel, order: Ints, effect: Floats) -> "Rows":
         """The partial residuals of a term, given its effect at the model's rows."""
         statistics = model.statistics
         weights = statistics.fit.linear.weights if model.family.has_link else model.sample.weights
-        return cls._of(model, position, Family(), effect + statistics.link_resid, weights, effect)
+        return cls._of(model, order, Family(), effect + statistics.link_resid, weights, effect)
 
     @classmethod
-    def _of(cls, model: FittedModel, position: int, family: Family, *by_row: Floats) -> "Rows":
-        y, weights, fit = (in_order(model, position, values) for values in by_row)
-        return cls(model, position, y, weights, fit, family)
+    def _of(cls, model: FittedModel, order: Ints, family: Family, *by_row: Floats) -> "Rows":
+        y, weights, fit = (in_order(model, order, values) for values in by_row)
+        return cls(model, order, y, weights, fit, family)
 
     @cached_property
     def is_binary(self) -> bool:
@@ -104,7 +104,7 @@ class Rows:
 
     def usual_bins(self, x: Floats, panels: int = 1) -> int:
         """As many as the rows and the events can fill. Few values of x get a bin each."""
-        y = self.model.design.y
+        y = self.model.design.y[self.order]
         events = min(y.sum(), len(y) - y.sum()) if self.is_binary else np.inf
         filled = min(len(x) / ROWS_PER_BIN, events / EVENTS_PER_BIN) / panels
         bins, values = int(np.clip(filled, 4, USUAL_BINS)), len(np.unique(x))
@@ -124,13 +124,12 @@ class Rows:
 
     @cached_property
     def clusters(self) -> Any:
-        own = self.model.smooths[self.position]
-        return None if own.design.clusters is None else own.design.clusters[own.sample.order]
+        clusters = self.model.design.clusters
+        return None if clusters is None else clusters[self.order]
 
 
-def in_order(model: FittedModel, position: int, by_row: Floats) -> Floats:
-    """From the model's order of the rows to a smooth's."""
-    order = model.smooths[position].sample.order
+def in_order(model: FittedModel, order: Ints, by_row: Floats) -> Floats:
+    """From the model's order of the rows to another, which may hold only some of them."""
     return by_row if order is model.sample.order else model.unsort(by_row)[order]
 
 

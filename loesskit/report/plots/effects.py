@@ -43,13 +43,12 @@ class EffectView(FitView):
 
     def __init__(self, model: FittedModel, position: int) -> None:
         super().__init__(model, position)
-        self.has_exposure, self.has_link = False, False
-        self.response_scale = self.response_scale.differences
+        self.response_scale, self.has_link = self.response_scale.differences, False
         self.response = f"Effect on {model.family.link.scale_of(self.response)}"
 
     @cached_property
     def rows(self) -> Rows:
-        return Rows.partial(self.model, self.position, effect_at_rows(self.model, self.position))
+        return Rows.partial(self.model, self.row_numbers, effect_at_rows(self.model, self.position))
 
     def axis_name(self, variable: Variable) -> str:
         """A cycle says that it is one, if another smooth has the same variable."""
@@ -98,13 +97,13 @@ class LinearView(EffectView):
     def __init__(self, model: AdditiveAnalysis, name: str, options: BandOptions) -> None:
         super().__init__(model, 0)
         assert model.design.linear is not None
-        self.name, self.covariate, self.cycle = name, model.design.linear.covariates[name], None
-        found, values = linear_effect(model, name, options), self.covariate.values.ravel()
-        self.table, self.x = (
-            found.iloc[:, [1, 3, 4]].to_numpy().T,
-            values[self.smooth.sample.order][None],
-        )
-        self.variables = [Variable(plain_name(name), self.covariate.scale, values)]
+        self.covariate, self.row_numbers = model.design.linear.covariates[name], model.sample.order
+        self.cycle, self.cycles, self.breaks = None, {}, np.empty(0)
+        self.table = linear_effect(model, name, options).iloc[:, [1, 3, 4]].to_numpy().T
+        self.variables = [
+            Variable(plain_name(name), self.covariate.scale, self.covariate.values.ravel())
+        ]
+        self.x = self.variables[0].values[None, self.row_numbers]
 
     def _at(self, numbers: Any) -> Floats:
         places = np.linspace(self.x.min(), self.x.max(), self.table.shape[1])
@@ -112,11 +111,11 @@ class LinearView(EffectView):
 
     @cached_property
     def rows(self) -> Rows:
-        effect = self._at(self.variables[0].values[self.model.sample.order])[0]
-        return Rows.partial(self.model, 0, effect)
+        return Rows.partial(self.model, self.row_numbers, self._at(self.x[0])[0])
 
     def grid(self, ends: Any = None, whole: Query | None = None) -> Query:
-        (own,), x = self.variables, np.linspace(ends[0], ends[1], self.table.shape[1])
+        low, high = np.clip(ends, self.x.min(), self.x.max())
+        (own,), x = self.variables, np.linspace(low, high, self.table.shape[1])
         return Query(x[None], pd.DataFrame({own.name: own.scale.restore(x)}))
 
     def curve(self, query: Query, derivative: Any = 0) -> Floats:
@@ -146,7 +145,7 @@ def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
     views = views_of(model, model.curves(term or model.named_by(look.reference), "This plot"))
     is_named, (view, *levels) = ax is not None and ax.get_ylabel(), views.values()
     drawn = _draw_term(views, ax, look)
-    if model.others(view.position) and not levels and (len(view.variables) == 2 or not is_named):
+    if not levels and (len(view.variables) == 2 or not is_named):
         name_adjustment(view, drawn, look)
     return drawn
 
@@ -154,23 +153,24 @@ def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
 def name_adjustment(view: FitView, drawn: Any, look: PlotOptions) -> None:
     """Say what a curve was adjusted for."""
     analysis, smooth = view.model, view.position
+    if not analysis.others(smooth):
+        return
     is_mean = look.reference is None and analysis.usual_reference(smooth) is None
     is_mean &= view.has_rows and not view.order(look.options.derivative)
     names = {own.short_name: smooth_name(own) for own in analysis.design.smooths}
     others = [names.get(name) or plain_name(name) for name in analysis.others(smooth)]
     opening = f"adjusted{': averaged over' if is_mean else ' for'} "
-    lists = [
-        joined([*others[:k], f"{len(others) - k} more"]) for k in range(len(others) - 1, 0, -1)
-    ]
-    lists = [joined(others), *lists, count(len(others), "other term")]
+    kept = range(len(others) - 1, 0, -1)
+    shorter = [joined([*others[:k], f"{len(others) - k} more"]) for k in kept]
+    lists = [joined(others), *shorter, count(len(others), "other term")]
     text = next(opening + names for names in lists if len(opening + names) <= LINE_LETTERS)
     if len(view.variables) == 2:
         drawn.set_title(drawn.get_title() or canvas.literal(text), fontsize="medium")
         return
-    if np.size(drawn) > 1:
-        text = textwrap.fill(text, ROW_LETTERS)
+    text = textwrap.fill(text, ROW_LETTERS) if np.size(drawn) > 1 else text
     for panel in np.ravel(drawn):
-        name = panel.get_ylabel()
+        if not (name := panel.get_ylabel()):
+            continue
         name = name.replace("\n", " ") if len(name) <= LINE_LETTERS and "\n" not in text else name
         panel.set_ylabel(f"{name}\n{canvas.literal(text)}")
 
@@ -194,8 +194,7 @@ def draw_effects(
             _draw_levels(view, list(view.covariate.levels), view.table, panel, look)
         elif len(values := np.unique(view.x)) == 2:
             levels = [
-                f"{value:g}" if isinstance(value, float) else value
-                for value in view.covariate.scale.restore(values)
+                key(value).removesuffix(".0") for value in view.covariate.scale.restore(values)
             ]
             # As for a factor, the first level is zero. Its lower limit bounds the step from above.
             step = view.table[:, -1] - view.table[[0, 2, 1], 0]

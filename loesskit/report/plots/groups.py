@@ -40,14 +40,9 @@ def draw_groups(
     look: PlotOptions,
 ) -> Any:
     first = next(iter(analyses.values()))
-    each = {
-        key: views_of(own, own.curves(term, "A plot of groups")) for key, own in analyses.items()
-    }
-    views, by = (
-        {key: next(iter(own.values())) for key, own in each.items()},
-        ", ".join(first.settings.by),
-    )
-    view = next(iter(views.values()))
+    each = {k: views_of(own, own.curves(term, "A plot of groups")) for k, own in analyses.items()}
+    views = {key: next(iter(own.values())) for key, own in each.items()}
+    view, by = next(iter(views.values())), ", ".join(first.settings.by)
     has_levels = any(len(own) > 1 for own in each.values())
     if len(view.variables) > 2 - has_levels or first.design.classes is not None:
         raise LoessError("Such fits are drawn one group at a time, as in fits[key].plot().")
@@ -95,9 +90,8 @@ def draw_views(
     extents = [drawing.extent for drawing in drawings.values()]
     for sharing in [[extent] for extent in extents] if facets and not sharey else [extents]:
         frame(sharing)
-    if first.others(view.position) and not isinstance(view, EffectView):
-        labelled = [panel for panel in np.ravel(grid) if panel.get_ylabel()]
-        name_adjustment(view, labelled, look)
+    if not isinstance(view, EffectView):
+        name_adjustment(view, grid, look)
     entries = shared_entries(list(drawings.values()))
     if not facets and len(drawings) <= MOST_IN_LEGEND:
         names = [(drawing.line, canvas.literal(phrases.key(k))) for k, drawing in drawings.items()]
@@ -142,10 +136,7 @@ def group_looks(
     views: Mapping[Hashable, FitView], look: PlotOptions, palette: Any, facets: bool
 ) -> dict[Hashable, PlotOptions]:
     """Facets need no colours or names to tell them apart, so they get colours only on request."""
-    style = canvas.line_style(look.style)
-    if palette is not None and "color" in style:
-        raise LoessError("Give color or palette, not both.")
-    given = style.get("color", palette)
+    given = look.colours(palette)
     if facets and given is None:
         return dict.fromkeys(views, look)
     if not facets and len(views) > MOST_IN_LEGEND:

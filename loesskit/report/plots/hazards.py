@@ -22,14 +22,10 @@ def draw_drifts(model: CoxAnalysis, fig: Any, style: Mapping[str, Any]) -> Any:
     for term, columns in model.drifting.items():
         title = f"{term}: p = {p_value(model.drift_tests[term].p)}".replace("= <", "<")
         for k in columns:
+            name, level, scale = "Multiple of the fitted effect", 1.0, 1.0
             if k < len(linear):
-                name, level, scale = (
-                    f"Log hazard ratio, {linear.names[k]}",
-                    model.fit.params[k],
-                    linear.scales[k],
-                )
-            else:
-                name, level, scale = "Multiple of the fitted effect", 1.0, 1.0
+                name = f"Log hazard ratio, {linear.names[k]}"
+                level, scale = model.fit.params[k], linear.scales[k]
             panels.append((title, name, level, level + drifts[:, k - 1] / scale))
     across, down = min(len(panels), 3), ceil(min(len(panels), MOST_PANELS) / 3)
     fig = canvas.new_figure(figsize=(3.6 * across, 3.2 * down)) if fig is None else fig

@@ -112,10 +112,15 @@ class PlotOptions:
             if end is not None:
                 ends[k] = measure(tidy(pd.Series([end])), "xlim", variable.scale, "")[0]
         if not ((x >= ends[0]) & (x <= ends[1])).any():
-            raise LoessError(
-                f"xlim={self.xlim!r} holds no rows. Give a wider range, low end first."
-            )
+            raise LoessError(f"xlim={self.xlim!r} holds no rows. Widen it, low end first.")
         return ends
+
+    def colours(self, palette: Any) -> Any:
+        """Those that the caller gave for several curves, under either name."""
+        style = canvas.line_style(self.style)
+        if palette is not None and "color" in style:
+            raise LoessError("Give color or palette, not both.")
+        return style.get("color", palette)
 
     def coloured(self, colour: Any, **defaults: Any) -> "PlotOptions":
         style = canvas.line_style(self.style, **defaults) | {"color": colour}

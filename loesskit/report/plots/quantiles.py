@@ -43,11 +43,8 @@ def draw_quantiles(
         raise LoessError(
             f"On a surface, quantiles are drawn one at a time, as in fit[{quantiles[0]}].plot()."
         )
-    style = canvas.line_style(look.style)
-    if palette is not None and "color" in style:
-        raise LoessError("Give color or palette, not both.")
-    look = replace(look, points=look.points is None or look.points, style=style)
-    look, given = look.settled([*views.values()], len(quantiles)), style.get("color", palette)
+    look = replace(look, points=look.points is None or look.points)
+    look, given = look.settled([*views.values()], len(quantiles)), look.colours(palette)
     colours = {} if given is None else assign_colours(quantiles, given)
     grid, panels = facet_panels(views, ax, sharey, by) if by else (canvas.own_axes(ax), {})
 
@@ -60,8 +57,7 @@ def draw_quantiles(
         frame(sharing)
     for panel in drawn.values():
         _name_ends(panel, sorted(quantiles, reverse=True))
-    if first.others(view.position):
-        name_adjustment(view, [panel for panel in np.ravel(grid) if panel.get_ylabel()], look)
+    name_adjustment(view, grid, look)
     if entries := shared_entries(panel):
         canvas.legend(panel[0].ax, entries)
     return grid
@@ -81,7 +77,8 @@ def _draw(
     for q, view, table in zip(quantiles, views, tables):
         style = {"linewidth": rcParams["lines.linewidth"] * (1.4 - 1.5 * abs(q - 0.5))}
         style |= {"color": drawings[0].line.get_color()} if drawings else {}
-        style |= {**look.style, "label": f"{look.style.get('label', '')} {_name(q)}".strip()}
+        style |= canvas.line_style(look.style)
+        style["label"] = f"{look.style.get('label', '')} {_name(q)}".strip()
         own = replace(look, style=style | ({"color": colours[q]} if colours else {}))
         own = own if q == middle else replace(own, points=False, bins=0, paths=False)
         drawings.append(Drawing(view, ax, own).draw(query, table=table))

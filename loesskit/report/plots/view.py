@@ -64,11 +64,13 @@ class FitView:
         self.model, self.position, self.smooth = model, position, model.smooths[position]
         design = self.smooth.design
         self.variables, self.x = design.predictors.variables, axes_values(self.smooth)
-        self.has_exposure, self.has_link = design.exposure is not None, model.family.has_link
-        per = f" / {design.exposure_column or 'exposure'}" if self.has_exposure else ""
+        per = "" if design.exposure is None else f" / {design.exposure_column or 'exposure'}"
         self.response = design.response + per if per else phrases.bare(design.response)
-        self.response_scale = design.response_scale
+        self.response_scale, self.has_link = design.response_scale, model.family.has_link
         self.labels, self.cycles = design.index, shown_cycles(self.smooth)
+        self.row_numbers, self.breaks = self.smooth.sample.order, np.empty(0)
+        if self.smooth.settings.breaks:
+            self.breaks = read_breaks(design, self.smooth.settings).numbers
         self.cycle = self.cycles.get(0) if len(self.variables) == 1 else None
 
     @cached_property
@@ -88,7 +90,7 @@ class FitView:
         return phrases.bare(by.label) if by else ""
 
     def in_order(self, by_row: Floats) -> Floats:
-        return shown.in_order(self.model, self.position, by_row)
+        return shown.in_order(self.model, self.row_numbers, by_row)
 
     @property
     def doubted(self) -> Mask:
@@ -100,7 +102,7 @@ class FitView:
     def by_row(self, values: Any, name: str, rows: Ints) -> Any:
         """The caller's `values`, one for each row of their data, at some of our rows."""
         values = Table(pd.DataFrame(index=self.labels)).vector(values, name).to_numpy()
-        return self.smooth.design.complete(values)[self.smooth.sample.order[rows]]
+        return self.smooth.design.complete(values)[self.row_numbers[rows]]
 
     def logarithm(self, number: int = 0) -> Logarithm | None:
         """That through which the fit sees one of the variables, if there is one."""
@@ -128,19 +130,11 @@ class FitView:
         kept = np.unique(np.clip(numbers, *ends))
         return defined(self.smooth, np.union1d(kept, np.linspace(kept[0], kept[-1], 100))[None])
 
-    @cached_property
-    def breaks(self) -> Floats:
-        smooth = self.smooth
-        return (
-            read_breaks(smooth.design, smooth.settings).numbers
-            if smooth.settings.breaks
-            else np.empty(0)
-        )
-
     def parted(self, query: Query, heights: Floats) -> tuple[Floats, Floats]:
         """The first variable and heights along it, with a NaN at each break to lift the pen."""
         numbers = self.variables[0].at(query)
         gaps = np.flatnonzero(np.diff(self.smooth.sample.sites.space.side(query.x[0]))) + 1
+        gaps = gaps[: len(self.breaks)]
         return np.insert(numbers, gaps, numbers[gaps]), np.insert(heights, gaps, np.nan, axis=-1)
 
     def slice(self, rows: Ints, held_at: Any, points: int) -> Query:
