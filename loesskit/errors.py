@@ -115,10 +115,14 @@ def held_warnings() -> Iterator[Held]:
 
 
 @contextmanager
-def warning_once() -> Iterator[None]:
+def warning_once(*ignored: type[LoessWarning]) -> Iterator[None]:
     """Give one warning of each class, at the end, however many of the steps inside have cause."""
     with held_warnings() as held:
         yield
+    warn_again({category: text for category, text in held.items() if category not in ignored})
+
+
+def warn_again(held: Held) -> None:
     for category, message in held.items():
         warn(message, category)
 

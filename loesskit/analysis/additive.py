@@ -121,6 +121,8 @@ class AdditiveAnalysis(FittedModel):
     Its design has a smooth for each curve, and so for each level of a smooth's `by`.
     """
 
+    has_population = True
+
     # Which of the fit's `params` mean something to the caller.
     reported = slice(None)
 

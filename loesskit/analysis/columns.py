@@ -11,7 +11,7 @@ from loesskit.analysis.block import Block, share
 from loesskit.analysis.each import for_each
 from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.columns import LARGEST
-from loesskit.errors import Held, held_warnings, warn
+from loesskit.errors import Held, held_warnings, warn_again
 
 
 class ColumnFits:
@@ -72,12 +72,6 @@ class ColumnFits:
         self.blocks[block] = members
         for row in np.flatnonzero(block.settled).tolist():
             self.places[int(members[row])] = block, row
-
-
-def warn_again(held: Held) -> None:
-    """Give the warnings of one column for another that shares its work."""
-    for category, message in held.items():
-        warn(message, category)
 
 
 def _numbers(responses: pd.DataFrame, plain: Mask) -> Floats:

@@ -36,6 +36,8 @@ class FittedModel:
     sample: Sample
     family: Family
     smooths: Sequence[FittedSmooth]
+    # Whether its curves are means over a population of rows, which `beside` can replace.
+    has_population = False
 
     @property
     def statistics(self) -> Statistics:

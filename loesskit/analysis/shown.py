@@ -113,7 +113,7 @@ class Rows:
     def binned(self, x: Floats, rows: Ints, most: int, level: float) -> tuple[Floats, ...]:
         """For bins of some `rows`: the means of x, the means of y, and their limits, (2, bins)."""
         family, weights, clusters = self.family, self.weights[rows], self.clusters
-        if family == Binomial() and not self.model.family.has_link:
+        if family.is_share and not self.model.family.has_link:
             # These weights are not trials, so they are scaled to the rows that they are worth.
             weights = weights * weights.sum() / (weights @ weights)
         clusters = None if clusters is None else clusters[rows]

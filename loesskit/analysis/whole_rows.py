@@ -25,7 +25,7 @@ from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.predictors import Query, squeeze
 from loesskit.design.table import is_table
 from loesskit.design.terms import Smooth
-from loesskit.errors import LoessError, held_warnings, suggest, warn
+from loesskit.errors import LoessError, held_warnings, suggest, warning_once
 from loesskit.inference.estimate import Errors, Estimate
 from loesskit.inference.multipliers import multiplier
 from loesskit.inference.observations import Observed, family_limits
@@ -59,13 +59,11 @@ class WholeRows:
         ]
         self._linear = None if derivatives else model.linear_at(self.query, options.method)
         self._link = self._linear.values if self._linear else np.zeros(1)
-        with held_warnings() as held:  # One warning of a kind, however many smooths have cause.
+        with warning_once():
             for own in self._smooths:
                 found = evaluate(own.smooth, self._places[own.position], own.term, extrapolate)
                 unit = derivative_unit(own.smooth, own.term, own.options.derivative)
                 self._link = self._link + found.expand(found.values[0]) * unit * self._times(own)
-        for category, message in held.items():
-            warn(message, category)
 
     @property
     def query(self) -> Query:

@@ -68,6 +68,8 @@ class Family:
     # Why a new observation has no interval, if it has none.
     no_new_rows: ClassVar = ""
     takes_exposure: ClassVar = False
+    # Whether the mean is a probability.
+    is_share: ClassVar = False
     # Whether the mean implies the variance, so that the size of the weights matters.
     has_own_scale: ClassVar = False
     # Whether a fit at a given size maximises a likelihood in each window, which is costly.
@@ -84,9 +86,14 @@ class Family:
     gcv_name: ClassVar = ("GCV", "generalized cross-validation")
 
     @property
+    def title(self) -> str:
+        """What tells this family from any that estimates something else."""
+        return self.name
+
+    @property
     def label(self) -> str:
         """The family as the summary's settings list it."""
-        return self.name
+        return self.title
 
     def method(self, polynomial: str) -> str:
         """The method's name in a paper, given such as 'local quadratic'."""

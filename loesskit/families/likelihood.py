@@ -172,6 +172,7 @@ class Counts(Likelihood):
 class Binomial(Counts):
     name: ClassVar = "binomial"
     link: ClassVar[Link] = Logit()
+    is_share: ClassVar = True
     no_new_rows: ClassVar = "A binomial fit has no prediction interval. Its curve is the chance."
     comparison_name: ClassVar = "Odds ratio of"
 

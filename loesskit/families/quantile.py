@@ -76,7 +76,7 @@ class Quantile(Family):
     explained_name: ClassVar = "Check loss explained"
 
     @property
-    def label(self) -> str:
+    def title(self) -> str:
         return f"quantile {self.quantile:g}"
 
     @property

@@ -17,6 +17,7 @@ from loesskit.errors import (
     check_keywords,
     held_warnings,
     warn,
+    warn_again,
 )
 from loesskit.model import Loess
 from loesskit.settings import is_number
@@ -107,8 +108,7 @@ def smooth_layer(
     x, y = data["x"].dropna().to_numpy(float), fit._analysis.design.y
     if np.all(np.abs(grid - np.clip(grid, x.min(), x.max())) <= 1e-9 * np.ptp(x)):
         held.pop(ExtrapolationWarning, None)
-    for category, message in held.items():
-        warn(message, category)
+    warn_again(held)
     if band is not None and (room := BAND_ROOM * np.ptp(y)):
         layer["ymin"] = np.maximum(layer["ymin"], np.minimum(layer["y"], y.min()) - room)
         layer["ymax"] = np.minimum(layer["ymax"], np.maximum(layer["y"], y.max()) + room)

@@ -17,7 +17,12 @@ from loesskit.design.columns import tidy
 from loesskit.design.loose import quoted
 from loesskit.design.table import Table, is_frame
 from loesskit.design.times import Scale
-from loesskit.errors import ExtrapolationWarning, LoessError, check_keywords, held_warnings, warn
+from loesskit.errors import (
+    ExtrapolationWarning,
+    LoessError,
+    check_keywords,
+    warning_once,
+)
 from loesskit.model import loess
 
 
@@ -128,11 +133,8 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
         """The curve at `X` of shape (samples, features)."""
         check_is_fitted(self)
         columns = self._columns(X, reset=False)
-        with held_warnings() as held:
+        with warning_once(ExtrapolationWarning):
             predicted = self.results_.predict(columns)
-        held.pop(ExtrapolationWarning, None)
-        for category, message in held.items():
-            warn(message, category)
         return predicted.to_numpy(copy=True)
 
     def _columns(self, X: Any, reset: bool) -> dict[str, Any]:

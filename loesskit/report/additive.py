@@ -158,7 +158,7 @@ def _controls(analysis: AdditiveAnalysis) -> Iterator[Row]:
         parts = window, scales, degree, own.settings.kernel, period, own.settings.monotone
         yield smooth.short_name + smooth.suffix, "; ".join(part for part in parts if part)
     family = analysis.family
-    yield "family", family.label if family.pools or family.is_kinked else family.name
+    yield "family", family.label if family.pools else family.title
     if analysis.design.response_scale.is_time:
         yield "response", "measured in days"
     if meaning := analysis.weight_type:

@@ -299,13 +299,12 @@ def _our_entry(model: Any) -> _Entry:
     if times := design.follow_up:
         columns |= {"start()": times.start, "stop()": times.stop, "strata()": times.strata}
     data = pd.DataFrame(columns).iloc[np.sort(model.sample.order)]
-    family = model.family.label if model.settings.quantile else model.family.name
-    if design.is_additive:
+    if isinstance(model, AdditiveAnalysis):
         enp, residuals = statistics.edf, Loss(statistics.deviance, np.nan, np.nan)
     else:
         freedom = model.curve.freedom
         enp, residuals = freedom.enp, Loss(statistics.deviance, freedom.delta1, freedom.delta2)
-    return _Entry(phrases.call(model), family, data, enp, residuals, model)
+    return _Entry(phrases.call(model), model.family.title, data, enp, residuals, model)
 
 
 def _comparable(entry: _Entry, number: int, entries: list[_Entry]) -> _Entry:

@@ -415,7 +415,7 @@ class GroupResults(Collection, Compared):
     def _everyone(self) -> Together | None:
         """All the groups, if their curves are adjusted and can be averaged over the same rows."""
         with suppress(LoessError):
-            if self._design.is_additive:
+            if self._first._analysis.has_population:
                 everyone = self._together(list(self))
                 for model in everyone.models:
                     model.beside(everyone)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.block import Block
-from loesskit.analysis.columns import ColumnFits, warn_again
+from loesskit.analysis.columns import ColumnFits
 from loesskit.analysis.evaluate import derivative_term, locate
 from loesskit.arrays import Floats
-from loesskit.errors import count, held_warnings, listing
+from loesskit.errors import count, held_warnings, listing, warn_again
 from loesskit.inference.comparison import NULLS
 from loesskit.progress import long_job
 from loesskit.report.phrases import number, p_value

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.errors import held_warnings, warn
+from loesskit.errors import warning_once
 from loesskit.report.plots import canvas, scales
 from loesskit.report.plots.curve import Drawing, shared_entries
 from loesskit.report.plots.framing import frame
@@ -37,7 +37,7 @@ def draw_panels(view: FitView, ax: Any, look: PlotOptions) -> np.ndarray:
     nearest = [np.abs(axis - at[:, None]).argmin(axis=0) for axis, at in zip(view.x[1:3], levels)]
     is_shown = np.clip(view.x[0], *look.ends(view)) == view.x[0]
     grid, drawings = canvas.panels(ax, len(levels[1]), len(levels[0])), []
-    with held_warnings() as held:
+    with warning_once():
         for column, row in product(*(range(len(level)) for level in levels)):
             panel, slice_at = grid[-1 - row, column], (levels[0][column], levels[1][row])
             titles = map(scales.value_text, view.variables[1:3], slice_at)
@@ -47,8 +47,6 @@ def draw_panels(view: FitView, ax: Any, look: PlotOptions) -> np.ndarray:
                 held_at = (*slice_at, *np.median(view.x[3:], axis=1))
                 query = view.slice(rows, held_at, POINTS_IN_PANEL)
                 drawings.append(Drawing(view, panel, look).draw(query, rows))
-    for category, message in held.items():
-        warn(message, category)
     frame([drawing.extent for drawing in drawings])
     for panel in grid.flat:
         panel.set(xlabel=drawings[0].ax.get_xlabel(), ylabel=drawings[0].ax.get_ylabel())

@@ -80,7 +80,7 @@ class FitView:
     @property
     def y(self) -> Floats:
         """The points' heights. An outcome of 0 and 1 is left so, since moved it would mislead."""
-        is_kept = self.rows.family.name == "binomial" and self.rows.is_binary
+        is_kept = self.rows.family.is_share and self.rows.is_binary
         return self.in_order(self.model.sample.response) if is_kept else self.rows.y
 
     @property
