@@ -16,6 +16,8 @@ MODELS = {
     "additive": "lo(a) + lo(b) + lo(c)",
     "mixed": "lo(a) + lo(b) + z + C(f)",
     "surface+linear": "lo(a, b) + z",
+    "levels": "lo(a, by=C(f)) + b",
+    "coefficient": "lo(a) + lo(b, by=z)",
 }
 RESPONSES: dict[str, tuple[str, dict[str, Any]]] = {
     "gaussian": ("y", {}),

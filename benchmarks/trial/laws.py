@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import loesskit as lk
 from benchmarks import pictures
 from benchmarks.trial import methods
 from benchmarks.trial.case import LINKS, Case, Single, width
@@ -151,6 +152,30 @@ def routes(case: Case) -> Breaches:
         bands = groups.confidence_band(gap[["a"]])
         first, second = (bands["fit"][bands["g"] == key].to_numpy() for key in keys)
         yield from _differ(gap["fit"], first - second, unit, "the curves and their difference")
+
+
+@law
+def levels(case: Case) -> Breaches:
+    """The difference between two levels is that between their curves."""
+    fit = case.singles[0].fit
+    if case.kind.model == "levels" and not case.kind.response.startswith("cox"):
+        keys = fit.effect()["f"].unique()[:2]
+        if len(keys) == 2:
+            x = [case.data["a"].median()]
+            first, second = fit.confidence_band(x)["fit"][:2]
+            gap = fit.difference(*keys, x)["fit"]
+            yield from _differ(gap, first - second, case.spread, "two levels and their difference")
+
+
+@law
+def nested(case: Case) -> Breaches:
+    """A model holds the one without its last term, or without by=, and anova gives a p-value."""
+    terms = case.kind.terms
+    plainer = ["lo(a)", "C(f)", "b"] if case.kind.model == "levels" else terms[:-1]
+    if plainer and "by" not in case.kind.options and case.kind.response != "quantiles":
+        pvalue = lk.anova(case.kind.fit(case.data, plainer), case.fit).loc[2, "Pr(>F)"]
+        if not 0 <= pvalue <= 1 and case.kind.is_additive:
+            yield f"the p-value is {pvalue}"
 
 
 @law

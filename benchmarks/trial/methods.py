@@ -75,7 +75,8 @@ def draw_all(case: Case) -> None:
     one = case.singles[0]
     term = one.term(one.kind.curves[0]) if one.kind.curves else {}
     plots = [lambda: case.fit.plot(**term), one.fit.plot_diagnostics, case.fit.plot_components]
-    plots.append(lambda: one.fit.plot_selection(**term))
+    if one.kind.model != "levels":
+        plots.append(lambda: one.fit.plot_selection(**term))
     if one.kind.is_additive:
         plots.append(one.fit.plot_effects)
     else:

@@ -16,6 +16,8 @@ SCRIPT = Path(__file__).with_suffix(".R")
 TRANSLATIONS = {
     r"~ a$": "~ lo(a)",
     r"~ a \+ b$": "~ lo(a, b)",
+    r"lo\(a, by=C\(f\)\)": "s(a, by = factor(f), k = size(known$a)) + C(f)",
+    r"lo\(b, by=z\)": "s(b, by = z, k = size(known$b))",
     r"lo\((\w)\)": r"s(\1, k = size(known$\1))",
     r"lo\((\w, \w)\)": r"te(\1)",
     r"C\(": "factor(",
