@@ -12,7 +12,7 @@ from types import FrameType
 
 _PACKAGE = str(Path(__file__).parent / "_")[:-1]
 # Libraries that call us on the user's behalf, as in df.pipe or a plot's layer.
-_GO_BETWEENS = ("pandas", "polars", "sklearn", "seaborn", "plotnine")
+_GO_BETWEENS = ("pandas", "polars", "sklearn", "seaborn", "plotnine", "contextlib", "functools")
 
 
 class LoessError(ValueError):

@@ -14,7 +14,7 @@ WIDEST_CURVED, BENDING_RUNGS = 1.35, 3
 RUNG_RATIO, SURFACE_RUNG_RATIO = 1.3, 1.45
 # A window holds so many bins for each local term, or the curve chases lone rows and the effects
 # that tied rows share. Ties count as so many more bins, so that a few levels can be followed.
-BINS_PER_TERM, TIED_BINS = 2.6, 6
+BINS_PER_TERM, TIED_BINS = 2.6, 14
 # A window of counts holds about so many events, or the curve draws a spike at each.
 LEAST_INFORMATION = 3.0
 # A radius is at least the span's, times the span to this power. That keeps sparse tails calm.

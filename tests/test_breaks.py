@@ -204,7 +204,7 @@ def test_no_line_or_band_is_drawn_across_a_break(options):
         ("y ~ lo(x) + lo(z)", {}, "the one that jumps"),
         ("y ~ I((x - 0.5) ** 2)", {}, "mixes up"),
         ("y ~ lo(x) + I(x >= 0.3)", {}, "collinear"),
-        ("y ~ lo(x, by=late) + late", {}, r"\[False\] cannot be fitted"),
+        ("y ~ lo(x, by=late) + late", {}, "needs 5 rows"),
         ("y ~ x", {"breaks": []}, "Only a smooth with breaks"),
     ],
     ids=str,

@@ -154,7 +154,7 @@ def test_a_difference_has_the_joint_models_clustered_error(by):
     assert found["se"][0] == pytest.approx(theirs.bse[by], rel=0.06)
     assert found.loc[1].isna().all()
     drawn = fits.plot_difference(1, 0).lines[0].get_xydata()
-    assert_allclose(drawn, fits.difference(1, 0)[["x", "fit"]])
+    assert_allclose(drawn, fits.difference(1, 0, drawn[:, 0])[["x", "fit"]])
 
 
 def test_placebo_arms_are_seldom_told_apart():

@@ -16,10 +16,10 @@ from loesskit.engine.scans import find_windows, prefers_kernels
 from loesskit.engine.scans.cloud import CloudScan
 from loesskit.engine.sites import collapse
 from loesskit.engine.smoother import EMPTY, Smoother
-from loesskit.engine.solve import SLOPE_TOLERANCE
 from loesskit.engine.space import make_space
 from loesskit.engine.terms import polynomial
 from loesskit.engine.windows import RADIUS, LocalModel
+from loesskit.tuning import SLOPE_TOLERANCE
 from tests import definition
 from tests.definition import SHAPES, smoother_rows
 

@@ -60,7 +60,7 @@ def test_a_global_window_is_the_glm(family):
     glm = sm.GLM.from_formula("y ~ x", data, family=FAMILIES[family]).fit(tol=1e-12)
     ours = fit.get_prediction(data, method="classical").summary_frame()
     theirs = glm.get_prediction(data).summary_frame()
-    assert_allclose(ours, theirs, rtol=5e-3 if family == "gamma" else 1e-5)
+    assert_allclose(ours[theirs.columns], theirs, rtol=5e-3 if family == "gamma" else 1e-5)
     assert fit.edf == pytest.approx(2)
     assert fit.rsquared == pytest.approx(1 - glm.deviance / glm.null_deviance, abs=1e-6)
 

@@ -53,4 +53,4 @@ def test_a_levels_interval_is_in_view():
 def test_a_note_that_all_groups_share_is_given_once():
     formula = "hwy ~ lo(displ) + cyl"
     fits = lk.loess(formula, lk.datasets.load("mpg"), by="year", errors="independent")
-    assert fits.summary().as_text().count("Standard errors") == 1
+    assert fits.summary().as_text().count("If several rows come from one subject") == 1

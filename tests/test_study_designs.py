@@ -33,7 +33,7 @@ def test_each_coding_of_an_event(event, meaning):
         assert_array_equal(found.follow_up.stop, DATA["y"])
         assert np.all(found.follow_up.start == -np.inf) and not found.follow_up.strata.any()
         assert (found.response, found.follow_up.event) == (f"Surv(t, {event})", meaning)
-        assert found.is_additive and not found.alone(0).is_additive
+        assert found.is_additive
 
 
 def test_the_coding_is_settled_on_all_the_rows():

@@ -79,6 +79,12 @@ def find_noise(
             yield Finding(Noise(residuals), pilot[k] @ rungs, found.detail[k], found.cycle[k])
         else:
             own = Dependence(*(values[one] for values in found))
+            if shared := float(own.shared[0]):
+                # Shared effects have passed for unequal variance, which distorted the series.
+                again = _measure(
+                    family, sample, working[one], fits[one], own.windows, floor[one], shared
+                )
+                own = find_dependence(again, fits[one], pilot[one], errors, is_series)
             noise = _dependent(family, sample, working[one], fits[one], own, floor[one])
             shared, serial = float(own.shared_strength[0]), float(own.serial_strength[0])
             plausible = (1 - shared) * (1 - serial), serial
