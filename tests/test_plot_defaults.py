@@ -248,3 +248,30 @@ def test_a_linear_terms_panel_owes_nothing_to_the_smooths_levels_or_breaks(smoot
     assert len(ax.lines) == 1
     assert_allclose(ax.lines[0].get_xydata(), fit.effect("x1")[["x1", "fit"]])
     assert len(dots(ax).get_offsets()) == 120
+
+
+def test_a_curve_in_log1p_is_drawn_finely_near_zero():
+    rng = np.random.default_rng(0)
+    x = np.r_[np.zeros(100), rng.uniform(20, 2000, 100)]
+    ax = lk.loess("y ~ log1p(x)", {"x": x, "y": np.log1p(x) + rng.normal(size=200)}).plot()
+    assert np.diff(np.log1p(ax.lines[0].get_xdata())).max() < 0.1
+
+
+def test_a_new_figure_grows_to_name_thirty_levels(people):
+    fit = lk.loess("z ~ lo(years) + site", people.assign(site=[f"s{k % 30}" for k in people.index]))
+    assert len(fit.plot_effects()[1].get_yticklabels()) == 30
+
+
+def test_a_legend_keeps_clear_of_the_histogram():
+    people = lk.datasets.load("lung")
+    ax = lk.loess("Surv(time, status) ~ age", people, by="sex").plot()
+    ax.figure.draw_without_rendering()
+    assert ax.get_legend().get_window_extent().transformed(ax.transAxes.inverted()).y0 > 0.08
+
+
+def test_an_interrupted_series_is_labelled_without_its_options():
+    formula = "drivers ~ lo(date, breaks=['1983-02-01']) + lo(date, period='1Y')"
+    fit = lk.loess(formula, lk.datasets.load("seatbelts"))
+    labels = [ax.get_ylabel() for ax in fit.plot_components()]
+    assert labels == ["drivers", "lo(date)", "lo(date,\nperiod='1Y')", "remainder"]
+    assert fit.plot(term="lo(date)").get_ylabel().endswith("averaged over the cycle of date")

@@ -73,7 +73,7 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
     first = analyses[0]
     design, settings, family = first.design, first.settings, first.family
     smooths = joined([phrases.smooth_name(design.smooths[k]) for k in first.firsts])
-    terms = list(map(phrases.bare, first.linear_terms))
+    terms = list(map(phrases.plain_name, first.linear_terms))
     linear = f", and {'linear terms' if terms[1:] else 'a linear term'} in {joined(terms)}"
     each = f", separately for each {joined(settings.by)}," * bool(settings.by)
     degrees = dict.fromkeys(phrases.DEGREES[own.settings.degree] for own in first.smooths)
@@ -89,8 +89,8 @@ def methods(analyses: Sequence[AdditiveAnalysis]) -> str:
         f"{phrases.bare(design.response)} was fitted{each} by {kind} model with "
         f"{'smooths' if first.firsts[1:] else 'a smooth'} of {smooths}{linear * bool(terms)} "
         f"({rows}), using loesskit {__version__}.",
-        f"Smoothing was by {family.method(f'local {joined(list(degrees))}')}, with each smoother "
-        "expressed as a basis and a penalty, and all terms fitted together.",
+        f"Smoothing was by {family.method(f'local {joined(list(degrees))}')}. Each smoother was "
+        "expressed as a basis and a penalty, and all terms were fitted together.",
     ]
     if design.linear is not None:
         sentences.append(

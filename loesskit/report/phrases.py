@@ -71,6 +71,12 @@ def bare(term: str) -> str:
     return match[1].strip() if match and is_balanced(match[1]) else term
 
 
+def plain_name(term: str) -> str:
+    """A term without the I(), C() or quotes that only the formula needs."""
+    term = re.sub(r"Q\((['\"])(.*?)\1\)", r"`\2`", bare(term))
+    return re.sub(r"\bC\((`.*?`|[\w.]+)(,[^:]*)?\)", r"\1", term).replace("`", "")
+
+
 def smooth_name(smooth: Smooth) -> str:
     """Such as 'age', or 'the cycle of date (period 1Y)'."""
     name = " × ".join(map(bare, smooth.predictors.names))

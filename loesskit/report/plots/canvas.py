@@ -107,16 +107,18 @@ def label(ax: Any, x: str | None = None, y: str | None = None, title: str | None
         ax.set_title(literal(title), fontsize="medium")
 
 
-def legend(ax: Any, entries: Sequence[Entry], title: str = "") -> None:
-    """A legend of all that has a label on the axes, and of `entries`, whose names are ready."""
+def legend(ax: Any, entries: Sequence[Entry], title: str = "", foot: float = 0.0) -> None:
+    """A legend of all that has a label on the axes, and of `entries`, whose names are ready.
+
+    It keeps clear of the lowest share of the height, `foot`.
+    """
     labelled, names = zip(*ax.get_legend_handles_labels()), dict(entries)
     names = {artist: name for artist, name in labelled if name not in names.values()} | names
     # Labels are set afterwards, since matplotlib leaves out those that begin with an underscore.
     is_beside = len(names) > MOST_INSIDE and ax.figure.get_layout_engine() is not None
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small", "frameon": False}
-    box = ax.legend(
-        list(names), ["?"] * len(names), title=literal(title), **place if is_beside else {}
-    )
+    place = place if is_beside else {"bbox_to_anchor": (0, foot, 1, 1 - foot)}
+    box = ax.legend(list(names), ["?"] * len(names), title=literal(title), **place)
     for text, name in zip(box.get_texts(), names.values()):
         text.set_text(name)
     if not is_beside and sum(len(dots.get_offsets()) for dots in ax.collections) > RASTER_POINTS:

@@ -1,5 +1,6 @@
 """A fit's components in panels, one above the other, along the rows' x or date."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,12 +8,15 @@ import numpy as np
 
 from loesskit.analysis.model import FittedModel
 from loesskit.errors import LoessError
+from loesskit.report.phrases import plain_name
 from loesskit.report.plots import canvas, scales
 from loesskit.report.plots.colours import assign_colours
 from loesskit.report.plots.points import scatter
 from loesskit.report.plots.view import FitView
 
 WIDTH, PANEL_HEIGHT = 8.0, 1.6
+# So many letters fit beside a panel.
+LABEL_LETTERS = 18
 
 
 def draw_components(
@@ -35,14 +39,16 @@ def draw_components(
         is_series = view.smooth.fit.problem.is_series and np.diff(view.x[0, order]).all()
         inputs = view.smooth.design.predictors.inputs
         curves = [own.name for own in model.design.smooths if own.inputs == inputs[:1]]
+        short = {own.name: own.short_name for own in model.design.smooths}
         for name, values in parts[key].items():
             panel = grid[names.index(name)]
             if is_series or name in curves:
                 artist = canvas.draw_line(panel, x, values[rows], style, color=colours[key], lw=1)
             else:
                 artist = scatter(panel, x, values[rows], {"color": colours[key]})
-            canvas.label(panel, y=name)
+            canvas.label(panel, y=textwrap.fill(short.get(name) or plain_name(name), LABEL_LETTERS))
             entries += [(artist, canvas.literal(key))] * (panel is grid[0])
+    grid[0].figure.align_ylabels(grid)
     if len(models) > 1:
         canvas.legend(grid[0], entries)
     return grid

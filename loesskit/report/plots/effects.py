@@ -20,7 +20,7 @@ from loesskit.arrays import Floats
 from loesskit.design.covariates import Levels
 from loesskit.design.predictors import Query, Variable
 from loesskit.errors import LoessError, count
-from loesskit.report.phrases import bare, joined, key, smooth_name
+from loesskit.report.phrases import joined, key, plain_name, smooth_name
 from loesskit.report.plots import canvas, points
 from loesskit.report.plots.curve import Drawing
 from loesskit.report.plots.fit import draw_panels, finish
@@ -34,6 +34,8 @@ LINE_LETTERS, ROW_LETTERS = 48, 28
 _LONG_NAME = r"^(.{13}).{2,}(.{7})$"
 # More levels than this are put in order of their effects.
 FEW_LEVELS = 7
+# A new figure grows to give each level's name these inches, up to so many names.
+LEVEL_INCHES, MOST_NAMED = 0.18, 50
 
 
 class EffectView(FitView):
@@ -128,12 +130,6 @@ class LinearView(EffectView):
         return None
 
 
-def plain_name(term: str) -> str:
-    """A term without the I(), C() or quotes that only the formula needs."""
-    term = re.sub(r"Q\((['\"])(.*?)\1\)", r"`\2`", bare(term))
-    return re.sub(r"\bC\((`.*?`|[\w.]+)(,[^:]*)?\)", r"\1", term).replace("`", "")
-
-
 def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
     if term is None and model.firsts[1:] and look.reference is None and not look.prediction:
         if model.usual_reference(0) is None:
@@ -157,7 +153,10 @@ def name_adjustment(view: FitView, drawn: Any, look: PlotOptions) -> None:
         return
     is_mean = look.reference is None and analysis.usual_reference(smooth) is None
     is_mean &= view.has_rows and not view.order(look.options.derivative)
-    names = {own.short_name: smooth_name(own) for own in analysis.design.smooths}
+    names = {
+        own.short_name: re.sub(r" \(period .*?\)", "", smooth_name(own))
+        for own in analysis.design.smooths
+    }
     others = [names.get(name) or plain_name(name) for name in analysis.others(smooth)]
     opening = f"adjusted{': averaged over' if is_mean else ' for'} "
     kept = range(len(others) - 1, 0, -1)
@@ -191,6 +190,9 @@ def draw_effects(
             continue
         view = LinearView(analysis, term, look.options)
         if isinstance(view.covariate, Levels):
+            if ax is None and (size := len(view.covariate.levels)) <= MOST_NAMED:
+                needed = LEVEL_INCHES * size * panel.get_gridspec().nrows
+                panel.figure.set_figheight(max(panel.figure.get_figheight(), needed))
             _draw_levels(view, list(view.covariate.levels), view.table, panel, look)
         elif len(values := np.unique(view.x)) == 2:
             levels = [

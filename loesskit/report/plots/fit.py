@@ -22,7 +22,7 @@ def finish(drawing: Drawing) -> Any:
     look = drawing.look
     frame([drawing.extent])
     if drawing.entries:
-        canvas.legend(drawing.ax, drawing.entries)
+        canvas.legend(drawing.ax, drawing.entries, foot=drawing.extent.foot)
     # With these labels, the caller's own ax.legend() names the same things, once each.
     band = [(drawing.area, drawing.band_name)] if drawing.area and "label" not in look.style else []
     for artist, name in band + drawing.entries:

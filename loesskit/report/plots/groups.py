@@ -95,7 +95,7 @@ def draw_views(
     entries = shared_entries(list(drawings.values()))
     if not facets and len(drawings) <= MOST_IN_LEGEND:
         names = [(drawing.line, canvas.literal(phrases.key(k))) for k, drawing in drawings.items()]
-        canvas.legend(grid, [*names, *entries], by)
+        canvas.legend(grid, [*names, *entries], by, extents[0].foot)
     elif facets and entries:
         canvas.legend(grid[0, 0], entries)
     return grid

@@ -59,7 +59,8 @@ class PlotOptions:
                 raise LoessError("reference= is drawn along one predictor. Use contrast instead.")
             if is_slope or self.prediction or self.bins or self.paths:
                 raise LoessError(
-                    "A plot with reference= has no derivative, prediction, bins or paths."
+                    "A plot with reference=, as a Cox model's is by default, has no derivative, "
+                    "prediction, bins or paths."
                 )
         if self.prediction and (is_slope or first.model.family.no_new_rows):
             reason = "A derivative has no prediction interval."

@@ -125,6 +125,9 @@ class FitView:
         """The default grid, or the `whole` of another. Cut to these `ends`, it is no coarser."""
         whole = whole or default_grid(self.smooth)
         numbers = self.variables[0].at(whole)
+        if (log := self.logarithm()) and log.shift:  # Even steps would show as corners near zero.
+            between = log.inverse(np.linspace(log(numbers[0]), log(numbers[-1]), 100)[1:-1])
+            whole = defined(self.smooth, (numbers := np.union1d(numbers, between))[None])
         if ends is None or (ends[0] <= self.x[0].min() and self.x[0].max() <= ends[1]):
             return whole
         kept = np.unique(np.clip(numbers, *ends))
