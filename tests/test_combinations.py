@@ -149,3 +149,21 @@ def test_effects_fit_in_an_inset(additive_groups):
     host = Figure().add_subplot().inset_axes((0.1, 0.1, 0.8, 0.8))
     panels = additive_groups["a"].plot_effects(ax=host)
     assert [ax.get_xlabel() for ax in panels] == ["x", "z"] and host.child_axes == list(panels)
+
+
+@pytest.mark.parametrize(
+    ("formula", "quantile", "name", "advice"),
+    [
+        ("y ~ x", 0.5, "centile", "list of quantiles"),
+        ("y ~ lo(x) + z", None, "zscore", "list of quantiles"),
+        ("y ~ x", None, "ratio", "by="),
+        ("y ~ x", [0.1, 0.9], "difference", "by="),
+        ("y ~ lo(x, by=g)", [0.1, 0.9], "difference", r"fit\[0.1\].difference"),
+        ("y ~ x", None, "survival", "Surv"),
+    ],
+)
+def test_a_method_of_other_results_says_what_it_needs(data, formula, quantile, name, advice):
+    fit = lk.loess(formula, data, quantile=quantile)
+    assert not hasattr(fit, name)
+    with pytest.raises(lk.LoessError, match=advice):
+        getattr(fit, name)

@@ -157,3 +157,12 @@ def test_components_are_drawn_along_the_dates_and_not_folded(data):
     x, y = fit.plot_components()[2].lines[0].get_data()
     assert np.ptp(x) > np.timedelta64(40, "D")
     assert y == pytest.approx(fit.components().iloc[order, 2].to_numpy())
+
+
+@pytest.mark.parametrize("smooth", ["x", "log(x)", "I(-x)", "day"])
+def test_a_step_is_crossed_at_its_break(data, smooth):
+    column, place = ("day", pd.Timestamp("2021-01-21", tz="CET")) if smooth == "day" else ("x", 20)
+    stepped = data.assign(day=data["day"].dt.round("s"))
+    stepped["y"] = data["wave"] + 20 * (stepped[column] >= place)
+    found = lk.loess(f"y ~ {smooth}", stepped, breaks=[place]).crossings(10)
+    assert found[[column, "lower", "upper", "rising"]].values.tolist() == [[place] * 3 + [True]]

@@ -212,3 +212,15 @@ def test_quantiles_and_breaks_go_by_level():
     d = DATA.assign(y=DATA["y"] + (DATA["x"] >= 0.5) * (DATA["g"] == "b"))
     jumps = lk.loess("y ~ lo(x, by=g, breaks=[0.5]) + w", d).jumps()
     assert_allclose(jumps["fit"], [0, 1, 0], atol=0.4)
+
+
+def test_groups_compare_their_varying_coefficients():
+    fits = lk.loess("count ~ lo(x, by=z)", DATA, by="g", family="poisson")
+    bands = fits.confidence_band([0.2, 0.8])
+    a, b = (bands[bands["g"] == key] for key in "ab")
+    gap = fits.difference("a", "b", [0.2, 0.8])
+    assert_allclose(gap["fit"], a["fit"].to_numpy() - b["fit"].to_numpy())
+    assert_allclose(gap["se"], np.hypot(a["se"].to_numpy(), b["se"].to_numpy()))
+    with pytest.raises(lk.LoessError, match="coefficients"):
+        fits.ratio("a", "b", [0.2])
+    assert fits.ratio("a", "b", {"x": [0.2], "z": [3]})["lower"][0] > 1

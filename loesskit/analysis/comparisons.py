@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import Band, along_smooths, at_points, band_frame, evenly, family_reach
-from loesskit.analysis.curves import Along
+from loesskit.analysis.curves import Along, Coefficient, along_term
 from loesskit.analysis.grid import shared_grid
 from loesskit.analysis.model import FittedModel, Together
 from loesskit.analysis.units import as_response
@@ -42,7 +42,8 @@ class Difference:
         else:
             query = shared_grid(a.smooth, b.smooth) if newdata is None else a.points(newdata)
             table = band_frame(query.frame, self.along(query))
-        return table if self.options.derivative else as_response(self.model.design, table, True)
+        is_slope = self.options.derivative or isinstance(a, Coefficient)
+        return table if is_slope else as_response(self.model.design, table, True)
 
     def along(self, query: Query) -> Floats:
         def gap(points: Query) -> Estimate:
@@ -68,6 +69,11 @@ class Ratio(Difference):
 
     def __init__(self, first: Any, second: Any) -> None:
         super().__init__(first, second)
+        if isinstance(first, Coefficient):
+            raise LoessError(
+                "With a numeric by=, the curves are coefficients, which may be zero or negative. "
+                "Use difference, or give whole rows as newdata."
+            )
         if not self.model.family.link.neutral:
             raise LoessError(
                 "A ratio compares odds, rates, hazards or positive means, and a curve of this "
@@ -90,7 +96,8 @@ def side(model: FittedModel, newdata: Any, term: str | None, options: Any) -> Al
     """A model's side of a comparison."""
     if term is None and model.are_whole_rows(newdata):
         return WholeRows(model, newdata, options)
-    return Along(model, model.smooth(term, "Without whole rows as newdata, a comparison"), options)
+    position = model.smooth(term, "Without whole rows as newdata, a comparison")
+    return along_term(model, position, options)
 
 
 def compare(groups: Together) -> FTest:

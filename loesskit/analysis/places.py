@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, unclashed
+from loesskit.analysis.breaks import read_breaks
 from loesskit.analysis.curves import Along
 from loesskit.analysis.grid import default_grid, defined, shown_cycle
 from loesskit.analysis.model import FittedModel
@@ -74,11 +75,16 @@ class Line:
         steps = np.flatnonzero(np.diff(np.sign(table - level)).any(axis=0))
         fine = np.linspace(grid[steps], grid[steps + 1], 2 + 10 * FINE_STEPS // (len(steps) + 10))
         grid, table = self._table(np.union1d(grid, fine))
-        (places, signs), *limits = (_roots(grid, row, level) for row in table)
+        (places, signs), *limits = (_roots(grid, row, level, self._breaks) for row in table)
         ends = np.concatenate([own for own, _ in limits])
         ends = np.sort(np.r_[-np.inf, ends - self.period, ends, ends + self.period, np.inf])
         lower, upper = ends[ends.searchsorted(places, "right") - 1], ends[ends.searchsorted(places)]
         return self._frame(places, lower, upper, rising=signs > 0)
+
+    @property
+    def _breaks(self) -> Floats:
+        design, settings = self.along.smooth.design, self.along.smooth.settings
+        return read_breaks(design, settings).numbers if settings.breaks else np.empty(0)
 
     def _query(self, numbers: Floats) -> Query:
         return defined(self.along.smooth, numbers[None])
@@ -133,9 +139,14 @@ def find_places(
         return by_level(model, curves, None, options, lambda own, _: find(Line(own, reference)))
 
 
-def _roots(x: Floats, y: Floats, level: float) -> tuple[Floats, Floats]:
-    """Where the line through these points passes the level, and on which side it then is."""
+def _roots(x: Floats, y: Floats, level: float, breaks: Floats) -> tuple[Floats, Floats]:
+    """Where the line through these points passes the level, and on which side it then is.
+
+    A step across the level passes it at the break itself.
+    """
     clear = np.abs(y - level) > ROUNDED * np.quantile(np.abs(y), 0.75)
     x, y = x[clear], y[clear] - level
     k = np.flatnonzero(np.diff(np.sign(y)))
-    return x[k] + (x[k + 1] - x[k]) * y[k] / (y[k] - y[k + 1]), np.sign(y[k + 1])
+    roots = x[k] + (x[k + 1] - x[k]) * y[k] / (y[k] - y[k + 1])
+    following = np.append(breaks, np.inf)[breaks.searchsorted(x[k], "right")]
+    return np.where(following <= x[k + 1], following, roots), np.sign(y[k + 1])

@@ -1,14 +1,22 @@
 """What regression and classification results have in common."""
 
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pandas as pd
 
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.model import FittedModel, Together
+from loesskit.errors import NotApplicableError
 from loesskit.progress import long_job
 from loesskit.report import figures, layout
 from loesskit.report.summary import Summary
+
+# What a fit must have for the methods that only some results offer.
+NEEDS = {
+    "a list of quantiles, as in quantile=[0.1, 0.5, 0.9]": ("centile", "zscore"),
+    "curves to compare, from by= or from lo(x, by=g)": ("difference", "ratio"),
+    "a Cox model, as in Surv(time, died) ~ x": ("survival",),
+}
 
 
 class Displayed:
@@ -22,6 +30,20 @@ class Displayed:
 
     def _repr_html_(self) -> str:
         return self._brief().as_html()
+
+    if not TYPE_CHECKING:  # Type checkers would take any name for an attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            if not name.startswith("_") and not hasattr(type(self), name):
+                self._explain(name)
+            # Raises the usual error, or a property's own.
+            return object.__getattribute__(self, name)
+
+    def _explain(self, name: str) -> None:
+        """Raise an error that says where to find a name that these results lack, if it is known."""
+        for need, names in NEEDS.items():
+            if name in names:
+                raise NotApplicableError(f"{name}() needs {need}.")
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"Results are read-only, so {name!r} cannot be changed.")

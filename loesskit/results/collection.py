@@ -48,15 +48,6 @@ class Collection(Displayed, Mapping[Any, Any]):
     def __len__(self) -> int:
         return len(self._fits)
 
-    def __getattr__(self, name: str) -> Any:
-        is_unknown = not name.startswith("_") and not hasattr(type(self), name)
-        if is_unknown and hasattr(type(self._first), name):
-            raise AttributeError(
-                f"Each {self._noun} has its own {name}, as in fit[{next(iter(self))!r}].{name}."
-            )
-        # Raises the usual error, or a property's own.
-        return object.__getattribute__(self, name)
-
     @property
     def failures(self) -> dict[Hashable, str]:
         """The keys that could not be fitted, with the reasons."""
@@ -310,6 +301,13 @@ class Collection(Displayed, Mapping[Any, Any]):
     @property
     def _first(self) -> Any:
         return self[next(iter(self))]
+
+    def _explain(self, name: str) -> None:
+        if hasattr(type(self._first), name):
+            raise NotApplicableError(
+                f"Each {self._noun} has its own {name}, as in fit[{next(iter(self))!r}].{name}."
+            )
+        super()._explain(name)
 
     def _why_absent(self, key: Hashable) -> str:
         if key in self._failures:
