@@ -13,7 +13,6 @@ from loesskit.analysis.fitted import analyse
 from loesskit.analysis.groups import GroupFits
 from loesskit.analysis.quantiles import analyse_quantiles
 from loesskit.analysis.rows import warn_of_few_clusters
-from loesskit.analysis.terms import term_settings
 from loesskit.design.frame import Design, read
 from loesskit.design.groups import Groups
 from loesskit.design.table import Table
@@ -25,12 +24,11 @@ from loesskit.results.curve import LoessResults
 from loesskit.results.groups import GroupResults
 from loesskit.results.polars import results_class
 from loesskit.results.quantiles import QuantileResults
-from loesskit.settings import AUTO, SIZE_OPTIONS, Settings, choice, window_size
+from loesskit.settings import AUTO, ROW_OPTIONS, SIZE_OPTIONS, Settings, choice, window_size
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 Names = str | Sequence[str] | None
-_ROW_OPTIONS = ("weights", "exposure", "cluster", "strata")
 
 
 class _Model:
@@ -44,7 +42,8 @@ class _Model:
         reading["scored"] = isinstance(settings.quantile, tuple)
         self._design = read(formula, table, by=settings.by, missing=settings.missing, **reading)
         if not self._design.is_additive:
-            self._settings = term_settings(self._design.smooths[0], settings)
+            (smooth,) = self._design.smooths
+            self._settings = settings.for_smooth(smooth.name, smooth.options)
 
     def fit(self) -> Any:
         """Choose the window size if need be, and fit the curve.
@@ -60,12 +59,15 @@ class _Model:
         >>> lk.Loess("dist ~ speed", lk.datasets.load("cars"), span=0.75).fit().neighbors
         37
         """
-        warn_of_few_clusters(self._design)
+        return self._fit(self._design)
+
+    def _fit(self, design: Design) -> Any:
+        warn_of_few_clusters(design)
         if self._groups is None:
-            return _results(self._design, self._settings, self._in_polars)
+            return _results(design, self._settings, self._in_polars)
         # Each group's results stay in pandas, whose index tells which rows are the group's.
-        fits = GroupFits(self._design, self._settings, self._groups, _results)
-        fits.fit_all(may_stack=not self._design.is_additive)
+        fits = GroupFits(design, self._settings, self._groups, _results)
+        fits.fit_all(may_stack=not design.is_additive)
         return results_class(GroupResults, self._in_polars)(fits)
 
 
@@ -145,7 +147,7 @@ class Loess(_Model):
                 "With strata= alone, each row is one sampled unit: use weight_type='sampling'."
             )
         sizes = {name: options.pop(name) for name in SIZE_OPTIONS}
-        reading = {name: options.pop(name) for name in _ROW_OPTIONS}
+        reading = {name: options.pop(name) for name in ROW_OPTIONS}
         size = window_size(sizes, learns=isinstance(feature_weights, str))
         settings = Settings(*size, given=given, **options)
         super().__init__(settings, formula, data, additive=True, timed=True, **reading)
@@ -348,7 +350,7 @@ def _options(function: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], 
 def _as_typed(name: str, value: Any) -> str:
     if isinstance(value, np.generic) and value.dtype.kind != "m":
         return repr(value.item())
-    bulky = getattr(value, "ndim", 0) or name in (*_ROW_OPTIONS, "metric_params")
+    bulky = getattr(value, "ndim", 0) or name in (*ROW_OPTIONS, "metric_params")
     if isinstance(value, list) and len(value) < 5 and all(isinstance(v, str) for v in value):
         return repr(value)  # Names of columns.
     return f"<{type(value).__name__}>" if bulky and not isinstance(value, str) else repr(value)

@@ -1,7 +1,7 @@
 """The options of a fit, checked once, before any data is read."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any
 
@@ -9,12 +9,17 @@ import numpy as np
 
 from loesskit.engine.kernels import KERNELS
 from loesskit.engine.space import NORMS
-from loesskit.errors import LoessError, suggest
+from loesskit.errors import LoessError, check_keywords, suggest
 from loesskit.families import FAMILIES, Family
 from loesskit.families.quantile import Quantile
 from loesskit.noise import ERRORS
 
 SIZE_OPTIONS = ("span", "bandwidth", "neighbors", "edf")
+# Options that hold a value for each row, and so are read with the data.
+ROW_OPTIONS = ("weights", "exposure", "cluster", "strata")
+# Options that concern the whole model. All others can be set for one smooth.
+SHARED = ("family", "iterations", "errors", "weight_type", "by", "missing", "progress", "quantile")
+_INTERNAL = ("measure", "size", "preset", "given")
 CRITERIA = ("gcv", "aicc", "loocv", "blockcv")
 WEIGHT_TYPES = ("precision", "sampling", "frequency")
 MOST_DEGREE = 5
@@ -32,7 +37,7 @@ AUTO = _Unset("auto")
 class Settings:
     """`size` is the value or the criterion given for `measure`: span, bandwidth, neighbors or edf.
 
-    `preset` is "knn" for nearest neighbours, whose search has rules of its own.
+    `preset` names the entry point. The search of "knn" has rules of its own.
     """
 
     measure: str
@@ -99,6 +104,22 @@ class Settings:
             raise LoessError(f"drop_square needs degree=2, but the degree is {self.degree}.")
         if self.surface == "interpolate" and self.metric != "euclidean":
             raise LoessError(f"surface='interpolate' cannot be used with metric={self.metric!r}.")
+
+    def for_smooth(self, name: str, given: Mapping[str, Any]) -> "Settings":
+        """These settings, with the options that were `given` in one `lo()` on top."""
+        if not (options := dict(given)):
+            return self
+        if shared := [option for option in options if option in SHARED + ROW_OPTIONS]:
+            raise LoessError(
+                f"{shared[0]}= concerns the whole model, so give it to loess and not to {name}."
+            )
+        own = [option.name for option in fields(self) if option.name not in SHARED + _INTERNAL]
+        check_keywords(options, [*SIZE_OPTIONS, *own])
+        sizes = {option: options.pop(option) for option in SIZE_OPTIONS if option in options}
+        learns = isinstance(options.get("feature_weights"), str)
+        if sizes or (learns and self.is_automatic):
+            options["measure"], options["size"] = window_size(sizes, learns)
+        return replace(self, **options)
 
     def make_family(self) -> Family:
         kind = FAMILIES[self.family] if self.quantile is None else Quantile

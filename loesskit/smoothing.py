@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from loesskit.analysis.columns import ColumnFits
 from loesskit.design.columns import LARGEST
+from loesskit.design.frame import Design
 from loesskit.design.loose import Loose
 from loesskit.errors import LoessError, count, listing
 from loesskit.model import Loess
@@ -59,12 +59,12 @@ def smooth(x: Any, y: Any = None, **options: Any) -> Any:
 
 
 class _Column(Loess):
-    """The model of one of the responses."""
+    """The model of one of the responses, or of other `values` under its name."""
 
-    def __init__(self, data: Loose, column: int) -> None:
+    def __init__(self, data: Loose, column: int, values: float | None = None) -> None:
         name, formula = data.formula(column)
         table = data.table.copy(deep=False)
-        table[name] = data.responses.iloc[:, column].array
+        table[name] = data.responses.iloc[:, column].array if values is None else values
         super().__init__(formula, table, **data.options)
         self._settings = replace(self._settings, preset="smooth")
         self._in_polars = data.is_polars
@@ -75,15 +75,14 @@ class _Fitter:
 
     def __init__(self, data: Loose) -> None:
         data.options = copy.deepcopy(data.options)
-        blank = copy.copy(data)
-        blank.responses = pd.DataFrame({"y": 1.0}, data.responses.index)
         # With a faultless response, any fault in the options or in x is met here, once.
-        self.data, self.blank = data, _Column(blank, 0)
+        self.data, self.blank = data, _Column(data, 0, 1.0)
 
     def __call__(self, column: int) -> Any:
-        return (self._swapped(column) or _Column(self.data, column)).fit()
+        design = self._swapped(column)
+        return self.blank._fit(design) if design else _Column(self.data, column).fit()
 
-    def _swapped(self, column: int) -> _Column | None:
+    def _swapped(self, column: int) -> Design | None:
         """Plain numbers take the blank response's place, which saves reading x again."""
         design, values = self.blank._design, self.data.responses.iloc[:, column]
         if values.dtype.kind not in "biuf" or design.clusters is not None or design.outcome:
@@ -96,9 +95,7 @@ class _Fitter:
             rows = known if design.positions is None else design.positions[known]
             design = replace(design.subset(rows), index=design.index, positions=rows)
         name, formula = self.data.formula(column)
-        model = copy.copy(self.blank)
-        model._design = replace(design, formula=formula, response=name, y=y[known])
-        return model
+        return replace(design, formula=formula, response=name, y=y[known])
 
 
 def _smooth_many(data: Loose) -> Any:

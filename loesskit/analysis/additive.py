@@ -21,9 +21,8 @@ from loesskit.analysis.model import FittedModel, Together
 from loesskit.analysis.prepare import make_problem
 from loesskit.analysis.sizes import warn_of_thin
 from loesskit.analysis.smooth import FittedSmooth
-from loesskit.analysis.terms import term_settings
 from loesskit.analysis.varying import wanted_curves
-from loesskit.arrays import Floats, expand
+from loesskit.arrays import Floats, Index, expand
 from loesskit.design.covariates import Levels
 from loesskit.design.frame import Design
 from loesskit.design.predictors import Query
@@ -83,7 +82,7 @@ def _problems(designs: list[Design], settings: Settings) -> list[Problem]:
             )
     is_serial, problems = settings.errors == "serial", []
     for design in designs:
-        own = term_settings(design.smooths[0], settings)
+        own = settings.for_smooth(design.smooths[0].name, design.smooths[0].options)
         if own.learns:
             raise LoessError(
                 "feature_weights='learn' needs a formula with one surface and no other terms."
@@ -151,9 +150,7 @@ class AdditiveAnalysis(FittedModel):
         link = self.unsort(self.fit.link)
         if len(idle := np.flatnonzero(np.isnan(link))):
             link[idle] = self._own_rows[idle] @ self.fit.params
-            for k, (own, effect) in enumerate(zip(self.smooths, self.fit.effects)):
-                values = effect.held(own.sample.sites.space.locate(own.design.x[:, idle]))
-                link[idle] += values * self.factor(k, self.design.smooths[k].by)[idle]
+            link[idle] += sum(self._curve_at(k, idle) for k in range(len(self.smooths)))
         return link
 
     @property
@@ -237,14 +234,19 @@ class AdditiveAnalysis(FittedModel):
 
     def parts(self) -> dict[str, Floats | float]:
         found: dict[str, Floats | float] = {"Intercept": self.origin + self.fit.params[0]}
-        for k, (own, smooth) in enumerate(zip(self.smooths, self.design.smooths)):
-            values = self.factor(k, smooth.by).astype(float)
-            at = own.sample.sites.space.locate(own.design.x[:, values != 0])
-            values[values != 0] *= self.fit.effects[k].held(at)
-            found[smooth.name] = found.get(smooth.name, 0.0) + values
+        for name, curves in self.smooth_terms.items():
+            found[name] = sum(self._curve_at(k, slice(None)) for k in curves)
         for name, columns in self.linear_terms.items():
             found[name] = self._own_rows[:, columns + 1] @ self.fit.params[columns + 1]
         return found
+
+    def _curve_at(self, smooth: int, rows: Index) -> Floats:
+        """What one curve adds to some of the complete rows."""
+        own = self.smooths[smooth]
+        values = self.factor(smooth, self.design.smooths[smooth].by)[rows].astype(float)
+        at = own.sample.sites.space.locate(own.design.x[:, rows][:, values != 0])
+        values[values != 0] *= self.fit.effects[smooth].held(at)
+        return values
 
     def beside(self, groups: Together) -> "AdditiveAnalysis":
         return type(self)(self.design, self.settings, self.estimates, groups)
@@ -292,19 +294,13 @@ class AdditiveAnalysis(FittedModel):
         rows = {}
         with long_job("Testing", self.settings.progress):
             for name, curves in self.smooth_terms.items():
-                found, edf = (
-                    smooth_tests(self.covariance, curves),
-                    np.take(self.fit.smooth_edf, curves),
-                )
+                found = smooth_tests(self.covariance, curves)
+                edf = np.take(self.fit.smooth_edf, curves).sum()
                 differ = self._interaction(curves, found["constant"])
-                rows[name] = edf.sum(), *found["constant"], found["linear"].p, differ.p
+                rows[name] = edf, *found["constant"], found["linear"].p, differ.p
             for name, columns in self.linear_terms.items():
-                rows[name] = (
-                    len(columns),
-                    *linear_test(self.covariance, columns + 1),
-                    np.nan,
-                    np.nan,
-                )
+                test = linear_test(self.covariance, columns + 1)
+                rows[name] = len(columns), *test, np.nan, np.nan
         names = ["edf", "F", "df", "pvalue", "nonlinear_pvalue", "interaction_pvalue"]
         table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), names)
         if self.statistics.is_flat:

@@ -1,7 +1,7 @@
 """From an estimate to a band's table: at each point or for the whole curve, monotone or not."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,12 @@ class BandOptions:
         choice("method", self.method, METHODS)
         flag("simultaneous", self.simultaneous)
 
+    def for_each_of(self, intervals: int) -> "BandOptions":
+        """Pointwise options. If these are simultaneous, the intervals share the chance of error."""
+        if not self.simultaneous:
+            return self
+        return replace(self, level=1 - (1 - self.level) / max(intervals, 1), simultaneous=False)
+
 
 class Band(NamedTuple):
     """An estimate with its standard errors, and its `limits`: (2, points)."""
@@ -64,11 +70,26 @@ def evenly(half: Floats) -> Floats:
     return np.array([half, half])
 
 
+def is_textbook(model: FittedModel, options: BandOptions) -> bool:
+    """Whether the intervals are R's own: classical, and with no design that needs a sandwich."""
+    return options.method == "classical" and not model.smooths[0].fit.problem.is_designed
+
+
 def family_reach(model: FittedModel, options: BandOptions) -> Reach:
-    """That for the curve itself. R's band is even on the link scale."""
-    if options.method == "classical" and not model.smooths[0].fit.problem.is_designed:
+    """The reach of the curve's own band. R's is even on the link scale."""
+    if is_textbook(model, options):
         return evenly
     return lambda half: model.family.reach(model.sample, half)
+
+
+def comparison_reach(model: FittedModel, options: BandOptions) -> Reach:
+    """That of one value less another, which errs as far upwards as downwards."""
+    return lambda half: evenly(family_reach(model, options)(half).mean(axis=0))
+
+
+def pointwise(estimate: Estimate, options: BandOptions) -> Floats:
+    """The table of some values that lie along no predictor."""
+    return at_points(estimate, np.empty((0, len(estimate.values))), options).table()
 
 
 def at_points(

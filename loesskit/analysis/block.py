@@ -44,19 +44,19 @@ THREAD_RESPONSES = 32
 CENTRE_ROWS = 15
 
 
-def share(leader: Analysis, values: Floats) -> "Block | None":
+def share(leader: Analysis, values: Floats) -> "ResponseBlock | None":
     """A block of `values`, (responses, the caller's rows), if they can share the leader's work."""
     settings = leader.settings
     if settings.given.keys() - LINEAR_OPTIONS or settings.criterion or settings.learns:
         return None
     if not settings.is_automatic:
         # A surface that was refined to a tolerance has followed its own response.
-        return Block(leader, values) if leader.curve.error is None else None
+        return ResponseBlock(leader, values) if leader.curve.error is None else None
     searchable = leader.fit.varies and len(values) >= FEWEST_SEARCHED
     return SearchedBlock(leader, values) if searchable else None
 
 
-class Block:
+class ResponseBlock:
     """Responses under the `leader`'s own window. Arrays have a row for each response.
 
     `settled` says which of them have a fit here. `fitted` is on the caller's rows.
@@ -149,7 +149,7 @@ class Block:
         return self.leader.curve.smoother.smooth(self._totals(), at, derivative).values
 
 
-class SearchedBlock(Block):
+class SearchedBlock(ResponseBlock):
     """Responses that each have an automatic window of their own along one predictor."""
 
     @cached_property
@@ -165,7 +165,7 @@ class SearchedBlock(Block):
         return super().predict(query, derivative, True) if extrapolate else None
 
     def _note(self, k: int, choice: Choice) -> None:
-        if site_discount(choice.noise) is None:  # Weights of its own take a fit of its own.
+        if site_discount(choice.noise) is None:  # Otherwise it has other weights.
             self._models[k] = choice.model
 
     def _fit(self) -> Floats:
@@ -176,7 +176,7 @@ class SearchedBlock(Block):
 
         def fit(k: int) -> Floats:
             found = self._linear(k).predict(points)
-            self.settled[k] = not found.status.any()  # A thin window is left to say so itself.
+            self.settled[k] = not found.status.any()  # If thin, its own fit gives the warning.
             return found.values[0]
 
         return self._each(fit, len(points))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.block import Block, share
+from loesskit.analysis.block import ResponseBlock, share
 from loesskit.analysis.each import for_each
 from loesskit.arrays import Floats, Ints, Mask
 from loesskit.design.columns import LARGEST
@@ -23,12 +23,12 @@ class ColumnFits:
     def __init__(self, responses: pd.DataFrame, fit: Callable[[int], Any], progress: bool) -> None:
         self.responses, self.fit, self.progress = responses, fit, progress
         self.own: dict[int, Any] = {}
-        self.places: dict[int, tuple[Block, int]] = {}
-        self.blocks: dict[Block, Ints] = {}
+        self.places: dict[int, tuple[ResponseBlock, int]] = {}
+        self.blocks: dict[ResponseBlock, Ints] = {}
         every = {name: column for column, name in enumerate(responses.columns.tolist())}
         plain = np.array([dtype.kind in "biuf" for dtype in responses.dtypes])
         values = _numbers(responses, plain)
-        waiting, troubles = _alike(values), dict[Block, Held]()
+        waiting, troubles = _alike(values), dict[ResponseBlock, Held]()
 
         def settle(name: Hashable) -> int:
             if (column := every[name]) in self.places:
@@ -68,7 +68,7 @@ class ColumnFits:
             self.own[column] = results
         return results
 
-    def _add(self, block: Block, members: Ints) -> None:
+    def _add(self, block: ResponseBlock, members: Ints) -> None:
         self.blocks[block] = members
         for row in np.flatnonzero(block.settled).tolist():
             self.places[int(members[row])] = block, row

@@ -1,6 +1,5 @@
 """The effect of one linear term of an additive model."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 import scipy
 
 from loesskit.analysis.additive import AdditiveAnalysis
-from loesskit.analysis.bands import BandOptions, at_points, band_frame
+from loesskit.analysis.bands import BandOptions, band_frame, pointwise
 from loesskit.analysis.grid import SIDES
 from loesskit.design.covariates import Levels
 from loesskit.design.table import Table, is_table
@@ -48,9 +47,7 @@ def linear_effect(
     rows = scipy.sparse.csr_array(rows)
     shape = rows.shape[0], len(analysis.fit.params)
     rows = scipy.sparse.csr_array((rows.data, columns[rows.indices] + 1, rows.indptr), shape)
-    level = 1 - (1 - options.level) / (len(columns) if options.simultaneous else 1)
     estimate = analysis.estimates[options.method].coefficients(rows)
-    pointwise = replace(options, level=level, simultaneous=False)
-    table = at_points(estimate, np.empty((0, shape[0])), pointwise).table()
+    table = pointwise(estimate, options.for_each_of(len(columns)))
     table[1:, abs(rows) @ analysis.fit.unbounded > 0] = [[np.inf], [-np.inf], [np.inf]]
     return band_frame(pd.DataFrame({covariate.label: labels}, index), table)

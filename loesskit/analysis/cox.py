@@ -10,7 +10,7 @@ import pandas as pd
 from loesskit.additive.hazards import log_baseline, proportional_tests
 from loesskit.additive.linear import ABSORBED_LEVELS
 from loesskit.analysis.additive import AdditiveAnalysis, analyse_additive
-from loesskit.analysis.bands import BandOptions, at_points, band_frame
+from loesskit.analysis.bands import BandOptions, band_frame, pointwise
 from loesskit.analysis.model import Together
 from loesskit.analysis.whole_rows import WholeRows
 from loesskit.arrays import Floats, Ints
@@ -60,7 +60,7 @@ class CoxAnalysis(AdditiveAnalysis):
         return self.estimates[method].adjusted(effect, self._rest(smooth).averaged())
 
     def residuals_from(self, link: Floats, smooth: int, groups: Together) -> Group:
-        """The group's baseline takes up their level."""
+        """Their mean is taken out, since each group has a baseline hazard of its own."""
         working = self.fit.model.working
         level = np.average(working.y - link[self.sample.order], weights=working.weights)
         return super().residuals_from(link + level, smooth, groups)
@@ -126,9 +126,7 @@ class CoxAnalysis(AdditiveAnalysis):
 
 def _survival(log_hazard: Estimate, options: BandOptions) -> Floats:
     """A band's columns, from the log of the cumulative hazard. Before any event, that is NaN."""
-    log, se, low, high = at_points(
-        log_hazard, np.empty((0, len(log_hazard.values))), options
-    ).table()
+    log, se, low, high = pointwise(log_hazard, options)
     hazards = np.nan_to_num(np.exp(np.minimum([log, high, low], LARGEST_LOG)))
     fit, lower, upper = np.exp(-hazards)
     return np.array([fit, fit * hazards[0] * np.nan_to_num(se), lower, upper])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.analysis.bands import Band, BandOptions, along_smooths, family_reach
+from loesskit.analysis.bands import Band, BandOptions, along_smooths, comparison_reach, family_reach
 from loesskit.analysis.evaluate import derivative_term, derivative_unit, evaluate, locate
 from loesskit.analysis.grid import default_grid, defined
 from loesskit.analysis.model import FittedModel
@@ -65,11 +65,8 @@ class Along:
 
     def mean(self, query: Query) -> Estimate:
         """The same in the response's units."""
-        link, model = self.adjusted(query), self.model
-        if self.term:
-            return link
-        means, slope = model.mean(link.values), model.family.mean_slope(model.sample, link.centres)
-        return link.becoming(means, means, slope)
+        link = self.adjusted(query)
+        return link if self.term else self.model.as_mean(link)
 
     def effect_band(self, query: Query) -> Band:
         return self._band(self.effect, query)
@@ -81,16 +78,13 @@ class Along:
 
     def contrast(self, query: Query, reference: Query) -> Floats:
         """The table of the smooth less its value at the reference, or under a link their ratio."""
-        base, reach = self.effect(reference), family_reach(self.model, self.options)
+        base, reach = self.effect(reference), comparison_reach(self.model, self.options)
 
         def change(points: Query) -> Estimate:
             return self.effect(points) - base.take(np.zeros(points.x.shape[1], np.intp))
 
-        def even(half: Floats) -> Floats:
-            return np.array([reach(half).mean(axis=0)] * 2)
-
         with long_job("Band", self.model.settings.progress):
-            band = along_smooths([self.smooth], change, query, self.options, even, True)
+            band = along_smooths([self.smooth], change, query, self.options, reach, True)
         if monotone := self.smooth.monotone:  # Its sign is known.
             side = monotone.sign * (query.x[0] - reference.x[0])
             band.limits[0, side >= 0] = np.maximum(band.limits[0, side >= 0], 0)
@@ -111,10 +105,8 @@ class Along:
 
     def grid_through(self, reference: Query) -> Query:
         """The default grid. Along one predictor it takes in the reference, where a band pinches."""
-        grid, (variable, *others) = (
-            default_grid(self.smooth),
-            self.smooth.design.predictors.variables,
-        )
+        grid = default_grid(self.smooth)
+        variable, *others = self.smooth.design.predictors.variables
         if others:
             return grid
         numbers = variable.at(grid)
@@ -139,11 +131,9 @@ class Coefficient(Along):
 
     def effect(self, query: Query) -> Estimate:
         found = super().effect(query).times(1 / self.model.design.smooths[self.position].unit)
-        return (
-            found
-            if self.term
-            else self.model.coefficient(self.position, found, self.options.method)
-        )
+        if self.term:
+            return found
+        return self.model.coefficient(self.position, found, self.options.method)
 
     def mean(self, query: Query) -> Estimate:
         return self.effect(query)

@@ -42,70 +42,70 @@ class Evaluation:
         return expand(values, self.rows, self.query.x.shape[1])
 
 
-class OwnRows(Query):
+class OwnQuery(Query):
     """The query for the rows of the fit itself."""
 
 
-def locate(analysis: FittedSmooth, newdata: Any) -> Query:
+def locate(smooth: FittedSmooth, newdata: Any) -> Query:
     """The caller's new data, or without any the rows of the fit."""
-    design = analysis.design
+    design = smooth.design
     if newdata is not None:
         return design.predictors.locate(newdata)
-    return OwnRows(design.expand(design.x), pd.DataFrame(index=design.index.view()))
+    return OwnQuery(design.expand(design.x), pd.DataFrame(index=design.index.view()))
 
 
 def exposure(design: Design, query: Query) -> Floats | float:
     """What turns rates into counts: the query's exposure, if it has one."""
     name = design.exposure_column
-    if design.exposure is not None and isinstance(query, OwnRows):
+    if design.exposure is not None and isinstance(query, OwnQuery):
         return design.expand(design.exposure)
     if name is None or query.table is None or name not in query.table.names:
         return 1.0
     return read_amounts(tidy(query.table[name]), "exposure")
 
 
-def weights_at(analysis: FittedModel, query: Query, given: Any) -> Floats | float | None:
+def weights_at(model: FittedModel, query: Query, given: Any) -> Floats | float | None:
     """The weights of the query's rows: those given, or for the fit's own rows its own."""
-    design = analysis.design
+    design = model.design
     if given is None:
-        is_own = isinstance(query, OwnRows) and analysis.weight_type != "frequency"
+        is_own = isinstance(query, OwnQuery) and model.weight_type != "frequency"
         return design.expand(design.weights) if is_own and design.weights is not None else None
     if np.ndim(given) == 0 and not isinstance(given, str):
         return positive("weights", given)
-    if isinstance(query, OwnRows) and isinstance(given, str):
+    if isinstance(query, OwnQuery) and isinstance(given, str):
         raise LoessError(f"weights={given!r} names a column of the new data, but none was given.")
     table = Table(query.frame) if query.table is None else query.table
     return read_amounts(tidy(table.vector(given, "weights")), "weights")
 
 
 def evaluate(
-    analysis: FittedSmooth, query: Query, derivative: Term = (), extrapolate: bool = True
+    smooth: FittedSmooth, query: Query, derivative: Term = (), extrapolate: bool = True
 ) -> Evaluation:
-    sites = analysis.sample.sites
+    sites = smooth.sample.sites
     with np.errstate(over="ignore"):
         values = sites.space.values(query.x)
     low, high = sites.bounds[:, :, None]
     supported = ((values >= low) & (values <= high)).all(axis=0)
     # A local mean is as stable anywhere, and our own grids keep to where the data are.
-    watched = query.table is not None and analysis.settings.degree > 0
+    watched = query.table is not None and smooth.settings.degree > 0
     if watched and len(inside := np.flatnonzero(supported)):
         some = values if len(inside) == len(supported) else select(values, inside)
-        supported[inside[analysis.support.lacking(sites.space.points(some))]] = False
+        supported[inside[smooth.support.lacking(sites.space.points(some))]] = False
     wanted = np.isfinite(values).all(axis=0) if extrapolate else supported
     rows = None if wanted.all() else np.flatnonzero(wanted)
     at = sites.space.points(values if rows is None else select(values, rows))
     if not len(at):
-        curves = 1 if analysis.design.classes is None else len(analysis.design.classes)
+        curves = 1 if smooth.design.classes is None else len(smooth.design.classes)
         return Evaluation(query, rows, at, np.empty((curves, 0)), np.empty(0))
-    with long_job("Predicting", analysis.settings.progress):
-        found = analysis.predict(at, derivative)
+    with long_job("Predicting", smooth.settings.progress):
+        found = smooth.predict(at, derivative)
     if query.table is not None or len(values) == 1:
-        warn_of_thin(analysis.units, analysis.fit.size, at, found.status)
+        warn_of_thin(smooth.units, smooth.fit.size, at, found.status)
     overflows = not np.isfinite(found.values[0, found.status != EMPTY]).all()
     if derivative and len(flat := np.flatnonzero(found.values[0] == 0)):
-        found.values[0, flat[_lacks_term(analysis, at[flat], derivative)]] = np.nan
-    free = found.values[0].copy() if analysis.monotone else found.values[0]
-    if (monotone := analysis.monotone) and derivative:
+        found.values[0, flat[_lacks_term(smooth, at[flat], derivative)]] = np.nan
+    free = found.values[0].copy() if smooth.monotone else found.values[0]
+    if (monotone := smooth.monotone) and derivative:
         found.values[0] = monotone.derivative(found.values[0], at, len(derivative))
     elif monotone:
         found.values[0] = monotone.carry(monotone.held, at)
@@ -136,19 +136,24 @@ def derivative_unit(smooth: FittedSmooth, term: Term, asked: Any) -> float:
     return float(per_factor(smooth.design.predictors, term, asked) / divisor)
 
 
-def derivative_term(analysis: FittedSmooth, derivative: Any) -> Term:
-    """The local polynomial's term for the caller's `derivative`."""
-    predictors, terms = analysis.design.predictors, analysis.fit.problem.terms
+def named_orders(derivative: Any, names: list[str]) -> Mapping[str, Any]:
+    """The caller's `derivative`, as an order for each of the predictors that it concerns."""
     derivative = derivative.derivative if isinstance(derivative, Per) else derivative
-    if not isinstance(derivative, Mapping):
-        if not (order := whole("derivative", derivative, 0, None)):
-            return ()
-        if len(predictors.names) > 1:
-            raise LoessError(
-                "With several predictors, name the one to differentiate by, as in "
-                f"derivative={{{predictors.names[0]!r}: {order}}}."
-            )
-        derivative = {predictors.names[0]: order}
+    if isinstance(derivative, Mapping):
+        return derivative
+    if (order := whole("derivative", derivative, 0, None)) and len(names) > 1:
+        raise LoessError(
+            "With several predictors, name the one to differentiate by, as in "
+            f"derivative={{{names[0]!r}: {order}}}."
+        )
+    return {names[0]: order} if order else {}
+
+
+def derivative_term(smooth: FittedSmooth, derivative: Any) -> Term:
+    """The local polynomial's term for the caller's `derivative`."""
+    predictors, terms = smooth.design.predictors, smooth.fit.problem.terms
+    if not (derivative := named_orders(derivative, predictors.names)):
+        return ()
     orders = {
         predictors.position(name, "derivative"): whole("derivative", order, 0, None)
         for name, order in derivative.items()
@@ -159,7 +164,7 @@ def derivative_term(analysis: FittedSmooth, derivative: Any) -> Term:
             f"but this fit has degree {terms.degree}."
         )
     term = tuple(sorted(j for j, order in orders.items() for _ in range(order)))
-    for j, _ in analysis.sample.sites.space.cycles:
+    for j, _ in smooth.sample.sites.space.cycles:
         if j in term:
             raise LoessError(
                 f"A surface has no derivative along its cycle {predictors.names[j]!r}. Compare two "

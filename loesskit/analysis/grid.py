@@ -18,24 +18,24 @@ POINTS_PER_DEGREE = 6
 JUST_BEFORE = 1e-4
 
 
-def shown_cycles(analysis: FittedSmooth) -> dict[int, Cycle]:
+def shown_cycles(smooth: FittedSmooth) -> dict[int, Cycle]:
     """The fit's cycles by axis, if the axes are the predictors, so that rows can be folded."""
-    predictors = analysis.design.predictors
+    predictors = smooth.design.predictors
     is_axis = [axis.name for axis in predictors.variables] == predictors.names
-    return find_cycles(analysis.design, analysis.settings) if is_axis else {}
+    return find_cycles(smooth.design, smooth.settings) if is_axis else {}
 
 
-def shown_cycle(analysis: FittedSmooth) -> Cycle | None:
+def shown_cycle(smooth: FittedSmooth) -> Cycle | None:
     """The same for a curve along one predictor."""
-    return shown_cycles(analysis).get(0) if len(analysis.design.x) == 1 else None
+    return shown_cycles(smooth).get(0) if len(smooth.design.x) == 1 else None
 
 
-def axes_values(analysis: FittedSmooth) -> Floats:
+def axes_values(smooth: FittedSmooth) -> Floats:
     """Each axis's numbers at the rows that count, of shape (axes, rows)."""
-    order = analysis.sample.order
-    values = np.array([axis.values.take(order) for axis in analysis.design.predictors.variables])
-    for axis, cycle in shown_cycles(analysis).items():
-        values[axis] = cycle.shown(analysis.design.x[axis].take(order))
+    order = smooth.sample.order
+    values = np.array([axis.values.take(order) for axis in smooth.design.predictors.variables])
+    for axis, cycle in shown_cycles(smooth).items():
+        values[axis] = cycle.shown(smooth.design.x[axis].take(order))
     return values
 
 
@@ -51,10 +51,10 @@ def along(values: Floats, size: int, logarithmic: bool = False) -> Floats:
     return np.unique(np.concatenate([[low, high], between]))
 
 
-def default_grid(analysis: FittedSmooth) -> Query:
-    if cycle := shown_cycle(analysis):
-        return defined(analysis, np.linspace(*cycle.ends, _curve_points(analysis))[None])
-    return _grid(analysis, axes_values(analysis))
+def default_grid(smooth: FittedSmooth) -> Query:
+    if cycle := shown_cycle(smooth):
+        return defined(smooth, np.linspace(*cycle.ends, _curve_points(smooth))[None])
+    return _grid(smooth, axes_values(smooth))
 
 
 def shared_grid(first: FittedSmooth, second: FittedSmooth) -> Query:
@@ -69,39 +69,39 @@ def shared_grid(first: FittedSmooth, second: FittedSmooth) -> Query:
     return _grid(first, np.clip(np.hstack([a, b]), low, high))
 
 
-def _grid(analysis: FittedSmooth, values: Floats) -> Query:
-    logs = [_is_logarithmic(analysis, axis) for axis in range(len(values))]
+def _grid(smooth: FittedSmooth, values: Floats) -> Query:
+    logs = [_is_logarithmic(smooth, axis) for axis in range(len(values))]
     if len(values) == 1:
-        numbers = along(values[0], _curve_points(analysis), logs[0])
-        return defined(analysis, _with_breaks(analysis, numbers)[None])
+        numbers = along(values[0], _curve_points(smooth), logs[0])
+        return defined(smooth, _with_breaks(smooth, numbers)[None])
     if len(values) not in SIDES:
-        return defined(analysis, values[:, :: -(-values.shape[1] // SHOWN_ROWS)])
+        return defined(smooth, values[:, :: -(-values.shape[1] // SHOWN_ROWS)])
     ticks = (along(axis, SIDES[len(values)], log) for axis, log in zip(values, logs))
     numbers = np.reshape(np.meshgrid(*ticks, indexing="ij"), (len(values), -1))
-    x = analysis.design.predictors.place(numbers).x
+    x = smooth.design.predictors.place(numbers).x
     known = np.flatnonzero(~np.isnan(x).any(axis=0))
-    near = analysis.support.near(analysis.sample.sites.space.locate(x[:, known]))
-    return defined(analysis, numbers[:, known[near]] if near.any() else values[:, :SHOWN_ROWS])
+    near = smooth.support.near(smooth.sample.sites.space.locate(x[:, known]))
+    return defined(smooth, numbers[:, known[near]] if near.any() else values[:, :SHOWN_ROWS])
 
 
-def _with_breaks(analysis: FittedSmooth, numbers: Floats) -> Floats:
+def _with_breaks(smooth: FittedSmooth, numbers: Floats) -> Floats:
     """The grid, with each break that is within it and a point just before that."""
-    if not analysis.settings.breaks:
+    if not smooth.settings.breaks:
         return numbers
-    places = read_breaks(analysis.design, analysis.settings).numbers
+    places = read_breaks(smooth.design, smooth.settings).numbers
     places = places[(numbers[0] < places) & (places <= numbers[-1])]
     before = places - JUST_BEFORE * (places - numbers[numbers.searchsorted(places) - 1])
     return np.union1d(numbers, [places, np.minimum(before, np.nextafter(places, -np.inf))])
 
 
-def _curve_points(analysis: FittedSmooth) -> int:
+def _curve_points(smooth: FittedSmooth) -> int:
     """A rich curve needs more points to be drawn smoothly."""
-    return int(np.clip(POINTS_PER_DEGREE * analysis.edf, SIDES[1], 20_000))
+    return int(np.clip(POINTS_PER_DEGREE * smooth.edf, SIDES[1], 20_000))
 
 
-def _is_logarithmic(analysis: FittedSmooth, axis: int) -> bool:
+def _is_logarithmic(smooth: FittedSmooth, axis: int) -> bool:
     """Whether the fit is in the logarithm of this axis' column."""
-    predictors = analysis.design.predictors
+    predictors = smooth.design.predictors
     if (
         len(predictors.variables) != len(predictors.x)
         or predictors.variables[axis].name == predictors.names[axis]
@@ -113,9 +113,9 @@ def _is_logarithmic(analysis: FittedSmooth, axis: int) -> bool:
     return bool(abs(np.corrcoef(np.log(column), x)[0, 1]) > abs(np.corrcoef(column, x)[0, 1]))
 
 
-def defined(analysis: FittedSmooth, numbers: Floats) -> Query:
+def defined(smooth: FittedSmooth, numbers: Floats) -> Query:
     """The points at these numbers, less any at which a transform such as 1/x has no value."""
-    predictors = analysis.design.predictors
+    predictors = smooth.design.predictors
     query = predictors.place(numbers)
     known = ~np.isnan(query.x).any(axis=0)
     return query if known.all() else predictors.place(numbers[:, known])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import Band, BandOptions, band_frame, evenly, family_reach
+from loesskit.analysis.bands import Band, BandOptions, band_frame, comparison_reach, evenly
 from loesskit.analysis.breaks import read_breaks
 from loesskit.analysis.curves import Along
 from loesskit.analysis.model import FittedModel
@@ -52,11 +52,11 @@ def steps(along: Along) -> Floats:
     model, options = along.model, along.options
     breaks = read_breaks(along.smooth.design, along.smooth.settings)
     right, left = (along.effect(Query(x[None], pd.DataFrame())) for x in (breaks.at, breaks.before))
-    step, reach = right - left, evenly if along.term else family_reach(model, options)
+    step, reach = right - left, evenly if along.term else comparison_reach(model, options)
     errors = step.errors()
 
     def half_width(alpha: Any) -> Floats:
-        return reach(errors.half_width(alpha)).mean(axis=0)
+        return reach(errors.half_width(alpha))[0]
 
     limits = step.centres + np.outer([-1, 1], half_width(1 - options.level))
     table = Band(step, errors.se, limits).table()

@@ -62,7 +62,7 @@ class FittedModel:
         return effect
 
     def coefficient(self, smooth: int, effect: Estimate, method: str) -> Estimate:
-        """That of a smooth's numeric `by`, given how far it is from its mean."""
+        """The coefficient of a smooth's numeric `by`: its mean, plus the smooth's `effect`."""
         raise NotImplementedError
 
     def linear_at(self, query: Query, method: str) -> Estimate | None:
@@ -104,6 +104,11 @@ class FittedModel:
 
     def mean(self, link: Floats) -> Floats:
         return self.family.mean(self.sample, link)
+
+    def as_mean(self, link: Estimate) -> Estimate:
+        """An estimate on the link scale, in the response's units."""
+        means = self.mean(link.values)
+        return link.becoming(means, means, self.family.mean_slope(self.sample, link.centres))
 
     @property
     def fitted(self) -> Floats:
@@ -268,10 +273,8 @@ class FittedModel:
             return False
         if len(self.smooth_terms) > 1 or self.inputs == own.predictors.inputs:
             return True
-        table, rest = (
-            own.predictors.locate(newdata).table,
-            self.inputs[len(own.predictors.inputs) :],
-        )
+        table = own.predictors.locate(newdata).table
+        rest = self.inputs[len(own.predictors.inputs) :]
         if own.level is not None:  # A column of levels only says which curve is meant.
             rest = self.inputs[len(own.inputs) :] or rest
         return table is not None and any(name in table.names for name in rest)

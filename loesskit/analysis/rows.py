@@ -36,13 +36,8 @@ def counted_rows(design: Design, settings: Settings, family: Family) -> Ints | N
     times = np.ones(1, np.intp) if weights is None else (weights > 0).astype(np.intp)
     if weight_type(design, settings, family) == "frequency":
         assert weights is not None
-        _require(
-            design,
-            weights == np.round(weights),
-            weights,
-            "weight_type='frequency'",
-            "whole numbers",
-        )
+        is_whole = weights == np.round(weights)
+        _require(design, is_whole, weights, "weight_type='frequency'", "whole numbers")
         if weights.sum() > MOST_REPEATED_ROWS:
             raise LoessError(
                 f"The frequencies add up to {weights.sum():,.0f} rows, and the limit is "
@@ -65,9 +60,8 @@ def make_sample(
         weights = design.weights.take(order)
         if meaning in ("either", "sampling"):
             survey = weights / np.exp(np.log(weights).mean()) if np.ptp(weights) else None
-            if (
-                family.has_own_scale
-            ):  # Each row is one observation, so this is Kish's count of them.
+            if family.has_own_scale:
+                # Each row is one observation, so the weights add up to Kish's effective count.
                 weights = weights / weights.max()
                 weights *= weights.sum() / (weights @ weights)
     if design.exposure is not None:  # A count with an exposure is a rate with that weight.
@@ -130,9 +124,8 @@ def _require(
     design: Design, valid: Mask, values: Floats, subject: str, demand: str, name: str = "weights"
 ) -> None:
     """Refuse the first row that is not valid, unless its weight is zero."""
-    if len(
-        bad := np.flatnonzero(~(valid if design.weights is None else valid | (design.weights == 0)))
-    ):
+    valid = valid if design.weights is None else valid | (design.weights == 0)
+    if len(bad := np.flatnonzero(~valid)):
         row = bad[0] if design.positions is None else design.positions[bad[0]]
         raise LoessError(
             f"{subject} needs {demand}, but {name!r} fails that in {count(len(bad), 'row')}: "

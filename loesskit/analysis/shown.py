@@ -49,7 +49,7 @@ class Rows:
         sample, family = model.sample, model.family
         y, weights = sample.response, family.prior_weights(sample)
         curve = fitted = model.mean(model.link[sample.order])
-        if model.design.is_additive:
+        if model.has_population:
             effect = effect_at_rows(model, position)
             knots = np.linspace(effect.min(), effect.max(), 200)
             curve = model.mean(np.interp(effect, knots, adjusted_link(model, position, knots)))

@@ -55,11 +55,8 @@ class SizeUnits:
         """The size as it can be typed."""
         if isinstance(given := self.problem.settings.size, Mapping) and len(self.design.x) > 1:
             return f"{size.value:g} times these widths" if size.value != 1 else f"bandwidth={given}"
-        return (
-            f"{self.name}={self.text(size)!r}"
-            if self.is_duration
-            else f"{self.name}={self.text(size)}"
-        )
+        text = self.text(size)
+        return f"{self.name}={text!r}" if self.is_duration else f"{self.name}={text}"
 
 
 def given_size(design: Design, problem: Problem) -> Size | None:
@@ -87,13 +84,9 @@ def given_size(design: Design, problem: Problem) -> Size | None:
         model = model.within(rows)
     if (model.neighbors or 0) < needed:
         least = size.at_step(needed * len(problem.sample) / rows, problem).value
-        works = (
-            f"{option} >= {round_up(least) if least <= 1 else least:g}"
-            if needed <= rows
-            else "span=2"
-            if not problem.period
-            else "more rows"
-        )
+        works = "more rows" if problem.period else "span=2"
+        if needed <= rows:
+            works = f"{option} >= {round_up(least) if least <= 1 else least:g}"
         raise LoessError(
             f"{option}={size.value:g} puts {model.neighbors} of {rows:,} rows {where}, "
             f"but {model_words(problem.terms, design)} needs at least {needed}. "

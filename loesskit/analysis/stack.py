@@ -41,7 +41,7 @@ def fit_stacked(
     try:
         problem = make_problem(design, settings)
         size = given_size(design, problem)
-    except LoessError:  # It may be the fault of one group, and each will speak for itself.
+    except LoessError:  # One group may be at fault, which fitting them one by one will report.
         return nothing
     assert size is not None
     sample, model = problem.sample, size.model(problem)

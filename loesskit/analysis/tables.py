@@ -55,12 +55,8 @@ def by_level(
     if not isinstance(by := first.by, Levels):
         return table(along_term(model, curves[0], options), newdata)
     query = first.predictors.locate(newdata) if is_table(newdata) else None
-    if (
-        query
-        and (given := query.table)
-        and set(first.inputs) <= set(given.names)
-        and first.inputs != first.predictors.inputs
-    ):
+    given = query.table if query and first.inputs != first.predictors.inputs else None
+    if query and given and set(first.inputs) <= set(given.names):
         codes, complete = first.locate_by(given)
         rows = {k: np.flatnonzero(complete & (codes == own.level)) for k, own in smooths.items()}
         parts = [

@@ -55,14 +55,11 @@ def wanted_curves(design: Design, k: int, problem: Problem) -> Iterator[tuple[Sm
                 span_for_edf(own, own.settings.size)
         except LoessError:
             searched.append(name)
-            size, own = (
-                None,
-                replace(own, settings=replace(own.settings, measure="span", size=AUTO)),
-            )
+            size = None
+            own = replace(own, settings=replace(own.settings, measure="span", size=AUTO))
         yield curve, Wanted(name, problem, own, size, factor)
-    lack = (
-        f"{len(problem.terms) + SPARE_ROWS} rows that differ in {', '.join(alone.predictors.names)}"
-    )
+    names = ", ".join(alone.predictors.names)
+    lack = f"{len(problem.terms) + SPARE_ROWS} rows that differ in {names}"
     if len(flat) == len(curves):
         where = "where by= is not zero" if smooth.is_coefficient else "in some level"
         raise LoessError(f"{smooth.name} needs {lack} {where}. Leave out by=.")

@@ -1,6 +1,5 @@
 """A model at whole rows, the caller's new ones or its own: predictions and their intervals."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import add
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import Band, BandOptions, at_points, evenly, family_reach
+from loesskit.analysis.bands import Band, BandOptions, at_points, evenly, family_reach, is_textbook
 from loesskit.analysis.curves import Along
 from loesskit.analysis.evaluate import (
     derivative_term,
@@ -17,6 +16,7 @@ from loesskit.analysis.evaluate import (
     evaluate,
     exposure,
     locate,
+    named_orders,
     weights_at,
 )
 from loesskit.analysis.model import FittedModel
@@ -30,7 +30,6 @@ from loesskit.inference.estimate import Errors, Estimate
 from loesskit.inference.multipliers import multiplier
 from loesskit.inference.observations import Observed, family_limits
 from loesskit.progress import long_job
-from loesskit.settings import whole
 
 
 class WholeRows:
@@ -98,12 +97,7 @@ class WholeRows:
 
     def mean(self) -> Estimate:
         """The estimate in the response's units."""
-        link, model = self.estimate, self.model
-        if self.is_derivative:
-            return link
-        return link.becoming(
-            self.fit, self.fit, model.family.mean_slope(model.sample, link.centres)
-        )
+        return self.estimate if self.is_derivative else self.model.as_mean(self.estimate)
 
     @property
     def x(self) -> Floats:
@@ -133,7 +127,7 @@ class WholeRows:
             weights = np.broadcast_to(weights, len(self._link))[known]
         if model.family.has_link:
             return expand(self._family_limits(known, weights, level), known, len(self._link))
-        if self.options.method == "classical" and not model.smooths[0].fit.problem.is_designed:
+        if is_textbook(model, self.options):
             statistics = model.statistics
             with np.errstate(divide="ignore", invalid="ignore"):  # No weight, no precision.
                 noise = np.sqrt(
@@ -194,9 +188,7 @@ class WholeRows:
 
     def _monotone_limits(self, held: list[Along], options: BandOptions) -> Floats:
         """The limits with the monotone smooths at their medians, plus the change in their own."""
-        if options.simultaneous:
-            shared = 1 - (1 - options.level) / len(self._link)
-            options = replace(options, level=shared, simultaneous=False)
+        options = options.for_each_of(len(self._link))
         queries, change = list(self._places), np.zeros((2, 1))
         with held_warnings():
             for own in (replace(own, options=options) for own in held):
@@ -223,9 +215,8 @@ def _factor(smooth: Smooth, query: Query, model: FittedModel) -> Floats | None:
 def _as_table(model: FittedModel, newdata: Any) -> Any:
     """Beside other terms, bare values will do only if the whole formula reads one column."""
     is_row = isinstance(newdata, pd.Series) and newdata.index.dtype.kind == "O"
-    if newdata is None or is_table(newdata) or is_row or len(model.inputs) == 1:
-        return newdata
-    if model.is_one_curve:
+    is_enough = len(model.inputs) == 1 or model.is_one_curve
+    if newdata is None or is_table(newdata) or is_row or is_enough:
         return newdata
     raise LoessError(
         f"The new data must be a DataFrame with the columns {model.inputs}. For the curve "
@@ -238,17 +229,8 @@ def _derivatives(model: FittedModel, asked: Any) -> dict[int, Any]:
     smooths, first = model.design.smooths, model.smooths[0]
     if model.is_one_curve:
         return {0: asked} if Along(model, 0, BandOptions(derivative=asked)).term else {}
-    derivative = asked.derivative if isinstance(asked, Per) else asked
     names = list(dict.fromkeys(name for smooth in smooths for name in smooth.predictors.names))
-    if not isinstance(derivative, Mapping):
-        order = whole("derivative", derivative, 0, None)
-        if order and len(names) > 1:
-            raise LoessError(
-                "With several predictors, name the one to differentiate by, as in "
-                f"derivative={{{names[0]!r}: {order}}}."
-            )
-        derivative = {names[0]: order}
-    if not (orders := {name: order for name, order in derivative.items() if order != 0}):
+    if not (orders := {k: order for k, order in named_orders(asked, names).items() if order != 0}):
         derivative_unit(first, derivative_term(first, 0), asked)  # Checks `per`.
         return {}
     found = {}

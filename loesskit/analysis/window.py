@@ -58,9 +58,9 @@ class Window:
         )
 
 
-def widths_along(analysis: FittedSmooth) -> Floats:
+def widths_along(smooth: FittedSmooth) -> Floats:
     """For one predictor: some of its values, the radius there, and the share of the rows within."""
-    sites, model = analysis.sample.sites, analysis.fit.curve.smoother.model
+    sites, model = smooth.sample.sites, smooth.fit.curve.smoother.model
     at = sites.points[np.unique(np.linspace(0, len(sites) - 1, SHOWN_WINDOWS).astype(np.intp))]
     z, rows = at.values[0], sites.unrolled.row_values[0]
     radius = find_windows(sites, model, at).limits[RADIUS]
@@ -68,7 +68,7 @@ def widths_along(analysis: FittedSmooth) -> Floats:
     side, edges = sites.space.side(z), np.r_[-np.inf, sites.space.breaks, np.inf]
     first, last = rows.searchsorted(np.clip([z - reach, z + reach], edges[side], edges[side + 1]))
     held = last - first
-    if cycle := find_cycle(analysis.design, analysis.settings):
-        first_rows = analysis.sample.order[np.searchsorted(sites.row_values[0], z)]
-        z = cycle.shown(analysis.design.x[0, first_rows])
+    if cycle := find_cycle(smooth.design, smooth.settings):
+        first_rows = smooth.sample.order[np.searchsorted(sites.row_values[0], z)]
+        z = cycle.shown(smooth.design.x[0, first_rows])
     return np.array([z, radius, held / sites.rows])[:, np.argsort(z)]

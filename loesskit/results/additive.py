@@ -9,9 +9,9 @@ import pandas as pd
 from loesskit.additive.linear import MOST_COLUMNS
 from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions, band_frame
+from loesskit.analysis.comparisons import level_curves, level_sides
 from loesskit.analysis.covariates import linear_effect
 from loesskit.analysis.curves import Along
-from loesskit.analysis.levels import level_curves, level_sides
 from loesskit.analysis.tables import by_level
 from loesskit.analysis.units import as_response, with_per
 from loesskit.errors import LoessError
@@ -154,10 +154,8 @@ class AdditiveResults(RegressionResults, Compared):
         >>> list(fit.effect("lo(Wind)"))
         ['Wind', 'fit', 'se', 'lower', 'upper']
         """
-        model, options = (
-            self._analysis,
-            BandOptions(level, method, simultaneous, with_per(derivative, per)),
-        )
+        model = self._analysis
+        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
 
         def table(own: Along, points: Any) -> pd.DataFrame:
             query = own.points(points)

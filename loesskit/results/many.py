@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.block import Block
+from loesskit.analysis.block import ResponseBlock
 from loesskit.analysis.columns import ColumnFits
 from loesskit.analysis.evaluate import derivative_term, locate
 from loesskit.arrays import Floats
@@ -115,7 +115,7 @@ class ManyResults(Collection):
         1  15.0  20.0
         """
 
-        def shared(block: Block) -> Floats | None:
+        def shared(block: ResponseBlock) -> Floats | None:
             if options:
                 return None
             term = derivative_term(block.leader, derivative)
@@ -208,7 +208,10 @@ class ManyResults(Collection):
         return self._source.results(self._source.columns[key])
 
     def _columns(
-        self, shared: Callable[[Block], Floats | None], own: Callable[[Any], Any], product: str
+        self,
+        shared: Callable[[ResponseBlock], Floats | None],
+        own: Callable[[Any], Any],
+        product: str,
     ) -> pd.DataFrame:
         """A column for each response: from its block's rows if it has any, or else its own fit."""
         fits, names = self._source, self._source.responses.columns
@@ -240,7 +243,7 @@ class ManyResults(Collection):
     def _rows(
         self,
         labels: list[str],
-        shared: Callable[[Block, int], Any],
+        shared: Callable[[ResponseBlock, int], Any],
         own: Callable[[Any], Any],
         product: str = "fit",
     ) -> pd.DataFrame:
