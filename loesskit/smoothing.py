@@ -80,7 +80,7 @@ class _Fitter:
 
     def __call__(self, column: int) -> Any:
         design = self._swapped(column)
-        return self.blank._fit(design) if design else _Column(self.data, column).fit()
+        return _Column(self.data, column).fit() if design is None else self.blank._fit(design)
 
     def _swapped(self, column: int) -> Design | None:
         """Plain numbers take the blank response's place, which saves reading x again."""
