@@ -275,3 +275,16 @@ def test_an_interrupted_series_is_labelled_without_its_options():
     labels = [ax.get_ylabel() for ax in fit.plot_components()]
     assert labels == ["drivers", "lo(date)", "lo(date,\nperiod='1Y')", "remainder"]
     assert fit.plot(term="lo(date)").get_ylabel().endswith("averaged over the cycle of date")
+
+
+def test_a_factor_in_a_series_is_drawn_as_points():
+    roads = lk.datasets.load("seatbelts").assign(month=lambda data: data["date"].dt.month)
+    _, trend, month, _ = lk.loess("drivers ~ lo(date) + C(month)", roads).plot_components()
+    assert trend.lines
+    assert not month.lines
+    assert len(month.collections[0].get_offsets()) == len(roads)
+
+
+def test_the_drift_of_each_level_is_named():
+    fit = lk.loess("Surv(time, status) ~ lo(age, by=C(sex))", lk.datasets.load("lung"))
+    assert [ax.get_ylabel()[-3:] for ax in fit.plot_diagnostics().axes[:2]] == ["[1]", "[2]"]

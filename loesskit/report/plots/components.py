@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from loesskit.analysis.model import FittedModel
+from loesskit.design.covariates import Levels
 from loesskit.errors import LoessError
 from loesskit.report.phrases import plain_name
 from loesskit.report.plots import canvas, scales
@@ -40,9 +41,13 @@ def draw_components(
         inputs = view.smooth.design.predictors.inputs
         curves = [own.name for own in model.design.smooths if own.inputs == inputs[:1]]
         short = {own.name: own.short_name for own in model.design.smooths}
+        # A term that depends on a level leaps from row to row, and a line would fill its panel.
+        leaping = [own.name for own in model.design.smooths if own.level is not None]
+        covariates = model.design.linear.covariates if model.design.linear else {}
+        leaping += [name for name, own in covariates.items() if isinstance(own, Levels)]
         for name, values in parts[key].items():
             panel = grid[names.index(name)]
-            if is_series or name in curves:
+            if (is_series or name in curves) and name not in leaping:
                 artist = canvas.draw_line(panel, x, values[rows], style, color=colours[key], lw=1)
             else:
                 artist = scatter(panel, x, values[rows], {"color": colours[key]})

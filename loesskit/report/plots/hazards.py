@@ -26,6 +26,8 @@ def draw_drifts(model: CoxAnalysis, fig: Any, style: Mapping[str, Any]) -> Any:
             if k < len(linear):
                 name = f"Log hazard ratio, {linear.names[k]}"
                 level, scale = model.fit.params[k], linear.scales[k]
+            else:
+                name += f" {model.design.smooths[k - len(linear)].suffix}".rstrip()
             panels.append((title, name, level, level + drifts[:, k - 1] / scale))
     across, down = min(len(panels), 3), ceil(min(len(panels), MOST_PANELS) / 3)
     fig = canvas.new_figure(figsize=(3.6 * across, 3.2 * down)) if fig is None else fig

@@ -68,7 +68,8 @@ class FitView:
         self.response = design.response + per if per else phrases.bare(design.response)
         self.response_scale, self.has_link = design.response_scale, model.family.has_link
         self.labels, self.cycles = design.index, shown_cycles(self.smooth)
-        self.row_numbers, self.breaks = self.smooth.sample.order, np.empty(0)
+        self.row_numbers = self.smooth.sample.order
+        self.breaks: Floats = np.empty(0)
         if self.smooth.settings.breaks:
             self.breaks = read_breaks(design, self.smooth.settings).numbers
         self.cycle = self.cycles.get(0) if len(self.variables) == 1 else None
