@@ -166,3 +166,10 @@ def test_a_step_is_crossed_at_its_break(data, smooth):
     stepped["y"] = data["wave"] + 20 * (stepped[column] >= place)
     found = lk.loess(f"y ~ {smooth}", stepped, breaks=[place]).crossings(10)
     assert found[[column, "lower", "upper", "rising"]].values.tolist() == [[place] * 3 + [True]]
+
+
+def test_a_crossing_at_a_step_goes_on_while_the_band_holds_the_value(data):
+    fit = lk.loess("y ~ x", data.assign(y=data["wave"] + 20 * (data["x"] >= 20)), breaks=[20])
+    right = fit.confidence_band([20]).iloc[0]
+    first = fit.crossings((right["fit"] + right["lower"]) / 2).iloc[0]
+    assert first["lower"] == first["x"] == 20 < first["upper"]

@@ -75,16 +75,20 @@ class Line:
         steps = np.flatnonzero(np.diff(np.sign(table - level)).any(axis=0))
         fine = np.linspace(grid[steps], grid[steps + 1], 2 + 10 * FINE_STEPS // (len(steps) + 10))
         grid, table = self._table(np.union1d(grid, fine))
-        (places, signs), *limits = (_roots(grid, row, level, self._breaks) for row in table)
+        (places, signs), *limits = (_roots(grid, row, level) for row in table)
         ends = np.concatenate([own for own, _ in limits])
         ends = np.sort(np.r_[-np.inf, ends - self.period, ends, ends + self.period, np.inf])
         lower, upper = ends[ends.searchsorted(places, "right") - 1], ends[ends.searchsorted(places)]
-        return self._frame(places, lower, upper, rising=signs > 0)
+        found = (self._onto_breaks(grid, own) for own in (places, lower, upper))
+        return self._frame(*found, rising=signs > 0)
 
-    @property
-    def _breaks(self) -> Floats:
+    def _onto_breaks(self, grid: Floats, places: Floats) -> Floats:
+        """What lies between a break and the grid's last point before it is the step itself."""
         design, settings = self.along.smooth.design, self.along.smooth.settings
-        return read_breaks(design, settings).numbers if settings.breaks else np.empty(0)
+        for place in read_breaks(design, settings).numbers if settings.breaks else ():
+            before = grid[max(grid.searchsorted(place) - 1, 0)]
+            places = np.where((before < places) & (places < place), place, places)
+        return places
 
     def _query(self, numbers: Floats) -> Query:
         return defined(self.along.smooth, numbers[None])
@@ -139,14 +143,9 @@ def find_places(
         return by_level(model, curves, None, options, lambda own, _: find(Line(own, reference)))
 
 
-def _roots(x: Floats, y: Floats, level: float, breaks: Floats) -> tuple[Floats, Floats]:
-    """Where the line through these points passes the level, and on which side it then is.
-
-    A step across the level passes it at the break itself.
-    """
+def _roots(x: Floats, y: Floats, level: float) -> tuple[Floats, Floats]:
+    """Where the line through these points passes the level, and on which side it then is."""
     clear = np.abs(y - level) > ROUNDED * np.quantile(np.abs(y), 0.75)
     x, y = x[clear], y[clear] - level
     k = np.flatnonzero(np.diff(np.sign(y)))
-    roots = x[k] + (x[k + 1] - x[k]) * y[k] / (y[k] - y[k + 1])
-    following = np.append(breaks, np.inf)[breaks.searchsorted(x[k], "right")]
-    return np.where(following <= x[k + 1], following, roots), np.sign(y[k + 1])
+    return x[k] + (x[k + 1] - x[k]) * y[k] / (y[k] - y[k + 1]), np.sign(y[k + 1])
