@@ -23,7 +23,7 @@ def names() -> list[str]:
     >>> import loesskit as lk
     >>> print(*lk.datasets.names())  # doctest: +NORMALIZE_WHITESPACE
     airquality cars chickweight co2 ethanol faithful flchain gagurine iris kyphosis lung mcycle
-    mpg txhousing
+    mpg seatbelts txhousing
     """
     return sorted(path.stem for path in _FOLDER.glob("*.csv"))
 

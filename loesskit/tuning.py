@@ -99,7 +99,7 @@ LEAST_DF = 4.0
 BIAS_SHARE, LINK_BIAS_SHARE = 0.27, 0.8
 # To that is added what the curve would blunt of a fit so many rungs narrower, over so many radii.
 BIAS_RUNGS, BIAS_POOLING = 1.2, 0.5
-# A whole curve is left where its bias peaks, which a normal law understates by about this factor.
+# A simultaneous band fails where the bias is largest. A normal law understates that by this factor.
 BIAS_PEAK = 1.45
 # A cusp in the true curve is rounded over the first number of radii, and fades over the second.
 CUSP_TIP, CUSP_RADII = 0.12, 1.0
@@ -119,7 +119,8 @@ LINK_SPREAD = 20.0
 # Any other automatic smooth has one with this many standard deviations of the response, which
 # keeps smooths of related predictors from being huge and cancelling.
 SPREAD = 0.7
-# A monotone smooth that fell by one would pay as if every row were off by the root of this.
+# A monotone smooth pays for going the wrong way: a steady fall by d costs as much as residuals of d
+# in all the rows would, times this.
 WRONG_WAY = 2.0
 # The fit that gives the coefficients passes half of the wave of this order, on 300 rows.
 WAVE_ORDER = 6.5

@@ -149,3 +149,41 @@ def test_many_tied_values_are_not_joined_one_by_one():
     x = np.repeat(np.sort(rng.random(60)), 30)
     data = pd.DataFrame({"x": x, "y": np.repeat(rng.normal(size=60), 30)})
     assert lk.loess("y ~ x", data.assign(y=data["y"] + rng.normal(0, 0.1, len(x)))).edf < 8
+
+
+def test_rounding_error_does_not_hide_the_ties_of_a_surface():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.integers(12, size=600), "b": rng.integers(12, size=600)})
+    shared = rng.normal(size=(12, 12))[data["a"], data["b"]]
+    data["y"] = np.sin(data["a"] / 3) + 0.3 * shared + rng.normal(0, 0.3, 600)
+    jittered = data.assign(a=rng.normal(data["a"], 1e-9))
+    first, second = (lk.loess("y ~ a + b", d).confidence_band(d) for d in (data, jittered))
+    assert_allclose(first, second, atol=1e-5)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ lo(x) + z"])
+def test_a_robust_fit_keeps_a_stretch_that_is_only_noisier_or_steeper(formula):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(3.5, 0.5, 300), "z": rng.normal(size=300)})
+    exact = lk.loess(formula, data.assign(y=np.exp(data["x"])), family="symmetric")
+    assert_allclose(exact.fittedvalues, np.exp(data["x"]), rtol=0.05, atol=1)
+    noise = rng.normal(size=300) * np.where(data["x"] > 3.8, 10, 1)
+    uneven = lk.loess(formula, data.assign(y=noise), family="symmetric")
+    assert (uneven.robustness_weights[data["x"] > 3.9] == 0).mean() < 0.15
+
+
+def test_a_surface_that_is_exact_within_its_ties_has_a_band_of_its_own_size():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.integers(80, size=900), "b": rng.integers(20, size=900)})
+    data["y"] = (rng.normal(size=80) * (np.arange(80) % 40 < 20))[data["a"]]
+    band = lk.loess("y ~ a + b", data).confidence_band(data)
+    assert (band["upper"] - band["lower"]).max() < 3 * np.ptp(data["y"])
+
+
+def test_a_scaled_surface_beside_a_linear_term_has_the_band_that_it_would_have_alone():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.random((400, 3)) + np.array([50, 0, 0]), columns=["a", "b", "z"])
+    data["y"] = np.sin(8 * data["b"]) + rng.normal(0, 0.2, 400)
+    bands = (lk.loess(f, data).confidence_band(data) for f in ("y ~ lo(a, b) + z", "y ~ a + b"))
+    beside, alone = ((band["upper"] - band["lower"]).median() for band in bands)
+    assert beside == pytest.approx(alone, rel=0.35)

@@ -104,8 +104,8 @@ class Kind(NamedTuple):
         if self.design != "breaks":
             return formula
         ends = data.groupby("side")["a"].agg(["min", "max"]).to_numpy(float)
-        smooth = f"lo(a, breaks=[{(ends[:, 0].max() + ends[:, 1].min()) / 2}])"
-        return re.sub(r"lo\(a\)|(?<=~ )a\b", smooth, formula)
+        smooth = f"lo(a, breaks=[{(ends[:, 0].max() + ends[:, 1].min()) / 2}]"
+        return re.sub(r"(?<=~ )a\b", "lo(a)", formula).replace("lo(a", smooth)
 
 
 KINDS = {

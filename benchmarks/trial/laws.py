@@ -209,7 +209,7 @@ def jumps(case: Case) -> Breaches:
     for one in case.singles if case.kind.design == "breaks" else ():
         jump = one.fit.jumps()
         before = np.nextafter(jump["a"][0], -np.inf)
-        across = one.fit.contrast(jump[["a"]], reference=before, **one.term("a"))
+        across = one.fit.contrast(jump[["a"]][:1], reference=before, **one.term("a"))
         unit = 1 if case.kind.response in LINKS else case.spread
         yield from _differ(jump[LIMITS], across[LIMITS], unit, "the jump and the contrast")
         if not np.isfinite(one.fit.jumps(derivative=1)[[*LIMITS, "pvalue"]]).all(axis=None):

@@ -25,7 +25,11 @@ def call_all(case: Case) -> None:
     if groups := compared(case):
         groups.test()
     if groups and not case.kind.is_cox:
-        groups.difference(*list(groups)[:2], new, simultaneous=True)
+        keys = list(groups)[:2]
+        if "f" in case.kind.columns:  # A group cannot be asked about a level that it never had.
+            new = new[new["f"].isin(case.data["f"][case.data["g"] == keys[1]])]
+        if len(new):
+            groups.difference(*keys, new, simultaneous=True)
 
 
 def compared(case: Case) -> Any:

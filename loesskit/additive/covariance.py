@@ -14,11 +14,9 @@ from loesskit.engine.bins import Bins
 from loesskit.engine.parallel import chunks
 from loesskit.families.risk_sets import group_sums
 from loesskit.linear.binning import Binning
-from loesskit.noise import Noise
+from loesskit.noise import Noise, Propagation
 from loesskit.noise.independent import precision
 from loesskit.noise.sandwich import Rows, Sandwich, sandwich
-
-Propagate = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +89,7 @@ class Covariance(Recomputed):
         """The smooths along which rows depend on each other, by a model and not by clusters."""
         if self.is_plain or self.clusters is not None:
             return []
-        return [k for k in self._believed if self.noises[k].is_dependent]
+        return [k for k in self._counted if self.noises[k].is_dependent]
 
     @cached_property
     def is_sandwich(self) -> bool:
@@ -107,12 +105,12 @@ class Covariance(Recomputed):
             return list(self.noises[0].findings())
         return [
             f"{' and '.join(found)} along {self.fit.model.terms[k].name}"
-            for k in self._believed
+            for k in self._counted
             if (found := list(self.noises[k].findings()))
         ]
 
     @cached_property
-    def _believed(self) -> list[int]:
+    def _counted(self) -> list[int]:
         """The smooths whose noise counts. Each level of the serial one is a series of its own."""
         terms = self.fit.model.terms
         series = terms[self._serial or 0].problem
@@ -124,20 +122,20 @@ class Covariance(Recomputed):
 
     @cached_property
     def _serial(self) -> int | None:
-        """A series cannot be serial in two orders. The trend has most sites, and is believed."""
+        """The one smooth whose serial model is used, since rows are serial in only one order."""
 
-        def claim(k: int) -> tuple[bool, bool, bool, int]:
+        def priority(k: int) -> tuple[bool, bool, bool, int]:
             problem = self.fit.model.terms[k].problem
             is_said, is_modelled = problem.settings.errors == "serial", self._blocks(k) is None
             return is_modelled, is_said, problem.is_series, len(problem.sample.sites)
 
-        return max(np.flatnonzero(self._is_serial).tolist(), key=claim, default=None)
+        return max(np.flatnonzero(self._is_serial).tolist(), key=priority, default=None)
 
     def _blocks(self, smooth: int) -> Ints | None:
         return self.noises[smooth].residuals.working.clusters
 
     @cached_property
-    def _base(self) -> Propagate:
+    def _base(self) -> Propagation:
         fit, columns = self.fit, self.fit.equations.within
         if not self.is_sandwich:
             factor = root(fit.equations.variance * (fit.statistics.scale / fit.working.unit))
@@ -149,13 +147,15 @@ class Covariance(Recomputed):
         hat = np.zeros((len(free), free.sum()))
         hat[free] = root(fit.hat[np.ix_(free, free)])
         if baseline := fit.equations.baseline:
-            parts = baseline.hazard.residuals(columns)
-            return self.of_scores(RowScores(parts, columns.rows, len(fit.sample)), hat)
+            # The baseline takes the intercept, which so has no part in the degrees of freedom.
+            parts, kept = baseline.hazard.residuals(columns), np.arange(len(columns)) > 0
+            scores = RowScores(parts, lambda which: columns.rows(which) * kept, len(fit.sample))
+            return self.of_scores(scores, hat)
         if self.clusters is None:
             return Sandwich(columns, self._rows, hat, self._modelled(self._rows))
         return sandwich(columns, self._rows, hat, self.clusters, fit.sample)
 
-    def of_scores(self, scores: RowScores, hat: Floats | None = None) -> Propagate:
+    def of_scores(self, scores: RowScores, hat: Floats | None = None) -> Propagation:
         """The sandwich for the totals of these scores, under the study's design."""
         if self.clusters is None:
             return Sandwich(scores, self._rows, hat)
@@ -179,7 +179,7 @@ class Covariance(Recomputed):
             variance = variance[noise.residuals.binning.of_rows[term.outward]]
             # Levels may differ in their variance, so they are all measured against one.
             is_own = term.scaled(np.ones(len(found))) != 0
-            found[is_own] *= variance[is_own] / typical + 1e-6
+            found[is_own] *= np.clip(variance[is_own], 1e-6 * typical, 1e6 * typical) / typical
         return found * (squares.sum() / (found @ (1 - rows.leverage) + 1e-300))
 
     @cached_property

@@ -75,7 +75,7 @@ class AdditiveEstimates(Recomputed):
 
         def parts(which: Ints) -> list[Part]:
             at, own = self._locate(smooth, select(x, which)), self.fit.model.shapes(smooth)
-            part = self._part(
+            part = self.part(
                 self.fit.effects[smooth].columns(at, derivative) @ self.fit.kernels[own]
             )
             if self.with_bias:
@@ -133,7 +133,7 @@ class AdditiveEstimates(Recomputed):
             means = link.inverse(effect.values[which, None] + sums)
             pull = shares / link.deriv(means) * link.deriv(means @ shares)[:, None]
             (own,), (first, *levels) = effect.parts(which), self._linear_parts(rows, self.source)
-            own, rest = own.times(pull.sum(axis=1)), self._part(pull @ (first.kernels + kernels))
+            own, rest = own.times(pull.sum(axis=1)), self.part(pull @ (first.kernels + kernels))
             levels = [
                 part._replace(kernels=pull @ part.kernels, bias=own.bias[:, :0]) for part in levels
             ]
@@ -158,7 +158,7 @@ class AdditiveEstimates(Recomputed):
         clusters = self.covariance.clusters
         return loadings, np.maximum(df, tuning.LEAST_DF if clusters is None else least_df(clusters))
 
-    def _part(self, kernels: Floats) -> Part:
+    def part(self, kernels: Floats) -> Part:
         leaked = -kernels @ self._leaks[0] if self.with_bias else kernels[:, :0]
         return Part(self.source, kernels, leaked)
 
@@ -167,8 +167,8 @@ class AdditiveEstimates(Recomputed):
         own, effects = fit.model.linear.split(rows)
         kernels = own @ fit.linear_kernels
         if (means := fit.equations.within.means) is None:
-            return [self._part(kernels)._replace(source=source)]
-        first = self._part(kernels - effects @ means @ fit.kernels)._replace(source=source)
+            return [self.part(kernels)._replace(source=source)]
+        first = self.part(kernels - effects @ means @ fit.kernels)._replace(source=source)
         return [first, Part(self._levels, effects, kernels[:, :0])]
 
     @cached_property
@@ -206,10 +206,8 @@ class AdditiveEstimates(Recomputed):
             weighted -= np.outer(weighted.sum(axis=1), weighted[0] / weighted[0].sum())
         totals, levels = [], []
         for k, (bias, effect) in enumerate(zip(self._biases, fit.effects)):
-            sites, factor = (
-                effect.term.own.sample.sites,
-                effect.term.scaled(np.ones(len(fit.sample)))[which],
-            )
+            sites = fit.smooths[k].problem.sample.sites
+            factor = effect.term.scaled(np.ones(len(fit.sample)))[which]
             shares = fit.sample.weights[which] * np.square(factor) + 1e-300
             loadings = bias(sites.space.points(sites.row_values[:, effect.term.outward[which]]), ())
             levels.append(shares @ loadings / shares.sum())

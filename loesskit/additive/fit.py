@@ -9,9 +9,9 @@ import numpy as np
 from loesskit.additive.identify import diverging, shared_means, trend_limit, unbounded
 from loesskit.additive.linear import LinearPart
 from loesskit.additive.penalties import Model
-from loesskit.additive.search import State, fit_terms, linearise
+from loesskit.additive.search import State, fit_terms, linearise, local_mean
 from loesskit.additive.shapes import Functions, Shapes
-from loesskit.additive.solver import Equations, Penalty, inverse
+from loesskit.additive.solver import Equations, inverse
 from loesskit.additive.terms import Term, Wanted, positions
 from loesskit.arrays import Floats, Mask
 from loesskit.engine.space import Points
@@ -197,10 +197,9 @@ class AdditiveFit:
         """From the totals Xᵀ W z to the coefficients."""
         if not self.state.generous:
             return self.hat
-        own, chosen = slice(1, len(self.model.linear)), self.model.chosen
-        coefficients, free = self.equations.inverse(self.model.generous)[own], chosen.free.copy()
-        free[own] = False
-        found = self.equations.inverse(Penalty(chosen.matrix, free))
+        own = slice(1, len(self.model.linear))
+        coefficients = self.equations.inverse(self.model.generous)[own]
+        found = self.equations.inverse(self.model.smooths_only)
         found -= found @ self.equations.information[:, own] @ coefficients
         found[own] = coefficients
         return found
@@ -244,7 +243,7 @@ class AdditiveFit:
 
     @property
     def robustness(self) -> Floats | None:
-        return self.family.robustness(self.sample, self.link)
+        return self.family.robustness(self.sample, self.link, local_mean(self.model.terms))
 
     def resolvable(self, values: Floats) -> Floats:
         return self.family.resolvable(values, self.sample.total_weight)

@@ -44,7 +44,7 @@ def log_baseline(estimates: AdditiveEstimates, slots: Ints) -> Estimate:
 
     def parts(which: Ints) -> list[Part]:
         own = (which[:, None] == np.arange(len(slots))) / total[which, None]
-        return [estimates._part(kernels[which]), Part(source, own, own[:, :0])]
+        return [estimates.part(kernels[which]), Part(source, own, own[:, :0])]
 
     return Estimate(np.log(total), np.log(total), parts).take(back)
 

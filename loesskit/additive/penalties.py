@@ -55,6 +55,13 @@ class Model:
         return self._penalty(1.0, free)
 
     @cached_property
+    def smooths_only(self) -> Penalty:
+        """The same, with the linear terms' coefficients held."""
+        free = self.chosen.free.copy()
+        free[1 : len(self.linear)] = False
+        return Penalty(self.chosen.matrix, free)
+
+    @cached_property
     def generous(self) -> Penalty:
         """Each smooth may also have some waves, so that it leaves no curve to the other terms.
 

@@ -58,10 +58,10 @@ def fit_terms(terms: Sequence[Term], linear: LinearPart) -> State:
 
 def linearise(terms: Sequence[Term], link: Floats) -> Sample:
     problem = terms[0].problem
-    return problem.family.linearise(problem.sample, link, _local_mean(terms))
+    return problem.family.linearise(problem.sample, link, local_mean(terms))
 
 
-def _local_mean(terms: Sequence[Term]) -> LocalMean:
+def local_mean(terms: Sequence[Term]) -> LocalMean:
     def mean(by_row: Floats, weights: Floats) -> Floats:
         return np.mean([term.local_mean(by_row, weights) for term in terms], axis=0)
 
@@ -82,7 +82,7 @@ def _opening(terms: Sequence[Term], linear: LinearPart) -> tuple[Model, Solution
     none = np.zeros(len(model.columns))
     solution = model.equations.least_squares(model.working.y, model.opening(), none)
     if link is not None:
-        _, _, weights, baseline = family.objective(sample, link, _local_mean(terms))(link)
+        _, _, weights, baseline = family.objective(sample, link, local_mean(terms))(link)
         if baseline:
             check_risk_sets(model, Equations(model.columns, weights, baseline))
         solution = _minimise(model, model.opening(), link, none, ROUGHLY)
@@ -103,8 +103,7 @@ def _solve(model: Model, link: Floats) -> State:
     if generous:
         own = slice(1, len(model.linear))
         held[own] = _constrained(model, model.generous, link, held).coefficients[own]
-        chosen = Penalty(chosen.matrix, chosen.free.copy())
-        chosen.free[own] = False
+        chosen = model.smooths_only
     return State(model, _constrained(model, chosen, link, held), generous)
 
 
@@ -130,14 +129,14 @@ def _minimise(model: Model, penalty: Penalty, link: Floats, held: Floats, share:
     start = model.equations.least_squares(model.working.y, penalty, held)
     if family.is_linear:
         return start
-    objective = family.objective(sample, start.link, _local_mean(model.terms))
+    objective = family.objective(sample, start.link, local_mean(model.terms))
     # Least squares can overshoot under a link. A level fit is a poor start, but a safe one.
     level = _level(model, held, start, link)
     start = min(start, level, key=lambda solution: objective(solution.link).value)
     gain = least_gain(model.working, link, family.has_own_scale, share)
     found = minimise(model.equations, objective, penalty, start, gain)
     for _ in range(min(family.passes, MOST_PASSES) - 1):
-        objective = family.objective(sample, found.link, _local_mean(model.terms))
+        objective = family.objective(sample, found.link, local_mean(model.terms))
         found = minimise(model.equations, objective, penalty, found, gain)
     return found
 

@@ -18,6 +18,7 @@ from loesskit.engine.terms import Terms, polynomial
 from loesskit.errors import LoessError, count
 from loesskit.families.cox import Cox
 from loesskit.families.votes import Classes
+from loesskit.fitting.automatic.ties import without_rounding
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.surface import MOST_INTERPOLATED
 from loesskit.settings import Settings, is_number, positive
@@ -40,6 +41,8 @@ def make_problem(
     rows = counted_rows(design, settings, family)
     x = design.x if rows is None else design.x.take(rows, axis=1)
     _check_rows(design, x)
+    if settings.is_automatic and len(x) > 1:
+        x = np.array([without_rounding(values) for values in x])
     if settings.errors == "serial" and len(x) > 1:
         raise LoessError(
             "errors='serial' needs one predictor to put the rows in order. Add the others' "

@@ -40,7 +40,7 @@ def wanted_curves(design: Design, k: int, problem: Problem) -> Iterator[tuple[Sm
         factor, name = curve.factor(by.values), curve.name + curve.suffix
         order = problem.sample.order[factor[problem.sample.order] != 0]
         if len(order) < len(problem.terms) + SPARE_ROWS or not _varies(
-            own := restricted(problem, factor)
+            own := restricted(problem, factor), problem
         ):
             flat.append(name)
             continue
@@ -73,9 +73,9 @@ def wanted_curves(design: Design, k: int, problem: Problem) -> Iterator[tuple[Sm
         )
 
 
-def _varies(problem: Problem) -> bool:
+def _varies(problem: Problem, whole: Problem) -> bool:
     """Whether each predictor does so by more than rounding, and on each side of any breaks."""
     sites, values = problem.sample.sites, problem.sample.sites.points.values
     if sites.space.breaks and np.diff(sites.side_starts).min() < 2:
         return False
-    return bool(np.all(np.ptp(values, axis=1) > 1e-12 * np.abs(values).max(axis=1)))
+    return bool(np.all(np.ptp(values, axis=1) > 1e-7 * np.ptp(whole.sample.sites.bounds, axis=0)))

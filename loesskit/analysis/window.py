@@ -11,7 +11,7 @@ from loesskit.arrays import Floats
 from loesskit.engine.scans import find_windows
 from loesskit.engine.smoother import EMPTY
 from loesskit.engine.terms import repeats
-from loesskit.engine.windows import GAUSSIAN_RADIUS, RADIUS
+from loesskit.engine.windows import RADIUS
 from loesskit.errors import LoessError
 
 SHOWN_WINDOWS = 300
@@ -64,7 +64,7 @@ def widths_along(smooth: FittedSmooth) -> Floats:
     at = sites.points[np.unique(np.linspace(0, len(sites) - 1, SHOWN_WINDOWS).astype(np.intp))]
     z, rows = at.values[0], sites.unrolled.row_values[0]
     radius = find_windows(sites, model, at).limits[RADIUS]
-    reach = radius * (1 if model.kernel.compact else GAUSSIAN_RADIUS)
+    reach = radius * model.kernel.scales
     side, edges = sites.space.side(z), np.r_[-np.inf, sites.space.breaks, np.inf]
     first, last = rows.searchsorted(np.clip([z - reach, z + reach], edges[side], edges[side + 1]))
     held = last - first

@@ -83,8 +83,10 @@ class Scale:
         fine = np.max(np.abs(numbers), initial=0) < 10
         fine &= 1678 <= getattr(self.origin, "year", 2000) <= 2261
         unit, per_second = ("ns", 1e9) if fine else ("us", 1e6)
-        ticks = np.round(numbers * _SECONDS_A_DAY * per_second).astype(f"timedelta64[{unit}]")
-        return (pd.TimedeltaIndex(ticks) + self.origin.as_unit(unit)).where(held)
+        origin = self.origin.as_unit(unit)
+        seconds = numbers * _SECONDS_A_DAY + (self.origin - origin) / pd.Timedelta(seconds=1)
+        ticks = np.round(seconds * per_second).astype(f"timedelta64[{unit}]")
+        return (pd.TimedeltaIndex(ticks) + origin).where(held)
 
     @property
     def _holds(self) -> str:

@@ -70,8 +70,8 @@ class Bridged(Differenced):
             return self._between_probes(self.influence(self.sites.points[self._probes]), at)
         found = np.empty(len(at))
         for which, used, shares in self._spline.shares(at.values[0]):
-            is_kept = at is self.sites.points and self._kept is not None
-            kernels = self._kept[used][:, which] if is_kept else self._kernels(used, at[which])
+            kept = self._kept if at is self.sites.points else None
+            kernels = self._kernels(used, at[which]) if kept is None else kept[used][:, which]
             found[which] = np.einsum("qk,kq->q", shares, kernels)
         return found
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from loesskit.engine.scans import has_few_neighbors, prefers_kernels
 from loesskit.engine.sites import Sites
-from loesskit.engine.windows import GAUSSIAN_RADIUS, GAUSSIAN_REACH, LocalModel, typical_share
+from loesskit.engine.windows import GAUSSIAN_REACH, LocalModel, typical_share
 
 Task = Literal["fit", "variance", "likelihood"]
 
@@ -52,5 +52,5 @@ def seconds(
 
 def _sites_held(sites: Sites, model: LocalModel) -> float:
     """The sites that a typical window adds up. A Gaussian's tails reach far past its radius."""
-    tails = 1.0 if model.kernel.compact else GAUSSIAN_REACH / GAUSSIAN_RADIUS
+    tails = 1.0 if model.kernel.compact else GAUSSIAN_REACH / model.kernel.scales
     return len(sites) * min(1.0, typical_share(sites, model) * tails ** len(sites.points.position))

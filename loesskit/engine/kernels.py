@@ -11,6 +11,9 @@ import numpy as np
 
 from loesskit.arrays import Floats
 
+# With a span, the radius is this many of the Gaussian's standard deviations.
+GAUSSIAN_RADIUS = 2.5
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -24,6 +27,11 @@ class Kernel:
     @property
     def flat(self) -> bool:
         return self.compact and self.outer == 0
+
+    @property
+    def scales(self) -> float:
+        """How many of the kernel's scales a window's radius holds."""
+        return 1.0 if self.compact else GAUSSIAN_RADIUS
 
     def coefficients(self, power: int = 1) -> Floats:
         """A compact kernel's power as a polynomial in u, lowest term first."""

@@ -17,7 +17,7 @@ from loesskit.engine.smoother import Smoother
 from loesskit.engine.solve import give_way, solve_moments
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term, Terms, repeats
-from loesskit.engine.windows import GAUSSIAN_RADIUS, TIE, LocalModel, at_points
+from loesskit.engine.windows import TIE, LocalModel, at_points
 
 # Beyond this many sites × sites × sums, one pass of a scan for each window is quicker.
 DENSE_NUMBERS = 6_000_000
@@ -141,5 +141,5 @@ def _radii(sites: Sites, models: Sequence[LocalModel], at: Points, distance: Flo
     wanted = np.array([model.neighbors for model in models]) + lift
     places = np.searchsorted((passed + lift).ravel(), wanted)
     radii = np.take_along_axis(distance, order, axis=1).ravel()[places]
-    radii *= [model.stretch / (1 if model.kernel.compact else GAUSSIAN_RADIUS) for model in models]
+    radii *= [model.stretch / model.kernel.scales for model in models]
     return np.maximum(radii, TIE * sites.extent)

@@ -19,8 +19,6 @@ from loesskit.engine.terms import Terms
 
 # Distances this close count as tied, so that rounding does not decide which rows are at the edge.
 TIE = 1e-10
-# With a span, the radius is this many of the Gaussian's standard deviations.
-GAUSSIAN_RADIUS = 2.5
 # Past this many standard deviations a row has 2e-22 of the nearest row's weight: below rounding.
 GAUSSIAN_REACH = 10.0
 
@@ -141,7 +139,7 @@ def make_windows(
         np.multiply(radius, 1 + TIE if model.kernel.flat else 1 - TIE, out=reach)
     else:
         if model.neighbors is not None:
-            radius /= GAUSSIAN_RADIUS**root
+            radius /= model.kernel.scales**root
         np.maximum(nearest, hole, out=nearest)
         # Far from the data only the nearest rows count, and their powers must not overflow.
         np.maximum(unit, nearest, out=unit)
@@ -169,5 +167,5 @@ def typical_share(sites: Sites, model: LocalModel) -> float:
     )
     distance = sites.space.distance(others.position[:, None], centres.position[:, :, None])
     radius = np.reshape(at_points(model.radius, centres), (-1, 1))
-    reach = radius * (1 if model.kernel.compact else GAUSSIAN_RADIUS)
+    reach = radius * model.kernel.scales
     return float(np.mean(distance <= reach))

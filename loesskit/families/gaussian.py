@@ -176,7 +176,7 @@ class Family:
         """The one value, on the link scale, that has the least loss."""
         return float(self.link(np.array(np.average(sample.y, weights=sample.weights))))
 
-    def robustness(self, sample: Sample, link: Floats) -> Floats | None:
+    def robustness(self, sample: Sample, link: Floats, local_mean: LocalMean) -> Floats | None:
         """The share of its weight that each row keeps, if the family resists outliers."""
         return None
 

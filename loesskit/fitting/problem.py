@@ -10,7 +10,7 @@ from loesskit.engine.bridges import make_smoother
 from loesskit.engine.kernels import KERNELS, Kernel
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.terms import Terms
-from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel
+from loesskit.engine.windows import LocalModel
 from loesskit.families import Family
 from loesskit.linear.sample import Sample
 from loesskit.settings import Settings
@@ -40,7 +40,7 @@ class Problem:
     @property
     def most_radius(self) -> float:
         """The kernel's greatest scale. On a cycle, a window holds each row once at the most."""
-        return (self.period or np.inf) / 2 / (1 if self.kernel.compact else GAUSSIAN_RADIUS)
+        return (self.period or np.inf) / 2 / self.kernel.scales
 
     @cached_property
     def most_edf(self) -> float:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any, ClassVar, Self
 
-from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel, span_rows, typical_share
+from loesskit.engine.windows import LocalModel, span_rows, typical_share
 from loesskit.errors import round_up
 from loesskit.fitting.problem import Problem
 
@@ -125,7 +125,7 @@ class Bandwidth(Size):
     @classmethod
     def global_step(cls, problem: Problem) -> float:
         sites = problem.sample.sites
-        radius = 2**0.5 * sites.extent / (1 if problem.kernel.compact else GAUSSIAN_RADIUS)
+        radius = 2**0.5 * sites.extent / problem.kernel.scales
         return sites.space.to_bandwidth(min(radius, problem.most_radius))
 
 

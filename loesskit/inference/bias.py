@@ -143,7 +143,9 @@ class Bias:
         """Where the cusps are, how wide they are, and the sign of each."""
         sites = self.own.binning.sites
         if sites.space.is_line:
-            z, radius = places(sites, self._radius, PER_RADIUS)
+            # None lies between a break and the data beside it, as none lies beyond the ends.
+            each = [places(own, self._radius[part], PER_RADIUS) for part, own in sites.sides]
+            z, radius = np.hstack(each)
             points = sites.space.points(z[None])
         else:
             some = slice(None, None, -(-len(sites) // MOST_SHOCKS))

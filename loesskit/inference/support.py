@@ -10,7 +10,7 @@ from loesskit.arrays import Floats, Mask
 from loesskit.engine.sites import Sites, kd_tree
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
-from loesskit.engine.windows import GAUSSIAN_RADIUS, LocalModel
+from loesskit.engine.windows import LocalModel
 
 # A point is remote beyond this many times the distance within which nine sites in ten have another.
 REMOTE = 3.0
@@ -94,6 +94,5 @@ class Support:
         if callable(model.radius):  # With no rows in a window's inner half, the curve is a bridge.
             x, z = self.sites.unrolled.points.values[0], at.values[0]
             away = np.abs(z - x.take(x.searchsorted(z) - [[1], [0]], mode="clip")).min(axis=0)
-            scale = 1 if model.kernel.compact else GAUSSIAN_RADIUS
-            squares[2 * away > scale * model.radius(at)] = np.inf
+            squares[2 * away > model.kernel.scales * model.radius(at)] = np.inf
         return np.sqrt(np.nan_to_num(squares, nan=np.inf))

@@ -76,14 +76,14 @@ class Uncertainty(Recomputed):
         return self.fit.problem.sample.sites.space.locate(select(x, which))
 
 
-class Designed(Uncertainty):
+class WithoutBias(Uncertainty):
     """The classical method where the study's design rules out one variance: a sandwich alone."""
 
     def bias(self, at: Points, derivative: Term = ()) -> Floats:
         return np.empty((len(at), 0))
 
 
-class Classical(Designed):
+class Classical(WithoutBias):
     """R's method. Its estimator's noise has the variance one."""
 
     def estimate(self, x: Floats, values: Floats, derivative: Term = ()) -> Estimate:
@@ -128,4 +128,4 @@ def uncertainty(fit: Fit, method: str, compared: Sequence[Noise] = ()) -> Uncert
         return Classical(fit, Estimator.of(fit, plain=True))
     own = Estimator.of(fit)
     own = replace(own, noise=own.noise.beside(compared)) if compared else own
-    return (Uncertainty if method == "corrected" else Designed)(fit, own)
+    return (Uncertainty if method == "corrected" else WithoutBias)(fit, own)

@@ -171,8 +171,11 @@ def _calibrated(residuals: Residuals, taken: float, strength: float) -> Residual
     weights, variance = working.site_weights, residuals.binning.spread(residuals.variance.values)
     squares = np.square(working.sites.total(working.weights * residuals.values) / weights)
     spread, left = residuals.own_masses / np.square(weights), max(len(weights) - taken, 2)
+    # A place where the variance is all but zero must not decide the size everywhere else.
+    divisor = variance + 0.01 * variance.mean()
+    left *= np.mean(variance / divisor)
     for _ in range(5):
-        shared *= np.sum(squares / variance / (spread + shared)) / left
+        shared *= np.sum(squares / divisor / (spread + shared)) / left
     return replace(residuals, shared=strength * float(shared))
 
 

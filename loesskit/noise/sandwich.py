@@ -102,8 +102,9 @@ class Sandwich(Recomputed):
         """The variance is a quadratic form Γ in the errors, and this is (tr Γ)² / tr Γ²."""
         own, between = self._form(kernels)
         counts = self._probes[1]
-        df = np.square(counts @ own) / np.maximum(counts @ np.square(own) + between, 1e-300)
-        return np.clip(df, 1, len(self.rows.weights))
+        trace, most = np.square(counts @ own), len(self.rows.weights)
+        squares = np.maximum(counts @ np.square(own) + between, trace / most + 1e-300)
+        return np.maximum(trace / squares, 1)
 
     def _form(self, kernels: Floats) -> tuple[Floats, Floats | float]:
         """Γ's diagonal at the probed units, (units, estimates), and the other entries' squares."""

@@ -12,7 +12,7 @@ from loesskit import tuning
 from loesskit.arrays import Floats
 from loesskit.engine.bridges import BridgedModel
 from loesskit.engine.scans import find_windows
-from loesskit.engine.windows import GAUSSIAN_RADIUS, RADIUS, LocalModel
+from loesskit.engine.windows import RADIUS, LocalModel
 from loesskit.fitting.automatic.profile import Profile, make_spline
 from loesskit.linear.binning import Binning
 
@@ -66,7 +66,7 @@ class Ladder:
     def radius(self, positions: Floats) -> Floats:
         """About how far that window reaches from each bin."""
         sites, model = self.binning.sites, replace(self.model(positions), stretch=1.0)
-        radii = find_windows(sites, model, sites.points).limits[RADIUS] / self._kernel_scale
+        radii = find_windows(sites, model, sites.points).limits[RADIUS] * model.kernel.scales
         return np.full(len(sites), min(np.median(radii), sites.extent))
 
     @cached_property
@@ -74,10 +74,6 @@ class Ladder:
         """How many bins each bin counts as: more than one if a few values have all the rows."""
         most = 1 + self.binning.is_finest * tuning.TIED_BINS / len(self.binning)
         return np.minimum(self.binning.sites.row_counts, most)
-
-    @property
-    def _kernel_scale(self) -> float:
-        return 1.0 if self.base.kernel.compact else 1 / GAUSSIAN_RADIUS
 
 
 class LineLadder(Ladder):
@@ -160,4 +156,4 @@ class LineLadder(Ladder):
         return np.max([self.holding(*need) for need in needs], axis=0)
 
     def _profile(self, radius: Floats) -> Profile:
-        return Profile(self.binning.sites, radius * self._kernel_scale)
+        return Profile(self.binning.sites, radius / self.base.kernel.scales)

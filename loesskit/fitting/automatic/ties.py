@@ -17,24 +17,37 @@ def with_ties(problem: Problem) -> Problem:
     if len(sample.sites.points.values) > 1:
         return problem
     for runs in (_rounded, _clustered):
-        x = sample.sites.points.values[0]
-        # The ends are trimmed, lest a code for a missing value make all the rest look tied.
-        trimmed = min(-(-len(x) // 20), tuning.FEWEST_UNITS)
-        gaps = np.diff(x[trimmed:-trimmed])
-        if len(gaps) and (starts := runs(x, gaps)) is not None:
+        if (starts := runs(sample.sites.points.values[0])) is not None:
             merged = Bins(slice(None), starts).merge(sample.sites, sample.site_weights)
             sample = replace(sample, sites=merged)
     return problem if sample is problem.sample else replace(problem, sample=sample)
 
 
-def _rounded(x: Floats, gaps: Floats) -> Ints | None:
+def without_rounding(values: Floats) -> Floats:
+    """One predictor of a surface, with the values that only rounding tells apart made equal."""
+    distinct, places = np.unique(values, return_inverse=True)
+    if (starts := _rounded(distinct)) is None:
+        return values
+    kept = np.append(distinct[starts[:-1]], distinct[-1])  # The range stays as it is.
+    return np.repeat(kept, np.diff(starts, append=len(distinct)))[places]
+
+
+def _gaps(x: Floats) -> Floats:
+    """The ends are trimmed, lest a code for a missing value make all the rest look tied."""
+    trimmed = min(-(-len(x) // 20), tuning.FEWEST_UNITS) * (len(x) > 3)
+    return np.diff(x[trimmed : len(x) - trimmed]) if len(x) > 1 else np.ones(1)
+
+
+def _rounded(x: Floats) -> Ints | None:
     """Ties that only rounding hides. Chance too makes the share NEAR_TIE of gaps so narrow."""
+    gaps = _gaps(x)
     near = tuning.NEAR_TIE * gaps.mean()
     return _runs(x, near, 3 * tuning.NEAR_TIE, 1.0, tuning.NEAR_TIE**2 * gaps.sum())
 
 
-def _clustered(x: Floats, gaps: Floats) -> Ints | None:
+def _clustered(x: Floats) -> Ints | None:
     """Many tight clusters, which were tied by design and jittered or timed a little apart."""
+    gaps = _gaps(x)
     near = tuning.CLUSTER_WIDTH * (gaps @ (gaps / gaps.sum()))
     starts = _runs(x, near, 1 / 3, tuning.CLUSTER_WIDTH, np.inf)
     is_many = starts is not None and np.sum(np.diff(starts) > 1) >= tuning.FEWEST_UNITS

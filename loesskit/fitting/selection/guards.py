@@ -15,7 +15,7 @@ from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.terms import polynomial
-from loesskit.engine.windows import GAUSSIAN_RADIUS, NEAREST, REACH, LocalModel
+from loesskit.engine.windows import NEAREST, REACH, LocalModel
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.selection.search import least_passing
 from loesskit.fitting.sizes import Size, Span
@@ -49,7 +49,7 @@ def least_step(problem: Problem, by_count: bool, held_out: int) -> float | None:
         held = kernel if kernel.flat else KERNELS["tricube" if kernel.compact else "uniform"]
         span = neighbors / rows if problem.settings.measure == Span.name else None
         reach = find_windows(sites, LocalModel(held, problem.terms, neighbors, span=span), at)
-        scale = 1 if kernel.compact else GAUSSIAN_HOLD / GAUSSIAN_RADIUS
+        scale = 1 if kernel.compact else GAUSSIAN_HOLD / kernel.scales
         return bool(np.all(reach.limits[REACH] * scale >= needed))
 
     return least_passing(holds, wanted, rows) or 1.5 * rows
