@@ -78,9 +78,11 @@ class Bias:
         squares, log_variance, missed = self._measures @ _near(apart, tuning.BIAS_POOLING).T
         has_link = self.pilot.problem.family.has_link
         share = squares + (tuning.LINK_BIAS_SHARE if has_link else tuning.BIAS_SHARE)
-        size = np.sqrt(share / missed) * np.exp(log_variance / 2)
         cusps = self._cusps(at)
-        loadings = size[:, None] * (self.own.kernels(at) @ self._totals - cusps)
+        loadings = self.own.kernels(at) @ self._totals - cusps
+        # Between few values of x a cusp would be missed far more than at them, where it was sized.
+        missed += tuning.OWN_MISSED * (np.einsum("qs,qs->q", loadings, loadings) - missed)
+        loadings *= (np.sqrt(share / missed) * np.exp(log_variance / 2))[:, None]
         # Far from the data nothing is known, but that the curve is about as high as elsewhere.
         remote = np.square(np.clip(_remoteness(probes, at, apart) / tuning.GAP_RADII - 1, 0, 1e6))
         most = np.hypot(self._half_range, np.exp(log_variance / 2))
