@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,14 @@ Floats: TypeAlias = NDArray[np.floating]
 Ints: TypeAlias = NDArray[np.integer]
 Mask: TypeAlias = NDArray[np.bool_]
 Index: TypeAlias = Ints | slice
+
+_ONES: WeakValueDictionary[int, Floats] = WeakValueDictionary()
+
+
+def shared_ones(size: int) -> Floats:
+    """Ones that are never written to, so that every smooth on the same rows holds one array."""
+    found = _ONES.get(size)
+    return _ONES.setdefault(size, np.ones(size)) if found is None else found
 
 
 def expand(values: Floats, positions: Ints | None, size: int) -> Floats:

@@ -3,11 +3,14 @@ from hypothesis import HealthCheck, settings
 
 import loesskit as lk
 from loesskit.engine import scans
+from loesskit.engine.scans import waiting
 
 relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=40, derandomize=True, **relaxed)
 settings.register_profile("long", max_examples=9000, **relaxed)
 settings.load_profile("quick")
+# Which scan a test meets must not depend on what other tests have compiled.
+waiting.MOST_SITES = 0
 
 
 @pytest.fixture(params=["plain", "compiled"])

@@ -129,7 +129,7 @@ def test_compiling_needs_no_writable_folder(source, tmp_path):
     environment = os.environ | dict.fromkeys(
         ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked)
     )
-    code = "import numpy as np, loesskit as lk; x = np.arange(900.0)\n"
+    code = "import numpy as np, loesskit as lk; x = np.arange(6000.0)\n"
     code += "print(lk.loess('y ~ x', {'x': x, 'y': 2 * x}, span=0.5).predict(7).round(6).item())"
     assert python(code, cwd=tmp_path, env=environment) == "14.0\n"
 
@@ -159,3 +159,15 @@ def test_compiled_code_follows_the_sources_and_survives_damage(source, tmp_path)
         index.write_bytes(b"")
     assert run() == "1.75 compiled"
     assert run() == "1.75 loaded"
+
+
+def test_a_few_thousand_rows_do_not_wait_for_the_compiler(tmp_path):
+    data = sample(3000, predictors=2)
+    data.to_pickle(tmp_path / "data.pickle")
+    calls = "[lk.loess(f, data, span=0.3).sigma for f in ('y ~ x', 'y ~ x + x1')]"
+    code = "import pandas as pd, loesskit as lk; data = pd.read_pickle('data.pickle')\n"
+    code += f"print(*{calls})"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    printed = python(code, cwd=tmp_path, env=environment).split()
+    assert not list(tmp_path.rglob("*.nbi"))
+    assert list(map(float, printed)) == pytest.approx(eval(calls, {"lk": lk, "data": data}))

@@ -10,7 +10,6 @@ from loesskit.additive.columns import PIECE_NUMBERS, root
 from loesskit.additive.fit import AdditiveFit
 from loesskit.additive.terms import positions
 from loesskit.arrays import Floats, Index, Ints, Recomputed
-from loesskit.engine.bins import Bins
 from loesskit.engine.parallel import chunks
 from loesskit.families.risk_sets import group_sums
 from loesskit.linear.binning import Binning
@@ -175,11 +174,10 @@ class Covariance(Recomputed):
         squares = np.square(rows.weights * rows.resid)
         found, typical = rows.expected.copy(), squares.sum() / rows.expected.sum() + 1e-290
         for noise, term in zip(self.noises, self.fit.model.terms):
-            variance = noise.residuals.variance.values
-            variance = variance[noise.residuals.binning.of_rows[term.outward]]
             # Levels may differ in their variance, so they are all measured against one.
-            is_own = term.scaled(np.ones(len(found))) != 0
-            found[is_own] *= np.clip(variance[is_own], 1e-6 * typical, 1e6 * typical) / typical
+            ratios = np.clip(noise.residuals.variance.values, 1e-6 * typical, 1e6 * typical)
+            ratios = (ratios / typical).take(noise.residuals.binning.of_rows.take(term.outward))
+            found *= ratios if term.factor is None else np.where(term.factor, ratios, 1)
         return found * (squares.sum() / (found @ (1 - rows.leverage) + 1e-300))
 
     @cached_property
@@ -202,7 +200,7 @@ class Covariance(Recomputed):
         for k in self.along:
             residuals, term = self.noises[k].residuals, fit.model.terms[k]
             working = residuals.working
-            sites = Binning.of(working, Bins(slice(None), np.arange(len(working.sites))))
+            sites = Binning.of(working)
             totals = columns.grouped(sites.of_rows[term.outward], term.scaled(fit.working.weights))
             means = totals.T / working.site_weights
             loadings, df = self.noises[k].propagation(sites)(means)

@@ -207,11 +207,15 @@ class AdditiveEstimates(Recomputed):
         totals, levels = [], []
         for k, (bias, effect) in enumerate(zip(self._biases, fit.effects)):
             sites = fit.smooths[k].problem.sample.sites
-            factor = effect.term.scaled(np.ones(len(fit.sample)))[which]
+            factor = (
+                np.ones(len(which)) if effect.term.factor is None else effect.term.factor[which]
+            )
             shares = fit.sample.weights[which] * np.square(factor) + 1e-300
             loadings = bias(sites.space.points(sites.row_values[:, effect.term.outward[which]]), ())
             levels.append(shares @ loadings / shares.sum())
-            totals.append(step * weighted @ ((loadings - levels[-1]) * factor[:, None]))
+            totals.append(
+                step * ((weighted * factor) @ loadings - np.outer(weighted @ factor, levels[-1]))
+            )
             # The smooth itself can make up only for what lies along its unshrunk shapes.
             totals[-1][fit.model.shapes(k)] /= 1 + 100 * effect.shapes.penalty[:, None]
         ends = np.cumsum([0, *map(len, levels)]).tolist()

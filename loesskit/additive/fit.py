@@ -183,9 +183,17 @@ class AdditiveFit:
 
     @cached_property
     def equations(self) -> Equations:
-        if self.working.weights is self.model.working.weights:
+        if self.family.is_linear or self.working.weights is self.model.working.weights:
             return self.model.equations
         return Equations(self.model.columns, self.working.weights, self._slopes.baseline)
+
+    @cached_property
+    def totals(self) -> tuple[Floats, float]:
+        """Xᵀ W z within any absorbed levels, and the size of z, which sets their rounding."""
+        working, equations, solution = self.working, self.equations, self.state.solution
+        left = equations.gradient(working.weights * (working.y - solution.link))[0]
+        size = float(np.sqrt(working.weights @ np.square(working.y)))
+        return left + equations.information @ solution.coefficients, size
 
     @cached_property
     def hat(self) -> Floats:

@@ -39,7 +39,7 @@ class LinearPart:
     ) -> "LinearPart":
         """From the caller's sparse columns, if there are any, at the rows in `order`."""
         rows, levels = len(order), None
-        given = given[order] if names else scipy.sparse.csr_array((rows, 0))
+        given = given[order] if names else scipy.sparse.csc_array((rows, 0))
         absorbed = max(terms.values(), key=len, default=np.arange(0))
         if len(absorbed) > ABSORBED_LEVELS and _marks_levels(marks := given[:, absorbed]):
             levels = (marks @ np.arange(1.0, len(absorbed) + 1)).astype(np.intp)
@@ -52,9 +52,8 @@ class LinearPart:
                 f"factor. The limits are {MOST_COLUMNS:,} columns, and {MOST_WORK:g} for rows × "
                 "columns². Merge some levels, or leave out an interaction."
             )
-        matrix = scipy.sparse.csc_array(
-            scipy.sparse.hstack([np.ones((rows, 1)), given.tocsc()], format="csc")
-        )
+        ones = scipy.sparse.csc_array((np.ones(rows), np.arange(rows), [0, rows]))
+        matrix = scipy.sparse.csc_array(scipy.sparse.hstack([ones, given.tocsc()], format="csc"))
         centres, scales = np.zeros(size), np.ones(size)
         for column, values in enumerate(np.split(matrix.data, matrix.indptr[1:-1])[1:], 1):
             # Only a full column can be centred and stay as sparse as it was.

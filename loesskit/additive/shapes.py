@@ -135,6 +135,9 @@ class Shapes:
 
     @cached_property
     def _smoother(self) -> Any:
+        found = self.fit.found
+        if found and found.choice.binning is self.binning and found.working.discount is None:
+            return found.choice.smoother
         weights = self.binning.total(self.fit.problem.sample.weights)
         return make_smoother(self.binning.sites, weights, self.fit.curve.smoother.model)
 

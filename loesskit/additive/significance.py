@@ -28,7 +28,7 @@ def smooth_tests(covariance: Covariance, curves: Sequence[int]) -> dict[str, FTe
     found = {"constant": score_test(covariance, sets, rest), "linear": NO_TEST}
     if len(lines):  # No straight line goes round a cycle.
         rest[lines] = True
-        found["linear"] = score_test(covariance, [np.setdiff1d(own, lines) for own in sets], rest)
+        found["linear"] = score_test(covariance, [own[~rest[own]] for own in sets], rest)
     return found
 
 
@@ -70,16 +70,15 @@ def beyond(covariance: Covariance, sets: list[Ints], null: Floats) -> FTest:
         kernels = np.vstack([whitening.T @ kernels[:linear], kernels[linear:]])
         tested = tested[linear - whitening.shape[1] :]
     scores, (loadings, df) = _scores(fit, kernels), covariance(kernels)
-    distinct = dict.fromkeys(tuple(np.flatnonzero(np.isin(tested, own))) for own in sets)
+    places = {column: place for place, column in enumerate(tested.tolist())}
+    distinct = dict.fromkeys(tuple(places[k] for k in own.tolist() if k in places) for own in sets)
     members = [np.array(own) for own in distinct if own]
     return pooled([quadratic_test(scores[m], loadings[m], df[m], np.ones(len(m))) for m in members])
 
 
 def _scores(fit: AdditiveFit, kernels: Floats) -> Floats:
-    working, equations, solution = fit.working, fit.equations, fit.state.solution
-    left = equations.gradient(working.weights * (working.y - solution.link))[0]
-    scores = kernels @ (left + equations.information @ solution.coefficients)
-    size = np.sqrt(working.weights @ np.square(working.y))
+    totals, size = fit.totals
+    scores = kernels @ totals
     return scores * (np.abs(scores).max() > ROUNDING * size)
 
 

@@ -114,8 +114,11 @@ class Term:
 
     def partial(self, resid: Floats, weights: Floats) -> Problem:
         """The problem of smoothing these partial residuals under these working weights."""
-        own, factor = self.own.sample, 1.0 if self.factor is None else self.factor[self.inward]
-        y, weights = resid[self.inward] / factor, weights[self.inward] * np.square(factor)
+        own, y = self.own.sample, resid.take(self.inward)
+        is_own = weights is self.problem.sample.weights
+        weights = own.weights if is_own else weights.take(self.inward)
+        if self.factor is not None:
+            y, weights = y / (factor := self.factor[self.inward]), weights * np.square(factor)
         sample = replace(own, y=y, weights=weights, centre=0, level=1)
         return replace(
             self.own, sample=sample, family=Partial(self.own.family, own, self.edf_limit)
@@ -155,14 +158,14 @@ class Term:
 
     def _waves_in(self, wanted: int) -> tuple[Cells, Floats, Floats]:
         sample = self.own.sample
-        sites, of_rows = sample.sites, sample.sites.spread(np.arange(len(sample.sites)))
-        if len(self.outward) > EXACT_ROWS:
-            binning = Binning.of(sample, even_bins(sites, wanted))
-            sites, of_rows = binning.sites, binning.of_rows
-        weights = sample.weights * (1 if self.factor is None else self.factor[self.inward] ** 2)
-        shares = np.bincount(of_rows, weights) / weights.sum()
+        is_binned, weights = len(self.outward) > EXACT_ROWS, sample.weights
+        binning = Binning.of(sample, even_bins(sample.sites, wanted) if is_binned else None)
+        if self.factor is not None:
+            weights = weights * np.square(self.factor[self.inward])
+        sites, shares = binning.sites, binning.total(weights) / weights.sum()
         table, orders = waves(sites, self.edf_limit)
-        return Cells(sites, of_rows[self.outward], shares), table - shares @ table, orders
+        of_rows = binning.of_rows.take(self.outward).astype(np.intp)
+        return Cells(sites, of_rows, shares), table - shares @ table, orders
 
 
 def restricted(problem: Problem, factor: Floats | None) -> Problem:
@@ -184,6 +187,6 @@ def restricted(problem: Problem, factor: Floats | None) -> Problem:
 
 def positions(order: Ints, size: int = 0) -> Ints:
     """Where each of the caller's rows is in a sorted sample. A repeated row's copies are alike."""
-    found = np.zeros(max(order.max() + 1, size), np.intp)
-    found[order] = np.arange(len(order))
+    found = np.zeros(max(order.max() + 1, size), np.int32)  # Each smooth keeps two of these.
+    found[order] = np.arange(len(order), dtype=np.int32)
     return found

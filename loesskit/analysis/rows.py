@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints, Mask
+from loesskit.arrays import Floats, Ints, Mask, shared_ones
 from loesskit.design.frame import Design
 from loesskit.engine.sites import collapse
 from loesskit.engine.space import Space
@@ -68,7 +68,7 @@ def make_sample(
         exposure = design.exposure.take(order)
         y, weights = y / exposure, exposure if weights is None else weights * exposure
     sample = Sample(
-        sites, order, y, np.ones(len(y)), survey=survey, clusters=_clusters(design, order)
+        sites, order, y, shared_ones(len(y)), survey=survey, clusters=_clusters(design, order)
     )
     if design.strata is not None:
         sample = replace(sample, strata=design.strata[order], stratum_sizes=design.stratum_sizes)

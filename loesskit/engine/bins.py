@@ -93,11 +93,11 @@ def even_bins(sites: Sites, wanted: float) -> Bins:
     if len(sites) <= 1.3 * wanted:
         return Bins(slice(None), np.arange(len(sites)))
     x, last = values[0], len(sites) - 1
-    some = np.arange(len(x))
+    some = np.arange(min(len(x), SURVEYED_SITES))
     if len(x) > SURVEYED_SITES:
-        between = np.linspace(END_SITES, last // 2, SURVEYED_SITES // 2 - END_SITES)
+        between = np.linspace(END_SITES, (last - 1) // 2, SURVEYED_SITES // 2 - END_SITES)
         half = np.concatenate([some[:END_SITES], between.astype(np.intp)])
-        some = np.union1d(half, last - half)
+        some = np.concatenate([half, last - half[::-1]])
     sites_passed, distance = np.diff(some), np.diff(x[some])
     # Rank suits the dense parts, distance the tails and gaps, and their mean all that is between.
     steps = [sites_passed, distance, np.sqrt(sites_passed * distance)]

@@ -49,12 +49,8 @@ class Bridged(Differenced):
         if derivative:
             return super().smooth(totals, at, derivative)
         points = self.sites.points if at is None else at
-        if self._kept is None:
-            fits = Smoother.smooth(self, totals, self._nodes(self._spline))
-        else:
-            fits = Estimates(totals @ self._kept.T, self._fits.status, None)
-        values = self._spline.values(fits.values, points.values[0])
-        status = np.full(len(points), fits.status.min(), np.int8)
+        values = self._spline.values(self._at_nodes(totals), points.values[0])
+        status = np.full(len(points), self._fits.status.min(), np.int8)
         return Estimates(values, status, self._influence if at is None else None)
 
     def matrix(self, at: Points, sources: Points, derivative: Term = ()) -> Floats:
@@ -97,6 +93,17 @@ class Bridged(Differenced):
                 squares = np.einsum("qk,qk->q", shares @ (kernels * mass[held] @ kernels.T), shares)
                 norm[which] = np.sqrt(np.abs(squares)) * size
         return norms
+
+    def _at_nodes(self, totals: Floats) -> Floats:
+        """The local fits. On many sites the last are kept, since predictions ask for them again."""
+        if self._kept is not None:
+            return totals @ self._kept.T
+        if len(totals) > 1:
+            return Smoother.smooth(self, totals, self._nodes(self._spline)).values
+        if (last := vars(self).get("_last")) is None or last[0] is not totals:
+            fits = self.local_fits(self._nodes(self._spline), [()], totals)
+            vars(self).update(_fits=fits, _last=(last := (totals, fits.values[0])))
+        return last[1]
 
     @cached_property
     def _spline(self) -> Spline:

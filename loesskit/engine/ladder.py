@@ -4,7 +4,7 @@ All the windows around a site see the same offsets, so on a few hundred sites th
 matrix product: kernel weights (windows × sites) by terms (sites × sums).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from loesskit.arrays import Floats
 from loesskit.engine.kernels import bell, taper
+from loesskit.engine.parallel import chunks
 from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.solve import give_way, solve_moments
@@ -21,6 +22,7 @@ from loesskit.engine.windows import TIE, LocalModel, at_points
 
 # Beyond this many sites × sites × sums, one pass of a scan for each window is quicker.
 DENSE_NUMBERS = 6_000_000
+PIECE_NUMBERS = 120_000
 # Offsets are held within this many narrowest radii, so that their powers cannot overflow.
 FURTHEST = 1e15
 
@@ -78,55 +80,73 @@ def tangent_terms(terms: Terms) -> list[tuple[int, ...]]:
 
 
 class _Dense:
-    """The windows at some points, as `weight`, (points, windows, sites), and the `monomials`."""
+    """The windows at some points. They are formed a few points at a time, to stay in the cache."""
 
     def __init__(
         self, sites: Sites, weights: Floats, models: Sequence[LocalModel], at: Points
     ) -> None:
-        self.weights, self.models, self.at, self.terms = weights, models, at, models[0].terms
-        space, points, kernel = sites.space, sites.points, models[0].kernel
-        distance = space.distance(points.position[:, None], at.position[:, :, None])
+        self.sites, self.weights, self.models, self.at = sites, weights, models, at
+        self.terms, space = models[0].terms, sites.space
+        distance = space.distance(sites.points.position[:, None], at.position[:, :, None])
         radii = _radii(sites, models, at, distance)
-        self.unit = unit = radii.min(axis=1, keepdims=True)
-        distance, radii = np.minimum(distance / unit, FURTHEST)[:, None], (radii / unit)[:, :, None]
-        if kernel.flat:
-            self.weight = 1.0 * (distance <= radii * (1 + TIE))
-        elif kernel.compact:
-            powers = distance**kernel.inner * radii**-kernel.inner
-            self.weight = taper(np.minimum(powers, 1, out=powers), 1, kernel.outer)
-        else:
-            self.weight = np.exp(bell(np.minimum(distance / radii, 30), 0.0))
-        steps = space.offsets(points.values[:, None], at.values[:, :, None]) / unit
-        self.monomials = self.terms.products.evaluate(steps.clip(-FURTHEST, FURTHEST, out=steps))
+        self.unit = radii.min(axis=1, keepdims=True)
+        self.distance, self.radii = np.minimum(distance / self.unit, FURTHEST), radii / self.unit
 
     def fits(self, totals: Floats, derivatives: Sequence[Term]) -> LadderFits:
-        terms, shape = self.terms, self.weight.shape[:2]
-        sums = self._sums(self.monomials[:, None, : len(terms)] * totals[:, None])
-        duals = self._duals(derivatives)
-        found = np.einsum("dtq,ctq->dcq", duals, sums.reshape(len(totals), len(terms), -1))
+        terms, shape, size = self.terms, self.radii.shape, len(self.terms.products)
+        means = np.divide(totals, self.weights, np.zeros_like(totals), where=self.weights > 0)
+        sums = np.empty((len(self.at), size + len(totals) * len(terms), len(self.models)))
+        for part, kernel, monomials in self._pieces(sums.shape[1]):
+            kernel = np.multiply(kernel, self.weights, out=kernel).transpose(0, 2, 1)
+            products = monomials[:, None, : len(terms)] * means[:, None]
+            sums[part, :size] = monomials @ kernel
+            sums[part, size:] = products.reshape(len(kernel), -1, len(self.sites)) @ kernel
+        flat = sums.transpose(1, 0, 2).reshape(sums.shape[1], -1)
+        duals = self._duals(flat[:size], derivatives)
+        found = np.einsum("dtq,ctq->dcq", duals, flat[size:].reshape(len(totals), len(terms), -1))
         found = found.reshape(len(duals), len(totals), *shape)
         for values, term in zip(found, derivatives):
             values *= repeats(term) / self.unit ** len(term)
         return LadderFits(found.swapaxes(2, 3), duals[0, 0].reshape(shape).T)
 
     def kernels(self) -> Floats:
-        duals = self._duals([()])[0].T.reshape(*self.weight.shape[:2], -1)
-        return (duals @ self.monomials[:, : len(self.terms)] * self.weight).swapaxes(0, 1)
+        pieces = list(self._pieces(len(self.terms.products)))
+        sums = np.vstack(
+            [own @ (kernel * self.weights).swapaxes(1, 2) for _, kernel, own in pieces]
+        )
+        duals = self._duals(sums.transpose(1, 0, 2).reshape(sums.shape[1], -1), [()])[0]
+        duals = duals.T.reshape(*self.radii.shape, -1)
+        each = [duals[part] @ own[:, : len(self.terms)] * kernel for part, kernel, own in pieces]
+        return np.vstack(each).swapaxes(0, 1)
 
-    def _sums(self, products: Floats) -> Floats:
-        """With a column for each point and window, the window varying faster."""
-        points, windows, sites = self.weight.shape
-        sums = products.reshape(points, -1, sites) @ self.weight.transpose(0, 2, 1)
-        return sums.transpose(1, 0, 2).reshape(-1, points * windows)
+    def _pieces(self, sums: int) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Some points, their kernels (points, windows, sites), and the polynomial's products."""
+        sites, kernel = self.sites, self.models[0].kernel
+        for part in chunks(len(self.at), PIECE_NUMBERS // len(sites) // (sums + len(self.models))):
+            distance, radii = self.distance[part, None], self.radii[part, :, None]
+            if kernel.flat:
+                weight = 1.0 * (distance <= radii * (1 + TIE))
+            elif kernel.compact:
+                powers = (
+                    distance * distance * distance if kernel.inner == 3 else distance**kernel.inner
+                )
+                powers = powers * radii**-kernel.inner
+                weight = taper(np.minimum(powers, 1, out=powers), 1, kernel.outer)
+            else:
+                weight = np.exp(bell(np.minimum(distance / radii, 30), 0.0))
+            steps = sites.space.offsets(sites.points.values[:, None], self.at.values[:, part, None])
+            steps /= self.unit[part]
+            steps.clip(-FURTHEST, FURTHEST, out=steps)
+            yield part, weight, self.terms.products.evaluate(steps)
 
-    def _duals(self, derivatives: Sequence[Term]) -> Floats:
-        terms, bend = self.terms, np.empty(self.weight.shape[:2])
+    def _duals(self, moments: Floats, derivatives: Sequence[Term]) -> Floats:
+        """The `moments` have a column for each point and window, the window varying faster."""
+        terms, bend = self.terms, np.empty(self.radii.shape)
         for column, model in zip(bend.T, self.models):
             column[:] = at_points(model.bend, self.at)
         tolerance, order = self.models[0].tolerance or np.inf, min(map(len, derivatives))
         damping = partial(give_way, terms, tolerance, bend.ravel(), order)
         wanted = [terms.position[term] for term in derivatives]
-        moments = self._sums(self.monomials * self.weights)
         return solve_moments(terms, moments, None, wanted, damping)[0]
 
 

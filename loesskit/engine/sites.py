@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Ints, shared_ones
 from loesskit.engine.space import Points, Space, select
 
 
@@ -36,7 +36,7 @@ class Sites:
     @cached_property
     def row_counts(self) -> Floats:
         """The number of rows at each site, as weights."""
-        return np.ones(len(self)) if self.counts is None else self.counts.astype(float)
+        return shared_ones(len(self)) if self.counts is None else self.counts.astype(float)
 
     @cached_property
     def bounds(self) -> Floats:

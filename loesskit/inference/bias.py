@@ -68,14 +68,14 @@ class Bias:
     @cached_property
     def _rivals(self) -> list[tuple[Estimator, float]]:
         return [
-            (Estimator(choice.noise, choice.binning, choice.model), plausibility**0.5)
+            (Estimator.chosen(choice), plausibility**0.5)
             for choice, plausibility, _ in self.pilot.rivals
         ]
 
     def _some_loadings(self, at: Points) -> Floats:
         probes, radius = self._probes
         apart = _apart(probes, at, radius)
-        squares, log_variance, missed = self._measures @ _near(apart, tuning.BIAS_POOLING).T
+        squares, log_variance, missed = self._measures[:3] @ _near(apart, tuning.BIAS_POOLING).T
         has_link = self.pilot.problem.family.has_link
         share = squares + (tuning.LINK_BIAS_SHARE if has_link else tuning.BIAS_SHARE)
         cusps = self._cusps(at)
@@ -85,7 +85,7 @@ class Bias:
         loadings *= (np.sqrt(share / missed) * np.exp(log_variance / 2))[:, None]
         # Far from the data nothing is known, but that the curve is about as high as elsewhere.
         remote = np.square(np.clip(_remoteness(probes, at, apart) / tuning.GAP_RADII - 1, 0, 1e6))
-        most = np.hypot(self._half_range, np.exp(log_variance / 2))
+        most = np.hypot(np.ptp(self._measures[3]) / 2, np.exp(log_variance / 2))
         loadings -= cusps * (remote * most / np.linalg.norm(cusps, axis=1))[:, None]
         return loadings / np.hypot(1, np.linalg.norm(loadings / most[:, None], axis=1))[:, None]
 
@@ -115,30 +115,24 @@ class Bias:
     @cached_property
     def _measures(self) -> Floats:
         """At each probe: the curve's squared bias, if a narrower fit were the truth, over its
-        variance; the log of that variance; and the square of what it misses of unit cusps.
+        variance; the log of that variance; the square of what it misses of unit cusps; its value.
         """
         choice, own, at = self.pilot.choice, self.own, self._probes[0].points
         ladder = choice.fits.tangents[0]
         rungs = np.minimum(choice.positions + tuning.BIAS_RUNGS, len(ladder) - 1)
         nearness = np.maximum(1 - np.abs(np.arange(len(ladder))[:, None] - rungs), 0)
-        narrower, found = np.sum(nearness * ladder, axis=0), np.empty((3, len(at)))
+        narrower, found = np.sum(nearness * ladder, axis=0), np.empty((4, len(at)))
         for part in chunks(len(at), POINTS_AT_ONCE):
             kernels = own.kernels(at[part])
             variance = np.square(own.propagation(kernels)[0]).sum(axis=1) + 1e-300
             blunted = kernels @ (own.smoother.weights * narrower) - narrower[self._probed[part]]
             missed = np.square(kernels @ self._totals - self._cusps(at[part])).sum(axis=1)
             with np.errstate(over="ignore"):
-                found[:, part] = np.minimum(blunted**2 / variance, 1e6), np.log(variance), missed
+                found[:3, part] = np.minimum(blunted**2 / variance, 1e6), np.log(variance), missed
+            found[3, part] = kernels @ own.totals
         # A fit through a remote row misses nothing there, which says little of the cusps' size.
         found[2] = np.maximum(found[2], tuning.LEAST_MISSED)
         return found
-
-    @cached_property
-    def _half_range(self) -> float:
-        own = self.own
-        parts = chunks(len(self._probed), POINTS_AT_ONCE)
-        at = self._probes[0].points
-        return float(np.ptp(np.hstack([own.kernels(at[part]) @ own.totals for part in parts]))) / 2
 
     @cached_property
     def _centres(self) -> tuple[Sites, Floats, Floats]:

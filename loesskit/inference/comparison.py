@@ -125,7 +125,7 @@ class LackOfFit:
     def __init__(self, fit: Fit, choice: Choice, nulls: Sequence[Floats]) -> None:
         self.fit = fit
         if fit.selection:
-            self.estimator = Estimator(choice.noise, choice.binning, choice.model)
+            self.estimator = Estimator.chosen(choice)
             windows = _rungs(choice, self.estimator.smoother.weights)
         else:
             self.estimator, edf = Estimator.of(fit), fit.curve.linear.edf

@@ -14,6 +14,7 @@ from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.engine.windows import LocalModel
 from loesskit.fitting import Fit
+from loesskit.fitting.automatic.search import Choice
 from loesskit.linear.binning import Binning
 from loesskit.noise import Noise, Propagation
 from loesskit.noise.independent import Residuals
@@ -30,10 +31,17 @@ class Estimator(Recomputed):
     noise: Noise
     binning: Binning
     model: LocalModel
+    known: Smoother | None = None
+
+    @classmethod
+    def chosen(cls, choice: Choice) -> "Estimator":
+        return cls(choice.noise, choice.binning, choice.model, choice.smoother)
 
     @classmethod
     def of(cls, fit: Fit, plain: bool = False) -> "Estimator":
         """The linearisation of a fit's own curve; if `plain`, under errors of one variance."""
+        if fit.found and not plain:
+            return cls.chosen(fit.found.choice)
         sample, model = fit.curve.sample, fit.curve.smoother.model
         if fit.found or not plain:
             sample = replace(sample, sites=fit.pilot.working.sites)
@@ -53,6 +61,8 @@ class Estimator(Recomputed):
 
     @cached_property
     def smoother(self) -> Smoother:
+        if self.known:
+            return self.known
         weights = self.binning.bins.total(self.noise.residuals.working.site_weights)
         return make_smoother(self.binning.sites, weights, self.model)
 

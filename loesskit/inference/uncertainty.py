@@ -53,7 +53,7 @@ class Uncertainty(Recomputed):
     def _bias(self) -> Bias:
         pilot, own = self.fit.pilot, self.estimator
         if not self.fit.found or own.noise is not pilot.choice.noise:
-            own = Estimator(pilot.choice.noise, pilot.choice.binning, pilot.model)
+            own = Estimator.chosen(pilot.choice)
         return Bias(pilot, own)
 
     def _centres(self, x: Floats, values: Floats) -> Floats:

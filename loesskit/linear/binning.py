@@ -32,7 +32,9 @@ class Binning:
     sites: Sites
 
     @classmethod
-    def of(cls, sample: Sample, bins: Bins) -> "Binning":
+    def of(cls, sample: Sample, bins: Bins | None = None) -> "Binning":
+        """Without `bins`, each site is one."""
+        bins = bins or Bins(slice(None), np.arange(len(sample.sites)))
         if sample.sites.space.breaks:
             bins = _cut_at_breaks(sample.sites, bins)
         whole = len(bins.starts) == len(sample.sites) and isinstance(bins.order, slice)
@@ -57,7 +59,8 @@ class Binning:
     @cached_property
     def of_rows(self) -> Ints:
         """Each sorted row's bin."""
-        return self.fine.spread(self.spread(np.arange(len(self))))
+        small = np.int16 if len(self) < 2**15 else np.int32
+        return self.fine.spread(self.spread(np.arange(len(self), dtype=small)))
 
     def total(self, by_row: Floats) -> Floats:
         return self.bins.total(self.fine.total(by_row))
@@ -77,7 +80,10 @@ class Binning:
         """A curve at the fine sites, from its value and slopes at the bins: (terms, ..., bins)."""
         values = self.spread(tangents[0])
         for (predictor,), slopes in zip(tangent_terms(terms)[1:], tangents[1:]):
-            values += self.spread(slopes) * self._offsets[predictor]
+            offsets = self.spread(self.sites.points.values[predictor])
+            np.subtract(self.fine.points.values[predictor], offsets, out=offsets)
+            steps = self.spread(slopes)
+            values += np.multiply(steps, offsets, out=steps)
         return values
 
     def carry(self, by_bin: Floats, at: Points) -> Floats:
@@ -113,10 +119,6 @@ class Binning:
             near @ self.zones.total(self.total(v)) for v in (by_row * weights, weights)
         )
         return self.fine.spread(self.spread(total / weight))
-
-    @cached_property
-    def _offsets(self) -> Floats:
-        return self.fine.points.values - self.spread(self.sites.points.values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,7 +60,11 @@ class Sample:
 
     @cached_property
     def site_totals(self) -> Floats:
-        return self.sites.total(self.weights * self.y)
+        return self.sites.total(self.y if self.is_unweighted else self.weights * self.y)
+
+    @cached_property
+    def is_unweighted(self) -> bool:
+        return bool(np.all(self.weights == 1))
 
     @cached_property
     def total_weight(self) -> float:

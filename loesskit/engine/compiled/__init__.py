@@ -57,6 +57,15 @@ def compiled(function: Callable[..., Any], *, exact: bool = False) -> Callable[.
     return dispatcher
 
 
+def is_compiled(dispatcher: Any) -> bool:
+    """Whether a compiled function is in memory or on disk."""
+    if dispatcher.signatures:
+        return True
+    with suppress(Exception):  # There may be no cache, or a damaged one.
+        return bool(dispatcher._cache._cache_file._load_index())
+    return False
+
+
 def compiled_exactly(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled(function, exact=True)
 

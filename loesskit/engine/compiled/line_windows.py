@@ -12,21 +12,21 @@ STRIDE, LOOKAHEAD = 12, 32
 
 def kth_distance(x: Floats, z: Floats, k: int) -> Floats:
     """The distance from each z to its k-th nearest x."""
-    first = _find_edges(x, z, np.zeros(len(z)), k, np.empty(len(z), dtype=np.intp))
+    first = find_edges(x, z, np.zeros(len(z)), k, np.empty(len(z), dtype=np.intp))
     return np.maximum(z - x.take(first), x[k - 1 :].take(first) - z)
 
 
 def cuts(x: Floats, z: Floats, limits: Floats) -> Ints:
     """Site numbers of shape (4, windows): a window holds [0]:[1] left of z and [2]:[3] right."""
     found = np.empty((4, len(z)), dtype=np.intp)
-    _find_edges(x, z, limits[REACH], 0, found[0])
-    _find_edges(x, z, _just_beyond(limits[REACH]), 0, found[3])
+    find_edges(x, z, limits[REACH], 0, found[0])
+    find_edges(x, z, _just_beyond(limits[REACH]), 0, found[3])
     if limits[HOLE, 0] < 0:
-        found[2] = _find_edges(x, z, np.full(len(z), _just_beyond(0.0)), 0, found[1])
+        found[2] = find_edges(x, z, np.full(len(z), _just_beyond(0.0)), 0, found[1])
     else:
         hole = np.minimum(limits[HOLE], limits[REACH])
-        _find_edges(x, z, hole, 0, found[1])
-        _find_edges(x, z, _just_beyond(hole), 0, found[2])
+        find_edges(x, z, hole, 0, found[1])
+        find_edges(x, z, _just_beyond(hole), 0, found[2])
     return found
 
 
@@ -41,7 +41,7 @@ def _is_before(row: float, later: float, at: float, bound: float, k: int) -> boo
 
 
 @compiled_exactly
-def _find_edges(x: Floats, z: Floats, bounds: Floats, k: int, found: Ints) -> Ints:
+def find_edges(x: Floats, z: Floats, bounds: Floats, k: int, found: Ints) -> Ints:
     """For each z, the first row with z − x within its bound; or with `k`, of its k nearest rows."""
     later, end, first, base, q = x[k:], len(x) - k, 0, 0, 0
     while q < len(z):

@@ -12,6 +12,7 @@ from loesskit.arrays import Floats, Index
 from loesskit.engine.parallel import run_chunks
 from loesskit.engine.scans.plain import Scan
 from loesskit.engine.scans.small import SmallLineScan, SmallScan
+from loesskit.engine.scans.waiting import is_quicker_uncompiled
 from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
 from loesskit.engine.windows import LocalModel, Windows, typical_share
@@ -48,13 +49,17 @@ def prefers_kernels(sites: Sites, model: LocalModel, responses: int) -> bool:
 
 
 def choose_scan(sites: Sites, model: LocalModel, columns: Floats, queries: int) -> Scan:
-    """The fastest scan for this job. The choice depends on the input alone.
+    """The fastest scan for this job, counting the time that compiling it would take.
 
     The scan of a cycle is that of its unrolled sites.
     """
     many_terms = len(model.terms) > COMPILED_TERMS
-    small = len(sites) <= PLAIN_SITES and len(sites) * queries <= PLAIN_PAIRS
-    small |= callable(model.radius) and queries < PLAIN_SITES and len(sites) * queries <= NODE_PAIRS
+    small = callable(model.radius) and queries < PLAIN_SITES and len(sites) * queries <= NODE_PAIRS
+    if not small and len(sites) * queries <= PLAIN_PAIRS:
+        is_searched = has_few_neighbors(model) and not sites.space.is_line
+        small = len(sites) <= PLAIN_SITES or (
+            not is_searched and is_quicker_uncompiled(sites, queries)
+        )
     sites, columns = sites.unrolled, sites.unroll(columns)
     if small and not many_terms:
         return (SmallLineScan if sites.space.is_line else SmallScan)(sites, model, columns)

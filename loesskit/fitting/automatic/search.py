@@ -10,7 +10,9 @@ from loesskit import tuning
 from loesskit.arrays import Floats, ramp, soft_minimum
 from loesskit.engine import cost
 from loesskit.engine.bins import even_bins, even_runs
+from loesskit.engine.bridges import make_smoother
 from loesskit.engine.parallel import chunks
+from loesskit.engine.smoother import Smoother
 from loesskit.engine.windows import LocalModel
 from loesskit.fitting.automatic.ladder import Ladder, LineLadder
 from loesskit.fitting.automatic.sides import BrokenLadder
@@ -48,6 +50,11 @@ class Choice:
     @cached_property
     def model(self) -> LocalModel:
         return self.ladder.model(self.positions)
+
+    @cached_property
+    def smoother(self) -> Smoother:
+        """The chosen window on the bins."""
+        return make_smoother(self.binning.sites, self.fits.pooled.weights, self.model)
 
 
 def first_binning(problem: Problem, most: float = np.inf) -> Binning:
