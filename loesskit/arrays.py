@@ -1,16 +1,16 @@
 """The array types that pass between the layers."""
 
 from dataclasses import fields
-from typing import Any, TypeAlias
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating]
-Ints: TypeAlias = NDArray[np.integer]
-Mask: TypeAlias = NDArray[np.bool_]
-Index: TypeAlias = Ints | slice
+type Floats = NDArray[np.floating]
+type Ints = NDArray[np.integer]
+type Mask = NDArray[np.bool_]
+type Index = Ints | slice
 
 _ONES: WeakValueDictionary[int, Floats] = WeakValueDictionary()
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -26,8 +26,6 @@ from loesskit.results.polars import results_class
 from loesskit.results.quantiles import QuantileResults
 from loesskit.settings import AUTO, ROW_OPTIONS, SIZE_OPTIONS, Settings, choice, window_size
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
 Names = str | Sequence[str] | None
 
 
@@ -160,7 +158,7 @@ class Loess(_Model):
             )
 
 
-def _with_arguments_of(
+def _with_arguments_of[**Arguments, Returned](
     source: Callable[Arguments, Any],
 ) -> Callable[[Callable[..., Returned]], Callable[Arguments, Returned]]:
     """Show another callable's arguments to `help`, editors and type checkers."""

@@ -105,7 +105,7 @@ class Settings:
         if self.surface == "interpolate" and self.metric != "euclidean":
             raise LoessError(f"surface='interpolate' cannot be used with metric={self.metric!r}.")
 
-    def for_smooth(self, name: str, given: Mapping[str, Any]) -> "Settings":
+    def for_smooth(self, name: str, given: Mapping[str, Any]) -> Settings:
         """These settings, with the options that were `given` in one `lo()` on top."""
         if not (options := dict(given)):
             return self

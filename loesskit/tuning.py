@@ -107,7 +107,8 @@ CUSP_TIP, CUSP_RADII = 0.12, 1.0
 WIDEST_CUSP = 0.35
 # A window is taken to miss at least this much of such cusps, as a sum of squares.
 LEAST_MISSED = 0.003
-# In sizing the cusps, what a point itself misses has this share. That bounds its bias.
+# A break often lies between two of the few values of x, where a cusp would be missed far more than
+# at them. So on a line with breaks, what a point itself misses has this share in sizing the cusps.
 OWN_MISSED = 0.15
 # Beyond this many radii from the data, the error grows towards half the range of the curve.
 GAP_RADII = 0.4

@@ -132,7 +132,7 @@ class Columns:
         factor = root(self.cross(variances))
         return lambda kernels: kernels @ factor
 
-    def within_levels(self, weights: Floats) -> "Columns":
+    def within_levels(self, weights: Floats) -> Columns:
         """The columns less their weighted mean in each absorbed level, if there are any."""
         if (levels := self.linear.levels) is None:
             return self

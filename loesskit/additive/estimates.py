@@ -50,7 +50,7 @@ class Others(NamedTuple):
     rows: Any
     kernels: Floats | float
 
-    def averaged(self) -> "Others":
+    def averaged(self) -> Others:
         """One group, with the mean on the link scale."""
         means = self.shares[None]
         kernels = means @ self.kernels if np.ndim(self.kernels) else 0.0
@@ -142,7 +142,7 @@ class AdditiveEstimates(Recomputed):
         return Estimate(averaged(effect.values), averaged(effect.centres), all_parts)
 
     @classmethod
-    def by_method(cls, fit: AdditiveFit) -> dict[str, "AdditiveEstimates"]:
+    def by_method(cls, fit: AdditiveFit) -> dict[str, AdditiveEstimates]:
         """The classical method takes one variance, unless the study's design rules that out."""
         found = Covariance(fit)
         plain = found if fit.model.terms[0].problem.is_designed else Covariance(fit, is_plain=True)

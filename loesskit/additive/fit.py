@@ -27,7 +27,7 @@ from loesskit.linear.freedom import Freedom
 from loesskit.linear.sample import Sample
 
 
-def fit_additive(smooths: Sequence[Wanted], linear: LinearPart) -> "AdditiveFit":
+def fit_additive(smooths: Sequence[Wanted], linear: LinearPart) -> AdditiveFit:
     """`linear` has its rows in the first smooth's order."""
     problems = list(dict.fromkeys(smooth.problem for smooth in smooths))
     order, coefficients = problems[0].sample.order, len(linear.names)
@@ -238,7 +238,7 @@ class AdditiveFit:
         return unbounded(self.model.columns, self.is_certain)
 
     @cached_property
-    def linear(self) -> "_Linearised":
+    def linear(self) -> _Linearised:
         return _Linearised(self)
 
     @cached_property

@@ -36,7 +36,7 @@ class LinearPart:
     @classmethod
     def of(
         cls, given: Any, names: Sequence[str], terms: Mapping[str, Ints], order: Ints
-    ) -> "LinearPart":
+    ) -> LinearPart:
         """From the caller's sparse columns, if there are any, at the rows in `order`."""
         rows, levels = len(order), None
         given = given[order] if names else scipy.sparse.csc_array((rows, 0))

@@ -31,7 +31,7 @@ class Plainer(NamedTuple):
     names: dict[int, str]
 
     @classmethod
-    def of(cls, model: Model, fixed: Sequence[int] = ()) -> "Plainer":
+    def of(cls, model: Model, fixed: Sequence[int] = ()) -> Plainer:
         """Each smooth is given the benefit of the doubt, but the `fixed` ones keep their window."""
         names = {k: model.linear.names[own] for k, own in enumerate(model.linear.own)}
         free = model.generous.free.copy()

@@ -161,12 +161,12 @@ class Model:
         """The shapes' own penalties, and a prior on the size of each smooth."""
         found, working = np.zeros((len(self.columns),) * 2), self.working
         for k, (term, layout) in enumerate(zip(self.terms, self.layouts)):
-            precision = RIDGE * working.weights.sum()
+            precision = RIDGE * float(working.weights.sum())
             if term.problem.family.has_own_scale and not term.is_straight:
                 precision += 1 / tuning.LINK_SPREAD**2 / working.unit
             elif layout.shapes is not None and not term.size:
                 residuals = layout.shapes.fit.pilot.choice.noise.residuals
-                noise = residuals.working.weights @ np.square(residuals.values)
+                noise = float(residuals.working.weights @ np.square(residuals.values))
                 noise /= len(residuals.working)
                 precision += noise / ((tuning.SPREAD * working.deviation) ** 2 + 1e-300)
             place = self.columns.places[k]

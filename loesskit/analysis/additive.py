@@ -248,10 +248,10 @@ class AdditiveAnalysis(FittedModel):
         values[values != 0] *= self.fit.effects[smooth].held(at)
         return values
 
-    def beside(self, groups: Together) -> "AdditiveAnalysis":
+    def beside(self, groups: Together) -> AdditiveAnalysis:
         return type(self)(self.design, self.settings, self.estimates, groups)
 
-    def pooled(self, design: Design) -> "AdditiveAnalysis":
+    def pooled(self, design: Design) -> AdditiveAnalysis:
         return analyse_additive(design, replace(self.settings, errors="independent"))
 
     def residuals_from(self, link: Floats, smooth: int, groups: Together) -> Group:

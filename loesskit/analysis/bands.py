@@ -40,7 +40,7 @@ class BandOptions:
         choice("method", self.method, METHODS)
         flag("simultaneous", self.simultaneous)
 
-    def for_each_of(self, intervals: int) -> "BandOptions":
+    def for_each_of(self, intervals: int) -> BandOptions:
         """Pointwise options. If these are simultaneous, the intervals share the chance of error."""
         if not self.simultaneous:
             return self

@@ -44,7 +44,7 @@ THREAD_RESPONSES = 32
 CENTRE_ROWS = 15
 
 
-def share(leader: Analysis, values: Floats) -> "ResponseBlock | None":
+def share(leader: Analysis, values: Floats) -> ResponseBlock | None:
     """A block of `values`, (responses, the caller's rows), if they can share the leader's work."""
     settings = leader.settings
     if settings.given.keys() - LINEAR_OPTIONS or settings.criterion or settings.learns:

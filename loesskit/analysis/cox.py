@@ -42,7 +42,7 @@ def check_cox(design: Design, settings: Settings) -> None:
             )
 
 
-def analyse_cox(design: Design, settings: Settings) -> "CoxAnalysis":
+def analyse_cox(design: Design, settings: Settings) -> CoxAnalysis:
     # Martingale residuals are too skewed to show a dependence that the caller has not stated.
     return analyse_additive(design, replace(settings, errors="independent"), CoxAnalysis)
 

@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 from loesskit.errors import GroupWarning, LoessError, count, held_warnings, listing, warn
 from loesskit.progress import progress_bar
 
-Result = TypeVar("Result")
 
-
-def for_each(
+def for_each[Result](
     keys: Collection[Hashable],
     action: Callable[[Any], Result],
     product: str,

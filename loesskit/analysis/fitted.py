@@ -32,7 +32,7 @@ from loesskit.progress import long_job
 from loesskit.settings import AUTO, Settings
 
 
-def analyse(design: Design, settings: Settings) -> "Analysis":
+def analyse(design: Design, settings: Settings) -> Analysis:
     """Settle the distance and the window, and fit the curve at the data."""
     with long_job("Fitting", settings.progress):
         problem = make_problem(design, settings)
@@ -128,12 +128,12 @@ class Analysis(FittedSmooth, FittedModel):
         errors /= np.sqrt(1 - residuals.leverage)
         return new_row_limits(self.fit.problem, self.noise, errors, at, weights, level)
 
-    def beside(self, groups: Together) -> "Analysis":
+    def beside(self, groups: Together) -> Analysis:
         if not self.clusters:
             return self
         return Analysis(self.design, self.fit, [model.smooths[0].noise for model in groups.models])
 
-    def pooled(self, design: Design) -> "Analysis":
+    def pooled(self, design: Design) -> Analysis:
         plain: dict[str, Any] = {"kernel": "tricube", "surface": "auto", "errors": "independent"}
         plain |= {"degree": 2} if len(design.x) == 1 else {}
         plain |= {"feature_weights": None} if self.settings.learns else {}

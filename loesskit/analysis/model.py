@@ -81,15 +81,15 @@ class FittedModel:
         level = float(np.average(self.link[self.sample.order], weights=self.sample.weights))
         return {"Intercept": self.origin + level, self.design.smooths[0].name: self.link - level}
 
-    def beside(self, groups: "Together") -> "FittedModel":
+    def beside(self, groups: Together) -> FittedModel:
         """This model as it is compared with those of other groups, of which it is one."""
         raise NotImplementedError
 
-    def pooled(self, design: Design) -> "FittedModel":
+    def pooled(self, design: Design) -> FittedModel:
         """A model of the same terms for several groups' rows at once. It is never shown."""
         raise NotImplementedError
 
-    def residuals_from(self, link: Floats, smooth: int, groups: "Together") -> Group:
+    def residuals_from(self, link: Floats, smooth: int, groups: Together) -> Group:
         """The working residuals from another fit, which is given at the complete rows."""
         raise NotImplementedError
 

@@ -223,7 +223,7 @@ def _covariance(given: Any, names: list[str]) -> Floats:
         given = given.loc[names, names]
     try:
         cov = np.atleast_2d(np.array(given, dtype=float))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         cov = np.empty((0, 0))
     square = cov.shape == (len(names), len(names)) and np.isfinite(cov).all()
     if not square or not np.allclose(cov, cov.T, rtol=1e-8, atol=1e-12 * np.abs(cov).max()):

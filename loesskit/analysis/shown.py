@@ -44,7 +44,7 @@ class Rows:
     family: Family
 
     @classmethod
-    def adjusted(cls, model: FittedModel, position: int) -> "Rows":
+    def adjusted(cls, model: FittedModel, position: int) -> Rows:
         """Each row is moved by what its other terms explain. With an exposure, `y` is a rate."""
         sample, family = model.sample, model.family
         y, weights = sample.response, family.prior_weights(sample)
@@ -59,14 +59,14 @@ class Rows:
         return cls._of(model, model.smooths[position].sample.order, family, y, weights, curve)
 
     @classmethod
-    def partial(cls, model: FittedModel, order: Ints, effect: Floats) -> "Rows":
+    def partial(cls, model: FittedModel, order: Ints, effect: Floats) -> Rows:
         """The partial residuals of a term, given its effect at the model's rows."""
         statistics = model.statistics
         weights = statistics.fit.linear.weights if model.family.has_link else model.sample.weights
         return cls._of(model, order, Family(), effect + statistics.link_resid, weights, effect)
 
     @classmethod
-    def _of(cls, model: FittedModel, order: Ints, family: Family, *by_row: Floats) -> "Rows":
+    def _of(cls, model: FittedModel, order: Ints, family: Family, *by_row: Floats) -> Rows:
         y, weights, fit = (in_order(model, order, values) for values in by_row)
         return cls(model, order, y, weights, fit, family)
 

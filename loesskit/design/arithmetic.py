@@ -127,7 +127,7 @@ def _calculate(function: Callable[..., Any], *operands: Any) -> Any:
     rough = partial(function, *(_as(float, "iu", number) for number in numbers))
     try:
         exact = function(*numbers)
-    except (ValueError, OverflowError):  # NumPy refuses an integer's negative power.
+    except ValueError, OverflowError:  # NumPy refuses an integer's negative power.
         return rough()
     if _kind(exact) in ("i", "u") and not np.all(np.abs(wide := rough()) < 2.0**62):
         return wide

@@ -57,14 +57,14 @@ def _read_distinct(column: pd.Series) -> tuple[Any, Any]:
     """Each row's code, and what the distinct values mean. The last, for code -1, is missing."""
     try:
         codes, found = pd.factorize(column)
-    except (TypeError, NotImplementedError):  # Lists and the like cannot be hashed.
+    except TypeError, NotImplementedError:  # Lists and the like cannot be hashed.
         codes, found = np.where(column.isna(), -1, np.arange(len(column))), column
     values = unpadded([*found.tolist(), None])
     values[pd.isna(values)] = None
     for convert in (_as_times, _as_numbers):
         try:
             return codes, convert(values)
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             continue
     return codes, values
 

@@ -50,10 +50,10 @@ class Covariate:
         """The `values` of another subset of the same covariate, as this one would hold them."""
         return np.asarray(other.values)
 
-    def subset(self, rows: Ints) -> "Covariate":
+    def subset(self, rows: Ints) -> Covariate:
         return replace(self, values=self.values[rows])
 
-    def reads_as(self, other: "Covariate") -> bool:
+    def reads_as(self, other: Covariate) -> bool:
         """Whether the two are the same but for any `C()`."""
         return self.factor.expression.unmarked == other.factor.expression.unmarked
 
@@ -88,11 +88,11 @@ class Levels(Covariate):
             )
         return np.array([places[level] for level in other.levels])[other.values]
 
-    def subset(self, rows: Ints) -> "Levels":
+    def subset(self, rows: Ints) -> Levels:
         used, codes = np.unique(self.values[rows], return_inverse=True)
         return replace(self, values=codes, levels=tuple(self.levels[k] for k in used.tolist()))
 
-    def all_at(self, level: Any) -> "Levels":
+    def all_at(self, level: Any) -> Levels:
         return replace(self, values=np.full_like(self.values, self.levels.index(level)))
 
     def reference_place(self) -> int:

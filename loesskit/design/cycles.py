@@ -92,7 +92,8 @@ class DateCycle(Cycle):
         return MONTH if self.months % 12 else YEAR
 
     def _days_in(self, first: np.ndarray) -> Floats:
-        return ((first + 1).astype(MONDAY.dtype) - first) / _DAY
+        step = np.timedelta64(1, "M" if self.months % 12 else "Y")
+        return ((first + step).astype(MONDAY.dtype) - first) / _DAY
 
     def _numbers(self, unfolded: Floats) -> Floats:
         """The reverse of `unfolded`, for an array of shape (points,)."""

@@ -49,11 +49,11 @@ class FollowUp:
         places = np.unravel_index(self._combinations[0], [len(f.levels) for f in self.factors])
         return list(zip(*([f.levels[k] for k in own] for f, own in zip(self.factors, places))))
 
-    def subset(self, rows: Ints) -> "FollowUp":
+    def subset(self, rows: Ints) -> FollowUp:
         factors = tuple(factor.subset(rows) for factor in self.factors)
         return replace(self, start=self.start[rows], stop=self.stop[rows], factors=factors)
 
-    def in_blocks(self, sizes: Sequence[int]) -> "FollowUp":
+    def in_blocks(self, sizes: Sequence[int]) -> FollowUp:
         """With strata of their own for runs of so many rows, such as groups that are pooled."""
         return replace(self, blocks=np.repeat(np.arange(len(sizes)), sizes))
 

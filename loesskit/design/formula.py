@@ -5,13 +5,14 @@ dots or spaces, Python's keywords and patsy's own `C` all work.
 """
 
 import ast
+import dis
 import re
-import symtable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import accumulate
 from tokenize import TokenError
+from types import CodeType
 from typing import Any
 
 import patsy
@@ -304,7 +305,7 @@ def _expression(code: str, names: tuple[str, ...]) -> Expression:
         _alias(words[0] if words else code, tuple(name for name in names if name != code))
     try:
         free = free_names(code)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         advice = INSTEAD.get(re.sub(r"\s", "", code.partition("(")[0])) or (
             "Put a column's name between backticks if it holds spaces or signs, as in `body mass`."
         )
@@ -318,11 +319,12 @@ def _expression(code: str, names: tuple[str, ...]) -> Expression:
 
 @lru_cache(maxsize=256)
 def free_names(code: str) -> frozenset[str]:
-    """The names that the code looks up, which a lambda's own arguments are not."""
-    tables, found = [symtable.symtable(code, "<formula>", "eval")], set[str]()
-    for table in tables:
-        found.update(symbol.get_name() for symbol in table.get_symbols() if symbol.is_global())
-        tables += table.get_children()
+    """The names that the code looks up. A lambda's or a comprehension's own are not among them."""
+    blocks, found = [compile(code, "<formula>", "eval")], set[str]()
+    for block in blocks:
+        steps = dis.get_instructions(block)
+        found.update(step.argval for step in steps if step.opname in ("LOAD_NAME", "LOAD_GLOBAL"))
+        blocks += [inner for inner in block.co_consts if isinstance(inner, CodeType)]
     return frozenset(found)
 
 

@@ -55,7 +55,7 @@ class Design:
     classes: pd.Index | None = None
     clusters: Ints | None = None
     cluster_name: str | None = None
-    linear: "Linear | None" = None
+    linear: Linear | None = None
     response_scale: Scale = field(default_factory=Scale)
     strata: Ints | None = None
     stratum_sizes: Ints | None = None
@@ -105,12 +105,12 @@ class Design:
                     columns[name] = table[name].array
         return pd.DataFrame(columns, index=queries[0].frame.index)
 
-    def alone(self, smooth: int | str) -> "Design":
+    def alone(self, smooth: int | str) -> Design:
         """The ordinary design of one smooth, given by position or by name, on the same rows."""
         plain = replace(self.smooths[position(self.smooths, smooth)], by=None, level=None)
         return replace(self, smooths=(plain,), linear=None)
 
-    def subset(self, rows: Ints) -> "Design":
+    def subset(self, rows: Ints) -> Design:
         """The design of some of the caller's rows, given by position."""
         kept = rows
         if self.positions is not None:

@@ -61,7 +61,7 @@ class Linear:
         self._terms, self._absorbed = tuple(map(tuple, terms)), tuple(absorbed)
         self._coding = self._code()
 
-    def subset(self, rows: Ints) -> "Linear":
+    def subset(self, rows: Ints) -> Linear:
         """The same terms on some of the rows, coded afresh for the levels that those hold."""
         covariates = {name: c.subset(rows) for name, c in self.covariates.items()}
         return Linear(covariates, self._terms, self._absorbed)

@@ -52,7 +52,7 @@ class Predictors:
         self._plain = all(factor.expression.is_column for factor in factors)
         self._columns = {} if self._plain else {name: columns[name].copy() for name in self.inputs}
 
-    def subset(self, rows: Ints) -> "Predictors":
+    def subset(self, rows: Ints) -> Predictors:
         """The same predictors, on some of the rows."""
         part = copy.copy(self)
         # Only all the rows can show whether a term is row-wise. The rest is found afresh.

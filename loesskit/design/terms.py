@@ -87,7 +87,7 @@ class Smooth:
         lists = list(map(",".join, parts))
         return list(map(squeeze, (self.name, self.short_name, f"lo({lists[0]})", *lists)))
 
-    def subset(self, rows: Ints) -> "Smooth":
+    def subset(self, rows: Ints) -> Smooth:
         by = self.by and self.by.subset(rows)
         return Smooth(self.name, self.predictors.subset(rows), self.options, by)
 
@@ -138,7 +138,7 @@ class Terms:
                 _check_by(smooth, smooth.by, smooths)
         return smooths
 
-    def linear(self, columns: Columns, smooths: Sequence[Smooth]) -> "Linear | None":
+    def linear(self, columns: Columns, smooths: Sequence[Smooth]) -> Linear | None:
         terms = list(self._formula.linear)
         baselines = [(e,) for e in self._formula.strata]  # These hold their factors' effects.
         for by in (smooth.by for smooth in smooths if smooth.by):

@@ -36,7 +36,7 @@ class Scale:
     origin: pd.Timestamp | pd.Timedelta | None = None
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Scale":
+    def of(cls, column: pd.Series) -> Scale:
         if column.dtype.kind == "M":
             return cls(column.min())
         return cls(pd.Timedelta(0) if column.dtype.kind == "m" else None)
@@ -50,7 +50,7 @@ class Scale:
         return isinstance(self.origin, pd.Timestamp)
 
     @property
-    def differences(self) -> "Scale":
+    def differences(self) -> Scale:
         """The scale of a difference, such as a residual: dates differ by durations."""
         return Scale(pd.Timedelta(0)) if self.is_time else self
 

@@ -27,7 +27,7 @@ class LinearSmoother(Protocol):
     def exact(self) -> Smoother:
         """The same local regression, solved at every point."""
 
-    def on(self, sites: Sites, weights: Floats) -> "LinearSmoother":
+    def on(self, sites: Sites, weights: Floats) -> LinearSmoother:
         """The same local regression of other data."""
 
     def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:

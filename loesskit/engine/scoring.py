@@ -26,7 +26,7 @@ class OwnRows:
 
     values: Floats
 
-    def __getitem__(self, which: Mask) -> "OwnRows":
+    def __getitem__(self, which: Mask) -> OwnRows:
         return OwnRows(self.values[which])
 
     def linear(self, coefficients: Floats) -> Floats:
@@ -54,7 +54,7 @@ class SharedRows:
     table: Floats
     polynomials: Floats
 
-    def __getitem__(self, which: Mask) -> "SharedRows":
+    def __getitem__(self, which: Mask) -> SharedRows:
         return SharedRows(self.terms, self.table, self.polynomials[which])
 
     def linear(self, coefficients: Floats) -> Floats:

@@ -25,7 +25,7 @@ class Sites:
     def __len__(self) -> int:
         return len(self.points)
 
-    def placed_in(self, space: Space) -> "Sites":
+    def placed_in(self, space: Space) -> Sites:
         """The same sites, in the same order, under another distance."""
         return Sites(space, space.points(self.points.values, on_sites=True), self.counts)
 
@@ -69,14 +69,14 @@ class Sites:
         return self.spread(self.points.values)
 
     @cached_property
-    def _three_turns(self) -> "Sites":
+    def _three_turns(self) -> Sites:
         assert self.space.period
         line, turns = replace(self.space, fold=None), self.space.period * np.array([[-1], [0], [1]])
         points = line.points((self.points.values + turns).reshape(1, -1), on_sites=True)
         return Sites(line, points, None if self.counts is None else self.unroll(self.counts))
 
     @property
-    def unrolled(self) -> "Sites":
+    def unrolled(self) -> Sites:
         """A cycle as three copies on a plain line, where windows need not wrap. Else, the sites."""
         return self._three_turns if self.space.period else self
 
@@ -101,7 +101,7 @@ class Sites:
         return np.r_[0, self.points.values[0].searchsorted(self.space.breaks), len(self)]
 
     @cached_property
-    def sides(self) -> list[tuple[slice, "Sites"]]:
+    def sides(self) -> list[tuple[slice, Sites]]:
         """The place of each side, and its sites on a line without breaks."""
         line, counts = replace(self.space, breaks=()), self.counts
         return [

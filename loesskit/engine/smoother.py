@@ -66,11 +66,11 @@ class Smoother:
     _memory: _Memory = field(default_factory=_Memory, init=False, repr=False)
 
     @property
-    def exact(self) -> "Smoother":
+    def exact(self) -> Smoother:
         """The smoother that a surface stands for, which here is itself."""
         return self
 
-    def on(self, sites: Sites, weights: Floats) -> "Smoother":
+    def on(self, sites: Sites, weights: Floats) -> Smoother:
         """The same model on other data. On the same sites, it keeps the windows found so far."""
         other = type(self)(sites, weights, self.model)
         if sites is self.sites:

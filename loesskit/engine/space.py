@@ -37,7 +37,7 @@ class Points:
     def __len__(self) -> int:
         return self.values.shape[1]
 
-    def __getitem__(self, which: Index) -> "Points":
+    def __getitem__(self, which: Index) -> Points:
         values = select(self.values, which)
         same = self.position is self.values
         return Points(values, values if same else select(self.position, which), self.on_sites)
@@ -62,7 +62,7 @@ class Fold:
     rounding: float
 
     @classmethod
-    def of(cls, x: Floats, period: float, unfolded: Callable[[Floats], Floats]) -> "Fold":
+    def of(cls, x: Floats, period: float, unfolded: Callable[[Floats], Floats]) -> Fold:
         largest = np.abs([x, unfolded(x)]).max()
         return cls(period, unfolded, max(8 * float(np.spacing(largest)), 1e-11 * period))
 
@@ -127,7 +127,7 @@ class Space:
         """The predictor of each coordinate."""
         return [*range(self.predictors), *(j for j, _ in self.cycles)]
 
-    def stretched(self, scales: Floats) -> "Space":
+    def stretched(self, scales: Floats) -> Space:
         """The Euclidean space in which each predictor counts so much in the distance."""
         embed = partial(_weigh, slice(None), scales[self.owners, None])
         return replace(self, embed=embed, scales=scales)

@@ -31,7 +31,7 @@ class Terms:
     monomials: tuple[Term, ...]
     bends: tuple[float, ...] = ()
 
-    def bent(self, by_predictor: Floats) -> "Terms":
+    def bent(self, by_predictor: Floats) -> Terms:
         """These terms, where curvature keeps the least share among its predictors.
 
         A term is damped with the earlier ones taken out, so those that keep least go last.
@@ -66,7 +66,7 @@ class Terms:
         ]
 
     @cached_property
-    def products(self) -> "Terms":
+    def products(self) -> Terms:
         """All products of two terms, which fill the normal equations. These terms come first."""
         pairs = combinations_with_replacement(self.monomials, 2)
         higher = {tuple(sorted(a + b)) for a, b in pairs} - set(self.monomials)

@@ -51,7 +51,7 @@ class LocalModel:
     bend: float | ByPoint = 1.0
     span: float | None = None
 
-    def within(self, rows: int) -> "LocalModel":
+    def within(self, rows: int) -> LocalModel:
         """The model for a side of so many rows."""
         neighbors = self.neighbors if self.span is None else span_rows(self.span, rows)
         neighbors = None if neighbors is None else min(max(neighbors, 1), rows)
@@ -80,7 +80,7 @@ class Windows:
     def __len__(self) -> int:
         return len(self.at)
 
-    def __getitem__(self, which: Index) -> "Windows":
+    def __getitem__(self, which: Index) -> Windows:
         members = None if self.members is None else self.members[which]
         return Windows(self.at[which], select(self.limits, which), members)
 

@@ -129,7 +129,7 @@ class Family:
     def check_criterion(self, criterion: str | None) -> None:
         """Refuse a criterion that cannot choose this family's window."""
 
-    def fit(self, sample: Sample, smoother: LinearSmoother, start: Floats | None = None) -> "Curve":
+    def fit(self, sample: Sample, smoother: LinearSmoother, start: Floats | None = None) -> Curve:
         """The curve under this smoother. The automatic search hands on its own as the `start`."""
         return Curve(self, sample, smoother)
 

@@ -28,7 +28,7 @@ SHRINKAGE = 1e-8
 class LikelihoodCurve(Curve):
     """Local likelihood: a generalised linear model in every window."""
 
-    family: "Likelihood"
+    family: Likelihood
 
     @cached_property
     def estimates(self) -> Estimates:

@@ -67,7 +67,7 @@ def settle(
 class QuantileCurve(Curve):
     """Least squares on the working response of a converged curve, which `start` may give."""
 
-    family: "Quantile"
+    family: Quantile
     start: Floats | None = None
 
     @cached_property

@@ -80,8 +80,8 @@ class Bias:
         share = squares + (tuning.LINK_BIAS_SHARE if has_link else tuning.BIAS_SHARE)
         cusps = self._cusps(at)
         loadings = self.own.kernels(at) @ self._totals - cusps
-        # Between few values of x a cusp would be missed far more than at them, where it was sized.
-        missed += tuning.OWN_MISSED * (np.einsum("qs,qs->q", loadings, loadings) - missed)
+        if probes.space.breaks:
+            missed += tuning.OWN_MISSED * (np.einsum("qs,qs->q", loadings, loadings) - missed)
         loadings *= (np.sqrt(share / missed) * np.exp(log_variance / 2))[:, None]
         # Far from the data nothing is known, but that the curve is about as high as elsewhere.
         remote = np.square(np.clip(_remoteness(probes, at, apart) / tuning.GAP_RADII - 1, 0, 1e6))
@@ -146,7 +146,7 @@ class Bias:
         else:
             some = slice(None, None, -(-len(sites) // MOST_SHOCKS))
             points, radius = sites.points[some], self._radius[some]
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], len(radius))
+        signs = np.random.default_rng(0).choice(np.array([-1.0, 1.0]), len(radius))
         return Sites(sites.space, points), radius, signs
 
     def _cusps(self, at: Points) -> Floats:

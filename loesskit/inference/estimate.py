@@ -42,7 +42,7 @@ class Part(NamedTuple):
     kernels: Any
     bias: Floats
 
-    def times(self, factor: Floats) -> "Part":
+    def times(self, factor: Floats) -> Part:
         return Part(self.source, self.kernels * factor[:, None], self.bias * factor[:, None])
 
 
@@ -72,7 +72,7 @@ class Estimate:
     parts: Callable[[Ints], list[Part]]
     exact: Callable[[], Errors] | None = None
 
-    def __add__(self, other: "Estimate") -> "Estimate":
+    def __add__(self, other: Estimate) -> Estimate:
         def parts(which: Ints) -> list[Part]:
             found = {id(part.source): part for part in self.parts(which)}
             for part in other.parts(which):
@@ -83,13 +83,13 @@ class Estimate:
 
         return Estimate(self.values + other.values, self.centres + other.centres, parts)
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         return self + other.times(-1.0)
 
-    def times(self, factor: Floats | float) -> "Estimate":
+    def times(self, factor: Floats | float) -> Estimate:
         return self.becoming(self.values * factor, self.centres * factor, factor)
 
-    def becoming(self, values: Floats, centres: Floats, slope: Floats | float) -> "Estimate":
+    def becoming(self, values: Floats, centres: Floats, slope: Floats | float) -> Estimate:
         """A function of this estimate, with these values and this derivative."""
         slopes, exact = np.broadcast_to(slope, values.shape), self.exact
 
@@ -103,7 +103,7 @@ class Estimate:
 
         return Estimate(values, centres, parts, exact and scaled)
 
-    def take(self, rows: Ints) -> "Estimate":
+    def take(self, rows: Ints) -> Estimate:
         """Some of the values, which may be repeated."""
 
         def parts(which: Ints) -> list[Part]:

@@ -116,7 +116,7 @@ def _windows(x: Floats, counts: Floats, groups: int) -> Iterator[tuple[Floats, b
         rows = np.bincount(level, counts)
         target[:] = (np.cumsum(rows) - rows / 2)[level] / rows.sum()
     for count in WINDOW_COUNTS:
-        is_fine = count * groups > min(MOST_WINDOWS, counts.sum() / ROWS_PER_WINDOW)
+        is_fine = count * groups > min(MOST_WINDOWS, float(counts.sum()) / ROWS_PER_WINDOW)
         if is_fine and count > WINDOW_COUNTS[0]:
             return
         # Each centre is the bin that lies furthest from the earlier ones.

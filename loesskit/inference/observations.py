@@ -69,7 +69,7 @@ def family_limits(
     def relative(mean: Floats) -> Floats:
         return (linear * unit / mean + square) / precision
 
-    own = multiplier(1 - level, max(len(seen.y) - seen.leverage.sum(), 1.0))
+    own = multiplier(1 - level, max(len(seen.y) - float(seen.leverage.sum()), 1.0))
     scatter, sides = own * np.sqrt(relative(means)), np.array([[-1], [1]])
     whole = np.hypot(scatter, reach) + 1e-300
     moved = means * np.exp(np.clip(sides * reach * reach / whole, -LINK_LIMIT, LINK_LIMIT))

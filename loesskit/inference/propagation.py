@@ -34,11 +34,11 @@ class Estimator(Recomputed):
     known: Smoother | None = None
 
     @classmethod
-    def chosen(cls, choice: Choice) -> "Estimator":
+    def chosen(cls, choice: Choice) -> Estimator:
         return cls(choice.noise, choice.binning, choice.model, choice.smoother)
 
     @classmethod
-    def of(cls, fit: Fit, plain: bool = False) -> "Estimator":
+    def of(cls, fit: Fit, plain: bool = False) -> Estimator:
         """The linearisation of a fit's own curve; if `plain`, under errors of one variance."""
         if fit.found and not plain:
             return cls.chosen(fit.found.choice)

@@ -96,7 +96,7 @@ class LoessRegressor(RegressorMixin, BaseEstimator):
         for name, value in list(locals().items())[1:]:
             setattr(self, name, value)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LoessRegressor":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> LoessRegressor:
         """Fit to `X` of shape (samples, features). `sample_weight` holds precision weights."""
         if np.ndim(quantile := getattr(self, "quantile", 0.5)):
             raise LoessError(

@@ -32,7 +32,7 @@ class Binning:
     sites: Sites
 
     @classmethod
-    def of(cls, sample: Sample, bins: Bins | None = None) -> "Binning":
+    def of(cls, sample: Sample, bins: Bins | None = None) -> Binning:
         """Without `bins`, each site is one."""
         bins = bins or Bins(slice(None), np.arange(len(sample.sites)))
         if sample.sites.space.breaks:
@@ -49,7 +49,7 @@ class Binning:
         return len(self.sites) == len(self.fine)
 
     @property
-    def sides(self) -> list[tuple[slice, "Binning"]]:
+    def sides(self) -> list[tuple[slice, Binning]]:
         """The place of each side's bins, and those bins on a line without breaks."""
         return [
             (part, Binning(fine, Bins(slice(None), self.bins.starts[part] - rows.start), sites))
@@ -136,7 +136,7 @@ class BinnedFits:
     influence: Floats
 
     @classmethod
-    def of(cls, binning: Binning, pooled: Sample, models: Sequence[LocalModel]) -> "BinnedFits":
+    def of(cls, binning: Binning, pooled: Sample, models: Sequence[LocalModel]) -> BinnedFits:
         totals = np.atleast_2d(pooled.weights * pooled.y)
         tangents, influence = smooth_ladder(
             binning.sites, pooled.weights, models, totals, tangent_terms(models[0].terms)
@@ -144,11 +144,11 @@ class BinnedFits:
         tangents = tangents if pooled.y.ndim > 1 else tangents[:, 0]
         return cls(binning, pooled, models, np.nan_to_num(tangents), np.nan_to_num(influence))
 
-    def __getitem__(self, responses: Index | int) -> "BinnedFits":
+    def __getitem__(self, responses: Index | int) -> BinnedFits:
         kept = self.pooled[responses], self.models, self.tangents[:, responses]
         return BinnedFits(self.binning, *kept, self.influence)
 
-    def first(self, windows: int) -> "BinnedFits":
+    def first(self, windows: int) -> BinnedFits:
         kept = self.models[:windows], self.tangents[..., :windows, :], self.influence[:windows]
         return BinnedFits(self.binning, self.pooled, *kept)
 

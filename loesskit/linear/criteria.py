@@ -39,7 +39,7 @@ class Scores:
     counts: Floats | None = None
 
     @classmethod
-    def of(cls, resid: Floats, weights: Floats, leverage: Floats, unit: float) -> "Scores":
+    def of(cls, resid: Floats, weights: Floats, leverage: Floats, unit: float) -> Scores:
         """From each row's residual and leverage. Its true weight is `unit` × `weights`."""
         squares = np.square(resid)
         squares *= weights

@@ -24,7 +24,7 @@ class BinMeans:
     @classmethod
     def by_rank(
         cls, x: Floats, y: Floats, weights: Floats, clusters: Ints | None, most: int
-    ) -> "BinMeans":
+    ) -> BinMeans:
         """Bins of about equal counts. Tied rows stay together, and few values get a bin each."""
         _, site, counts = np.unique(x, return_inverse=True, return_counts=True)
         if len(counts) > most:

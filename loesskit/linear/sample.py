@@ -38,11 +38,11 @@ class Sample:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __getitem__(self, responses: Index | int | None) -> "Sample":
+    def __getitem__(self, responses: Index | int | None) -> Sample:
         """Some of several responses. None gives a single one that axis."""
         return replace(self, y=self.y[responses])
 
-    def discounted(self, discount: Floats | None) -> "Sample":
+    def discounted(self, discount: Floats | None) -> Sample:
         """The sample with this discount in place of its own."""
         if discount is self.discount:
             return self

@@ -45,7 +45,7 @@ class Residuals:
     # The variance, if the family implies one that these residuals exceed.
     exceeded: float | None = None
 
-    def __getitem__(self, k: Index | int) -> "Residuals":
+    def __getitem__(self, k: Index | int) -> Residuals:
         """Those of some of the responses."""
         return replace(
             self,
@@ -94,7 +94,7 @@ class Residuals:
         is so usual that it is assumed where the effect is too small to show.
         """
         working, spare = self.working, self.working.sites.row_counts - 1
-        heap = ramp(1 - tuning.HEAP * np.median(spare[spare > 0]) / np.maximum(spare, 1))
+        heap = ramp(1 - (tuning.HEAP * np.median(spare[spare > 0]) / np.maximum(spare, 1)) ** 2)
         apart = working.resid(working.site_totals / working.site_weights)
         squares = working.sites.total(self.precision * np.square(apart)).ravel()
         usual = (squares @ (heap == 0)) / (spare @ (heap == 0)) + 1e-300
@@ -170,7 +170,7 @@ class Noise:
             relative = 1 / np.asarray(precision, float) + residuals.shared
         return np.exp(residuals.binning.carry(np.log(residuals.variance.values), at)) * relative
 
-    def beside(self, compared: Sequence["Noise"]) -> "Noise":
+    def beside(self, compared: Sequence[Noise]) -> Noise:
         """This noise as it is measured for a comparison of groups, of which it is one."""
         return self
 

@@ -128,7 +128,7 @@ class ModelResults(Displayed):
         """By quantile, as a list of them has its models."""
         return {None: self._analysis}
 
-    def _beside(self, groups: Together) -> "ModelResults":
+    def _beside(self, groups: Together) -> ModelResults:
         return type(self)(self._analysis.beside(groups))
 
     def _brief(self) -> Summary:

@@ -286,7 +286,7 @@ class GroupResults(Collection, Compared):
             table["pvalue_holm"] = [tests[0, 2], *multipletests(tests[1:, 2], method="holm")[1]]
         return table
 
-    def at_quantile(self, quantile: float) -> "GroupResults":
+    def at_quantile(self, quantile: float) -> GroupResults:
         """Give the groups' curves for one of the quantiles.
 
         Parameters

@@ -205,7 +205,7 @@ class QuantileResults(Collection):
     def _brief(self) -> Summary:
         return Listing({None: self._analyses}, {}).brief()
 
-    def _beside(self, groups: Together) -> "QuantileResults":
+    def _beside(self, groups: Together) -> QuantileResults:
         return QuantileResults({quantile: fit._beside(groups) for quantile, fit in self.items()})
 
     def _key(self, given: Any) -> Any:

@@ -23,7 +23,7 @@ class Anchors:
         self.ratio = units / windows.limits[UNIT]
 
     @classmethod
-    def of_tiles(cls, windows: Windows, parts: list[slice]) -> "Anchors":
+    def of_tiles(cls, windows: Windows, parts: list[slice]) -> Anchors:
         """One anchor for each part of the windows, at the mean of their centres."""
         starts = np.array([part.start for part in parts])
         sizes = np.array([part.stop - part.start for part in parts])

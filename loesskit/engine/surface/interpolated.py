@@ -40,7 +40,7 @@ class Interpolated:
     def model(self) -> LocalModel:
         return self.exact.model
 
-    def on(self, sites: Sites, weights: Floats) -> "Interpolated":
+    def on(self, sites: Sites, weights: Floats) -> Interpolated:
         return replace(self, exact=self.exact.on(sites, weights))
 
     def smooth(self, totals: Floats, at: Points | None = None, derivative: Term = ()) -> Estimates:

@@ -22,17 +22,17 @@ class Cell:
     low: Corner
     high: Corner
     axis: int = 0
-    halves: tuple["Cell", "Cell"] | None = None
+    halves: tuple[Cell, Cell] | None = None
 
     def corners(self) -> Iterator[Corner]:
         return product(*zip(self.low, self.high))
 
-    def cut(self, axis: int, at: float) -> tuple["Cell", "Cell"]:
+    def cut(self, axis: int, at: float) -> tuple[Cell, Cell]:
         top, bottom = ((*end[:axis], at, *end[axis + 1 :]) for end in (self.high, self.low))
         self.axis, self.halves = axis, (Cell(self.low, top), Cell(bottom, self.high))
         return self.halves
 
-    def sort(self, values: Floats, which: Ints) -> Iterator[tuple["Cell", Ints]]:
+    def sort(self, values: Floats, which: Ints) -> Iterator[tuple[Cell, Ints]]:
         """The leaves that hold any of the points `which`. A point on a cut is in the lower cell."""
         waiting = [(self, which)]
         while waiting:

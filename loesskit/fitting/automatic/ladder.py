@@ -33,7 +33,7 @@ class Ladder:
         most = 1 if binning.sites.space.period else np.inf
         widest = min(tuning.WIDEST_CURVED, most)
         # A window's edf is about its terms over its share.
-        edf = min(most_edf, len(binning), self._worth.sum() / tuning.BINS_PER_TERM)
+        edf = min(most_edf, len(binning), float(self._worth.sum()) / tuning.BINS_PER_TERM)
         narrower = np.log(widest * edf / max(len(base.terms), 2)) / np.log(ratio)
         self.rungs = tuning.BENDING_RUNGS + 1 + max(0, int(narrower))
         steps = np.arange(self.rungs)
@@ -153,7 +153,7 @@ class LineLadder(Ladder):
         needs = [(np.ones(len(self.x)), terms + 1.0), (self._worth, tuning.BINS_PER_TERM * terms)]
         if self.information is not None:
             needs.append((self.information, tuning.LEAST_INFORMATION))
-        return np.max([self.holding(*need) for need in needs], axis=0)
+        return np.array([self.holding(*need) for need in needs], float).max(axis=0)
 
     def _profile(self, radius: Floats) -> Profile:
         return Profile(self.binning.sites, radius / self.base.kernel.scales)

@@ -41,14 +41,14 @@ def _gaps(x: Floats) -> Floats:
 def _rounded(x: Floats) -> Ints | None:
     """Ties that only rounding hides. Chance too makes the share NEAR_TIE of gaps so narrow."""
     gaps = _gaps(x)
-    near = tuning.NEAR_TIE * gaps.mean()
-    return _runs(x, near, 3 * tuning.NEAR_TIE, 1.0, tuning.NEAR_TIE**2 * gaps.sum())
+    near = tuning.NEAR_TIE * float(gaps.mean())
+    return _runs(x, near, 3 * tuning.NEAR_TIE, 1.0, tuning.NEAR_TIE**2 * float(gaps.sum()))
 
 
 def _clustered(x: Floats) -> Ints | None:
     """Many tight clusters, which were tied by design and jittered or timed a little apart."""
     gaps = _gaps(x)
-    near = tuning.CLUSTER_WIDTH * (gaps @ (gaps / gaps.sum()))
+    near = tuning.CLUSTER_WIDTH * float(gaps @ (gaps / gaps.sum()))
     starts = _runs(x, near, 1 / 3, tuning.CLUSTER_WIDTH, np.inf)
     is_many = starts is not None and np.sum(np.diff(starts) > 1) >= tuning.FEWEST_UNITS
     return starts if is_many else None

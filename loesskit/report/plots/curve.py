@@ -33,7 +33,7 @@ class Drawing:
     area: Any = None
     entries: list[canvas.Entry] = field(default_factory=list)
 
-    def draw(self, query: Query | None = None, rows: Any = None, table: Any = None) -> "Drawing":
+    def draw(self, query: Query | None = None, rows: Any = None, table: Any = None) -> Drawing:
         """Draw the data `rows`, and the curve at `query`, along which only the first axis varies.
 
         A `table` replaces the curve and its limits. The y axis is left for `frame` to set.
@@ -58,7 +58,7 @@ class Drawing:
 
     def compare(
         self, query: Query, table: Floats, name: str, is_ratio: bool, rows_x: Floats
-    ) -> "Drawing":
+    ) -> Drawing:
         """Draw a comparison and its limits, (3, points), over a histogram of the rows."""
         scales.comparison_axis(self.ax, name, is_ratio)
         self._draw_curve(query, table, float(is_ratio))

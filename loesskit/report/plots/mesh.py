@@ -34,7 +34,7 @@ class Mesh:
     rows: Floats
 
     @classmethod
-    def over(cls, view: FitView, side: int = SIDE, margin: float = 0.0) -> "Mesh":
+    def over(cls, view: FitView, side: int = SIDE, margin: float = 0.0) -> Mesh:
         steps, ticks, rows = np.linspace(-margin, 1 + margin, side), [], []
         for axis, (shown, restore) in enumerate(map(view.even, (0, 1))):
             ends = np.array(view.cycles[axis].ends) if axis in view.cycles else shown

@@ -40,13 +40,13 @@ class PlotOptions:
     unit_area: float = 1.0
 
     @classmethod
-    def of(cls, *, derivative: Any = 0, per: Any = None, **given: Any) -> "PlotOptions":
+    def of(cls, *, derivative: Any = 0, per: Any = None, **given: Any) -> PlotOptions:
         """From the keywords of a `plot` method. Those that are no options style the curve."""
         band = {name: given.pop(name) for name in _OF_BAND if name in given}
         own = {name: value for name in _OF_PLOT if (value := given.pop(name, None)) is not None}
         return cls(BandOptions(derivative=with_per(derivative, per), **band), given, **own)
 
-    def settled(self, views: list[FitView], curves: int = 1) -> "PlotOptions":
+    def settled(self, views: list[FitView], curves: int = 1) -> PlotOptions:
         """Check the options against a figure's fits, of which so many `curves` share an axes."""
         first = views[0]
         is_slope, is_contour = first.order(self.options.derivative), len(first.variables) == 2
@@ -123,7 +123,7 @@ class PlotOptions:
             raise LoessError("Give color or palette, not both.")
         return style.get("color", palette)
 
-    def coloured(self, colour: Any, **defaults: Any) -> "PlotOptions":
+    def coloured(self, colour: Any, **defaults: Any) -> PlotOptions:
         style = canvas.line_style(self.style, **defaults) | {"color": colour}
         return replace(self, style=style, scatter_kws={"color": colour, **self.scatter_kws})
 

@@ -96,7 +96,7 @@ def scatter_rows(
 def area_per_weight(views: list[FitView]) -> float:
     """Areas show weights, on one scale for all the fits in a figure."""
     weights = np.concatenate([view.rows.weights for view in views])
-    return usual_area(len(weights)) / max(weights.mean(), weights.max() / LARGEST_AREA)
+    return usual_area(len(weights)) / float(max(weights.mean(), weights.max() / LARGEST_AREA))
 
 
 def draw_data(

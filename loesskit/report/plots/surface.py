@@ -33,7 +33,7 @@ class Surface:
     at_rows: Floats
 
     @classmethod
-    def of(cls, view: FitView, look: PlotOptions) -> "Surface":
+    def of(cls, view: FitView, look: PlotOptions) -> Surface:
         mesh, derivative = Mesh.over(view), look.options.derivative
         support = ndimage.gaussian_filter(mesh.near_data.astype(float), BLUR)
         # Cells that the edge cuts through need all their corners.

@@ -35,11 +35,11 @@ class Logarithm(NamedTuple):
     shift: float
 
     @classmethod
-    def of(cls, term: str) -> "Logarithm | None":
+    def of(cls, term: str) -> Logarithm | None:
         term = re.sub(r"\( *([\d.]+) *\+ *(\w+) *\)$", r"(\2 + \1)", term)
         if not (match := _LOGARITHM.fullmatch(term)) or not phrases.is_balanced(match[2]):
             return None
-        base = {"2": 2.0, "10": 10.0}.get(match[1], np.e)
+        base = {"2": 2.0, "10": 10.0}.get(match[1], float(np.exp(1)))
         return cls(base, match[2].strip(), float(match[3] or 0) + (match[1] == "1p"))
 
     def __call__(self, values: Any) -> Any:
