@@ -101,6 +101,8 @@ BIAS_SHARE, LINK_BIAS_SHARE = 0.27, 0.8
 BIAS_RUNGS, BIAS_POOLING = 1.2, 0.5
 # A simultaneous band fails where the bias is largest. A normal law understates that by this factor.
 BIAS_PEAK = 1.45
+# Random curves have this share of the bias. With all of it, its cusps move a peak too far.
+DRAWN_BIAS = 0.75
 # A cusp in the true curve is rounded over the first number of radii, and fades over the second.
 CUSP_TIP, CUSP_RADII = 0.12, 1.0
 # A cusp's radius is at most this share of the length that the data cover.

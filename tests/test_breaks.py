@@ -213,3 +213,11 @@ def test_what_makes_no_sense_is_refused(formula, options, words):
     data = stepped().assign(late=lambda d: d["x"] > 0.7)
     with pytest.raises(lk.LoessError, match=words):
         lk.loess(formula, data, **{"breaks": BREAKS, **options}).jumps()
+
+
+def test_a_break_between_few_values_has_limits_of_a_usable_size():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 12, 800) * 5.0
+    data = {"x": x, "y": 2 * np.sin(x / 9) + (x > 27) + rng.normal(size=800)}
+    jump = lk.loess("y ~ x", data, breaks=[27.5]).jumps().iloc[0]
+    assert jump["lower"] < 1 < jump["upper"] < jump["fit"] + 4 * jump["se"]

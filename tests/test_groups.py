@@ -244,3 +244,16 @@ def test_rows_without_a_key_have_no_fit(data):
     fits, new = lk.loess("y ~ x", data, by="g", span=0.6), {"x": [2.0], "g": [None]}
     assert fits.predict(new).isna().tolist() == [True]
     assert fits.confidence_band(new)[["x", "fit"]].fillna(0).to_numpy().tolist() == [[2, 0]]
+
+
+@pytest.mark.parametrize("groups", [2, 5])
+def test_the_test_of_one_model_compares_the_coefficients_too(groups):
+    def pvalue(seed, gap):
+        rng = np.random.default_rng(seed)
+        x, z, g = rng.random(500), rng.normal(size=500), np.arange(500) % groups
+        y = np.sin(6 * x) + (1 + gap * (g == 0)) * z + rng.normal(0, 0.5, 500)
+        fits = lk.loess("y ~ lo(x) + z", {"x": x, "z": z, "g": g, "y": y}, by="g")
+        return fits.test()["pvalue"].iloc[0]
+
+    assert pvalue(0, 0.5) < 1e-6
+    assert sum(pvalue(seed, 0) < 0.05 for seed in range(40)) <= 6

@@ -173,3 +173,15 @@ def test_a_crossing_at_a_step_goes_on_while_the_band_holds_the_value(data):
     right = fit.confidence_band([20]).iloc[0]
     first = fit.crossings((right["fit"] + right["lower"]) / 2).iloc[0]
     assert first["lower"] == first["x"] == 20 < first["upper"]
+
+
+def test_a_search_stays_within_its_limits(mcycle):
+    fit = lk.loess("accel ~ times", mcycle)
+    grid = np.linspace(25, 57, 3201)
+    low = fit.minimum(within=(25, None)).iloc[0]
+    assert low["times"] == grid[fit.predict(grid).argmin()] == 25 and low["at_edge"]
+    both, late = fit.crossings(-50), fit.crossings(-50, within=(20, 40))
+    assert late["times"].tolist() == pytest.approx(both["times"][1:].tolist(), abs=0.01)
+    for within in (70, 80), 30:
+        with pytest.raises(lk.LoessError, match="within"):
+            fit.maximum(within=within)

@@ -288,6 +288,11 @@ class AdditiveAnalysis(FittedModel):
         columns = {"estimate": params, "se": se, "t": t, "df": df, "pvalue": pvalues}
         return pd.DataFrame(columns, self.params.index)
 
+    @property
+    def slopes(self) -> dict[str, Floats]:
+        found = self.coefficients.drop("Intercept", errors="ignore")
+        return dict(zip(found.index, found[["estimate", "se", "df"]].to_numpy()))
+
     @cached_property
     def tests(self) -> pd.DataFrame:
         """A row for each smooth, and then for each linear term."""

@@ -27,7 +27,7 @@ from loesskit.design.table import Table, is_table
 from loesskit.errors import LoessError, NotApplicableError, held_warnings, listing
 from loesskit.inference.comparison import NO_EVIDENCE, FTest, pooled
 from loesskit.inference.estimate import Estimate
-from loesskit.inference.groups import same_curve
+from loesskit.inference.groups import same_coefficients, same_curve
 
 
 class Difference:
@@ -158,7 +158,8 @@ def level_sides(
 def compare(groups: Together) -> FTest:
     """The test that one model serves all groups.
 
-    It looks along each smooth for what the groups' residuals from that one model have to show.
+    It looks along each smooth for what the groups' residuals from that one model have to show, and
+    compares each linear coefficient.
     """
     models, design = groups.models, replace(groups.design, clusters=None)
     if design.follow_up:
@@ -176,4 +177,4 @@ def compare(groups: Together) -> FTest:
         each = ((m, link) for m, link in zip(models, links) if term in m.curve_names)
         own = [m.residuals_from(link, m.curve_names.index(term), groups) for m, link in each]
         tests += [same_curve(own, smooth.edf)] if own[1:] else []
-    return pooled(tests)
+    return pooled([*tests, pooled(same_coefficients([own.slopes for own in models]))])

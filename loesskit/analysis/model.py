@@ -85,6 +85,11 @@ class FittedModel:
         """This model as it is compared with those of other groups, of which it is one."""
         raise NotImplementedError
 
+    @property
+    def slopes(self) -> dict[str, Floats]:
+        """Each linear coefficient but the intercept: its estimate, standard error and df."""
+        return {}
+
     def pooled(self, design: Design) -> FittedModel:
         """A model of the same terms for several groups' rows at once. It is never shown."""
         raise NotImplementedError

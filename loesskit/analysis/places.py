@@ -30,7 +30,7 @@ ROUNDED = 1e-11
 class Line:
     """A curve of one variable as it is plotted: adjusted, or else compared with a reference."""
 
-    def __init__(self, along: Along, reference: Any) -> None:
+    def __init__(self, along: Along, reference: Any, within: Any) -> None:
         self.along, model, smooth = along, along.model, along.smooth
         self.variable, *others = smooth.design.predictors.variables
         if others:
@@ -44,6 +44,21 @@ class Line:
         self.base = along.reference(reference) if is_compared and not along.term else None
         self.grid = self.variable.at(default_grid(smooth))
         self.period = float(np.ptp(self.grid)) if shown_cycle(smooth) else 0.0
+        if within is not None:
+            self.grid, self.period = self._cut(within), 0.0
+
+    def _cut(self, within: Any) -> Floats:
+        """The grid between two limits."""
+        if np.ndim(within) != 1 or len(within) != 2:
+            raise LoessError(f"within must be a pair, as in (20, 50), but it is {within!r}.")
+        scale, ends = self.variable.scale, self.grid[[0, -1]]
+        for k, given in enumerate(within):
+            if given is not None:
+                ends[k] = measure(tidy(pd.Series([given])), "within", scale, "Give numbers.")[0]
+        low, high = ends.clip(*self.grid[[0, -1]])
+        if not low < high:
+            raise LoessError(f"within={within!r} holds none of the range of {self.variable.name}.")
+        return np.union1d(self.grid.clip(low, high), np.linspace(low, high, FINE_STEPS))
 
     @property
     def scale(self) -> Scale:
@@ -135,12 +150,15 @@ def find_places(
     term: Any,
     options: BandOptions,
     reference: Any,
+    within: Any,
     find: Callable[[Line], pd.DataFrame],
 ) -> pd.DataFrame:
     """What is found on a smooth's curve, or on that of each of its levels."""
     curves = model.curves(term or model.named_by(reference), "The search for a place")
     with warning_once(), long_job("Band", model.settings.progress):
-        return by_level(model, curves, None, options, lambda own, _: find(Line(own, reference)))
+        return by_level(
+            model, curves, None, options, lambda own, _: find(Line(own, reference, within))
+        )
 
 
 def _roots(x: Floats, y: Floats, level: float) -> tuple[Floats, Floats]:

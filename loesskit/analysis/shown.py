@@ -25,6 +25,8 @@ USUAL_BINS, ROWS_PER_BIN, EVENTS_PER_BIN = 20, 20, 5
 SPIKES = 100
 # So many rows hide a curve whose rise is less than this share of their range.
 MANY_ROWS, FLAT = 500, 1 / 8
+# So many rows on a scale of up to so many values would be stripes.
+RATINGS = 7
 # Means cannot stand in for the rows of a robust or quantile fit, so this share of each tail may
 # run off the plot. So may the wild rates of brief exposures, beyond this share of the exposure.
 RESISTED, SHOWN_EXPOSURE = 0.05, 0.995
@@ -87,7 +89,9 @@ class Rows:
     @property
     def need_means(self) -> bool:
         """Whether the curve is a mean, and the rows themselves would show nothing of it."""
-        is_hidden = np.ptp(self.model.design.y) > 0 if self.is_binary else self.dwarf_curve
+        y = self.model.design.y
+        is_rating = len(y) >= MANY_ROWS and 1 < len(np.unique(y[: 10 * MANY_ROWS])) <= RATINGS
+        is_hidden = np.ptp(y) > 0 if self.is_binary else self.dwarf_curve or is_rating
         return bool(is_hidden and self.fit_is_mean)
 
     def usual_range(self, rows: Ints) -> Floats | None:

@@ -178,7 +178,8 @@ def is_measured(column: pd.Series) -> bool:
 def measure(column: pd.Series, name: str, scale: Scale, advice: str = GROUP_ADVICE) -> Floats:
     """A tidy column without missing inputs as numbers, all of them finite."""
     if not is_measured(column):
-        refuse_labels(column, name, advice)
+        is_term = advice == GROUP_ADVICE
+        refuse_labels(column, name, advice, f" If these are categories, write C({name})." * is_term)
     values = scale.numbers(column, name)
     if len(values) and not (np.abs(values).max() <= LARGEST):
         bad = np.flatnonzero(~(np.abs(values) <= LARGEST))

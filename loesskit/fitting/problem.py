@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from loesskit import tuning
 from loesskit.arrays import Floats
 from loesskit.engine.bridges import make_smoother
 from loesskit.engine.kernels import KERNELS, Kernel
@@ -50,9 +51,16 @@ class Problem:
 
     @cached_property
     def is_series(self) -> bool:
-        """Whether x is a time or evenly spaced, so that serial correlation is no surprise."""
-        gaps = np.diff(self.sample.sites.points.values[0, :2000])
-        return self.dated or bool(np.mean(gaps < 1.5 * gaps.min()) > 0.5)
+        """Whether x is a time or evenly spaced, so that serial correlation is no surprise.
+
+        Even steps with many rows at each are more likely a rounded measurement.
+        """
+        sites = self.sample.sites
+        gaps, is_tied = (
+            np.diff(sites.points.values[0, :2000]),
+            sites.rows > tuning.HEAP * len(sites),
+        )
+        return self.dated or bool(np.mean(gaps < 1.5 * gaps.min()) > 0.5 and not is_tied)
 
     @property
     def is_designed(self) -> bool:

@@ -126,19 +126,19 @@ class Estimate:
             found[:, known[part]] = _errors(self.parts(known[part]))
         return Errors(*found)
 
-    def loadings(self, which: Ints | None = None) -> tuple[Floats, Floats]:
-        """The errors of some values or of all, bias included, (values, shocks); and their df."""
+    def loadings(self, which: Ints | None = None, bias: float = 1.0) -> tuple[Floats, Floats]:
+        """The errors of some values or all, with so much `bias`, (values, shocks); and their df."""
         parts = self.parts(np.arange(len(self.values)) if which is None else which)
         noises, df, size = _noises(parts)
         dense = [size * (own if isinstance(own, np.ndarray) else own.toarray()) for own in noises]
-        return np.hstack([*dense, *(part.bias for part in parts)]), df
+        return np.hstack([*dense, *(bias * part.bias for part in parts)]), df
 
     def draws(self, count: int, alpha: float) -> Floats:
         """Random versions of a few values, (count, values), which are the same at every call.
 
         They are normal, and spread so that about `alpha` of them leave the values' intervals.
         """
-        loadings, df = self.loadings()
+        loadings, df = self.loadings(bias=tuning.DRAWN_BIAS)
         size = np.abs(loadings).max() or 1.0
         variances, axes = np.linalg.eigh((loadings / size) @ (loadings / size).T)
         # The symmetric root does not depend on the order or the signs of the shocks.

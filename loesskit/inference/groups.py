@@ -5,7 +5,7 @@ fixed beforehand. Comparing the groups' own fits would mistake their unequal bia
 difference.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from loesskit.inference.comparison import (
     NO_EVIDENCE,
     NO_TEST,
     FTest,
+    f_tail,
     flexible_basis,
     orthonormal,
     pooled,
@@ -191,3 +192,20 @@ def _all_zero(
     mean = float(shares @ np.square(ndtri(np.maximum(tails, 1e-300))))
     freedom = 1 / errors.squared_norm(rows, np.sqrt(shares) / se)
     return FTest(mean, freedom, float(chdtrc(freedom, mean * freedom)))
+
+
+def same_coefficients(groups: Sequence[Mapping[str, Floats]]) -> list[FTest]:
+    """For each coefficient, Welch's test that it is the same in all groups.
+
+    A group that lacks a level may have another reference, so only those with all are compared.
+    """
+    names, tests = max(groups, key=len).keys(), []
+    for name in names:
+        each = np.array([own[name] for own in groups if own.keys() == names])
+        values, se, df = each[np.isfinite(each[:, 1]) & (each[:, 1] > 0)].T
+        if (size := len(values)) > 1:
+            shares = np.square(se.min() / se) / np.square(se.min() / se).sum()
+            spread = np.sum(np.square(1 - shares) / df) / (size**2 - 1) + 1e-12
+            f = np.sum(np.square((values - shares @ values) / se)) / (size - 1)
+            tests.append(f_tail(float(f / (1 + 2 * (size - 2) * spread)), size - 1, 1 / 3 / spread))
+    return tests

@@ -278,10 +278,11 @@ def _window(analysis: Analysis) -> str:
 def _noise(analyses: Sequence[Analysis]) -> str:
     first = analyses[0]
     name = first.design.cluster_name or "cluster"
-    if first.sample.strata is not None:
+    if (sizes := first.sample.stratum_sizes) is not None:
         return (
             f"Standard errors are design-based, by linearisation, for sampling with replacement by "
-            f"{name} within {first.design.strata_name or 'strata'}."
+            f"{name} within {first.design.strata_name or 'strata'} ({sizes.sum():,} units in "
+            f"{len(sizes):,} strata)."
         )
     if first.clusters:
         number_of = "" if first.settings.by else f" ({first.clusters:,} clusters)"

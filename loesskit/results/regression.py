@@ -365,6 +365,7 @@ class RegressionResults(ModelResults):
         derivative: Derivative = 0,
         per: Any = None,
         reference: Any = None,
+        within: tuple[Any, Any] | None = None,
     ) -> pd.DataFrame:
         """Find where the curve is highest, within the range of the data.
 
@@ -377,6 +378,8 @@ class RegressionResults(ModelResults):
             As for `confidence_band`. With ``derivative=1`` it is the steepest rise that is found.
         reference : value, optional
             Measure the curve's height as `contrast` does. A Cox model takes the median.
+        within : pair, optional
+            The least and greatest place to search, of which either may be None.
 
         Returns
         -------
@@ -393,7 +396,9 @@ class RegressionResults(ModelResults):
         (['times', 'lower', 'upper', 'fit', 'at_edge'], True)
         """
         options = BandOptions(level, method, derivative=with_per(derivative, per))
-        return find_places(self._analysis, term, options, reference, lambda own: own.extreme(1))
+        return find_places(
+            self._analysis, term, options, reference, within, lambda own: own.extreme(1)
+        )
 
     def minimum(
         self,
@@ -404,12 +409,13 @@ class RegressionResults(ModelResults):
         derivative: Derivative = 0,
         per: Any = None,
         reference: Any = None,
+        within: tuple[Any, Any] | None = None,
     ) -> pd.DataFrame:
         """Find where the curve is lowest, within the range of the data.
 
         Parameters
         ----------
-        term, level, method, derivative, per, reference
+        term, level, method, derivative, per, reference, within
             As for `maximum`.
 
         Returns
@@ -425,7 +431,9 @@ class RegressionResults(ModelResults):
         0    4.0     True
         """
         options = BandOptions(level, method, derivative=with_per(derivative, per))
-        return find_places(self._analysis, term, options, reference, lambda own: own.extreme(-1))
+        return find_places(
+            self._analysis, term, options, reference, within, lambda own: own.extreme(-1)
+        )
 
     def crossings(
         self,
@@ -437,6 +445,7 @@ class RegressionResults(ModelResults):
         derivative: Derivative = 0,
         per: Any = None,
         reference: Any = None,
+        within: tuple[Any, Any] | None = None,
     ) -> pd.DataFrame:
         """Find each place where the curve passes a value, within the range of the data.
 
@@ -446,7 +455,7 @@ class RegressionResults(ModelResults):
         ----------
         value : number, date or duration
             In the units of `confidence_band`, so 0.5 gives a binomial fit's median dose.
-        term, level, method, derivative, per, reference
+        term, level, method, derivative, per, reference, within
             As for `maximum`. With ``derivative=1``, the value 0 gives the turning points.
 
         Returns
@@ -465,7 +474,9 @@ class RegressionResults(ModelResults):
         1   26.0    True
         """
         options = BandOptions(level, method, derivative=with_per(derivative, per))
-        return find_places(self._analysis, term, options, reference, lambda at: at.crossings(value))
+        return find_places(
+            self._analysis, term, options, reference, within, lambda at: at.crossings(value)
+        )
 
     def components(self) -> pd.DataFrame:
         """Split each row's response into the intercept, each term's part, and the remainder.
