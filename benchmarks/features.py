@@ -22,6 +22,12 @@ def saved(ax: pyplot.Axes) -> None:
     pyplot.close(ax.figure)
 
 
+def modelled(data: pd.DataFrame, model: str, **options: Any) -> Any:
+    """Its formula may also use a factor `half` and a follow-up time `t`."""
+    more = data.assign(half=data.index % 2 == 0, t=np.exp(-data["y"]) * data["w"])
+    return lk.loess(model, more, progress=False, **options)
+
+
 def banded(data: pd.DataFrame, model: str = "y ~ x", **options: Any) -> pd.DataFrame:
     return lk.loess(model, data, progress=False, **options).confidence_band()
 
@@ -51,6 +57,30 @@ FEATURES = {
     "`lo(x) + lo(w) + b`, `summary()`": (
         lambda d: str(lk.loess("y ~ lo(x) + lo(w) + b", d, progress=False).summary())
     ),
+    "`lo(x, by=half)`, `tests`": lambda d: modelled(d, "y ~ lo(x, by=half)").tests,
+    "`anova` of two additive fits": (
+        lambda d: lk.anova(modelled(d, "y ~ lo(x) + b"), modelled(d, "y ~ lo(x) + lo(w) + b"))
+    ),
+    "`components()`": lambda d: modelled(d, "y ~ lo(x) + lo(w)").components(),
+    "Cox, `contrast()`": lambda d: modelled(d, "Surv(t, b) ~ lo(x) + half").contrast(),
+    "Cox, `summary()`": lambda d: str(modelled(d, "Surv(t, b) ~ lo(x) + half").summary()),
+    "Cox, `survival`": lambda d: modelled(d, "Surv(t, b) ~ x").survival([2, 5], [0.2, 0.4]),
+    "two groups, binomial, `ratio`": (
+        lambda d: modelled(d, "b ~ x", family="binomial", by="half").ratio(True, False)
+    ),
+    "`strata=` and `cluster=`, band": (
+        lambda d: banded(d, weights="w", strata=d.index % 5, cluster=np.arange(len(d)) // 25)
+    ),
+    "`maximum()`": lambda d: fit(d).maximum(),
+    "`crossings(0)`": lambda d: fit(d).crossings(0),
+    "`breaks=`, `jumps()`": lambda d: fit(d, breaks=[5]).jumps(),
+    "three quantiles, `centile` of each row": (
+        lambda d: fit(d, quantile=[0.1, 0.5, 0.9]).centile(d)
+    ),
+    "Poisson, prediction interval": (
+        lambda d: modelled(d, "b ~ x", family="poisson").get_prediction([2, 5]).summary_frame()
+    ),
+    "a surface, band": lambda d: banded(d, "y ~ x + w"),
     "`LoessRegressor`, fit and predict": (
         lambda d: LoessRegressor().fit(d[["x"]], d["y"]).predict(d[["x"]])
     ),
@@ -61,17 +91,18 @@ STARTS = {
     "`import statsmodels.api`, for comparison": "import statsmodels.api",
     "`import loesskit`": "import loesskit",
     "summary and band for `mcycle`": f"{SMALL}; str(f.summary()); f.confidence_band()",
-    "first fit to 10⁵ rows": LARGE.format(rows=10**5) + "; lk.loess('y ~ x', d, span=0.3)",
+    "first fit to 10⁵ rows": LARGE.format(rows=10**5)
+    + "; lk.loess('y ~ x', d, span=0.3, progress=False)",
 }
 MEMORY = """
 import time, tracemalloc
-lk.loess('y ~ x', d[:5000], progress=False).confidence_band()
+[lk.loess('y ~ x', d[:10**5], span=span).confidence_band() for span in (0.3, 'auto')]
 tracemalloc.start(); start = time.perf_counter()
 {call}
 print(time.perf_counter() - start, tracemalloc.get_traced_memory()[1] / len(d))
 """
 CALLS = {
-    "fit": "lk.loess('y ~ x', d, span=0.3).fittedvalues",
+    "fit": "lk.loess('y ~ x', d, span=0.3, progress=False).fittedvalues",
     "default call and band": "lk.loess('y ~ x', d, progress=False).confidence_band()",
 }
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from loesskit.additive.covariance import Covariance
 from loesskit.additive.penalties import Model
-from loesskit.additive.significance import beyond, tested_sets
+from loesskit.additive.significance import scores_of, tested_sets
 from loesskit.additive.solver import inverse
 from loesskit.arrays import Floats, Ints
 from loesskit.engine.parallel import chunks
-from loesskit.inference.comparison import FTest
+from loesskit.inference.comparison import NO_TEST, FTest, quadratic_test
 
 # Waves and shapes nearly repeat each other, so a fit on both has this much of a ridge.
 RIDGE = 1e-9
@@ -21,6 +21,9 @@ RIDGE = 1e-9
 FOLLOWED, CHECKED_ORDER = 0.95, 4
 # A wave is new if a second fit of the plainer model keeps this share of what the first left of it.
 LASTING = 0.8
+# For the linear columns, the lines, and then ever finer waves: each direction's share in the test,
+# which falls since real curves are mostly slow; and the variance that makes a direction new.
+STAGES = ((1, 1e-6), (1, 0.3), (0.7, 0.3), (0.35, 0.3), (0.1, 0.3), (0.03, 0.3), (0.03, 0.3))
 
 
 class Plainer(NamedTuple):
@@ -75,9 +78,16 @@ class Nesting:
         twice = np.einsum("tc,tc->t", once, kernels)
         is_new = twice > 100 * RIDGE * information.diagonal()
         is_new[len(linear) :] &= (twice > LASTING * once.diagonal())[len(linear) :]
-        first = np.arange(linear.levels is not None, len(linear))
-        sets = [np.concatenate([first, own]) for own in tested_sets(fit, curves)]
-        return beyond(self.covariance, [own[is_new[own]] for own in sets], null)
+        kernels /= np.sqrt(np.where(is_new, twice, 1))[:, None]
+        sets = [np.arange(linear.levels is not None, len(linear)), *tested_sets(fit, curves)]
+        found, shares = kernels[:0], list[float]()
+        for own, (share, least) in zip(sets, STAGES):
+            added = _orthonormal(kernels[own[is_new[own]]], found, information, least)
+            found, is_new[own] = np.vstack([found, added]), False
+            shares += [share] * len(added)
+        if not shares:
+            return NO_TEST
+        return quadratic_test(scores_of(fit, found), *self.covariance(found), np.array(shares))
 
     @cached_property
     def _projection(self) -> tuple[Floats, Floats]:
@@ -95,3 +105,10 @@ class Nesting:
         (total, squares), followed = np.asarray(sums), np.einsum("ct,ct->t", basis, cross)
         spread = squares - np.square(total) / weights.sum()
         return basis, 1 - (squares - followed) / (spread + 1e3 * RIDGE * squares + 1e-300)
+
+
+def _orthonormal(kernels: Floats, known: Floats, information: Floats, least: float) -> Floats:
+    """The directions that some kernels add to the `known` ones, with at least this variance."""
+    kernels = kernels - kernels @ information @ known.T @ known
+    values, vectors = np.linalg.eigh(kernels @ information @ kernels.T)
+    return (vectors[:, values > least] / np.sqrt(values[values > least])).T @ kernels

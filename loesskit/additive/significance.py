@@ -47,15 +47,9 @@ def tested_sets(fit: AdditiveFit, curves: Sequence[int]) -> list[Ints]:
 
 def score_test(covariance: Covariance, sets: list[Ints], rest: Mask) -> FTest:
     """Whether any of some sets of columns explains what a fit on the `rest` leaves."""
-    fit = covariance.fit
-    return beyond(covariance, sets, fit.equations.inverse(Penalty(fit.model.generous.matrix, rest)))
-
-
-def beyond(covariance: Covariance, sets: list[Ints], null: Floats) -> FTest:
-    """The same for any fit, whose coefficients are `null` times the totals."""
     fit, tested = covariance.fit, np.unique(np.concatenate(sets))
     information = fit.equations.information
-    kernels = -information[tested] @ null
+    kernels = -information[tested] @ fit.equations.inverse(Penalty(fit.model.generous.matrix, rest))
     kernels[np.arange(len(tested)), tested] += 1
     # A column that the rest can follow has nothing to add.
     left = np.einsum("tc,tc->t", kernels @ information, kernels)
@@ -63,20 +57,14 @@ def beyond(covariance: Covariance, sets: list[Ints], null: Floats) -> FTest:
     if not is_new.any():
         return NO_TEST
     kernels, tested = kernels[is_new] / np.sqrt(left[is_new, None]), tested[is_new]
-    if linear := int(np.searchsorted(tested, len(fit.model.linear))):
-        # Linear columns are made uncorrelated, so that their coding cannot matter.
-        values, vectors = np.linalg.eigh(kernels[:linear] @ information @ kernels[:linear].T)
-        whitening = vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
-        kernels = np.vstack([whitening.T @ kernels[:linear], kernels[linear:]])
-        tested = tested[linear - whitening.shape[1] :]
-    scores, (loadings, df) = _scores(fit, kernels), covariance(kernels)
+    scores, (loadings, df) = scores_of(fit, kernels), covariance(kernels)
     places = {column: place for place, column in enumerate(tested.tolist())}
     distinct = dict.fromkeys(tuple(places[k] for k in own.tolist() if k in places) for own in sets)
     members = [np.array(own) for own in distinct if own]
     return pooled([quadratic_test(scores[m], loadings[m], df[m], np.ones(len(m))) for m in members])
 
 
-def _scores(fit: AdditiveFit, kernels: Floats) -> Floats:
+def scores_of(fit: AdditiveFit, kernels: Floats) -> Floats:
     totals, size = fit.totals
     scores = kernels @ totals
     return scores * (np.abs(scores).max() > ROUNDING * size)

@@ -146,7 +146,7 @@ def size_details(analysis: FittedSmooth) -> str:
 def origin(analysis: FittedSmooth) -> str:
     """How the size came about, if the caller did not give it."""
     fit = analysis.fit
-    if fit.found and analysis.edf < len(fit.problem.terms) - 0.3:
+    if fit.found and analysis.edf < len(fit.problem.terms) * len(analysis.sample.sites.sides) - 0.3:
         return "automatic; smoother than any one span"
     if fit.found:
         return "automatic; the one span of equal edf" if fit.varies else "automatic"
