@@ -16,6 +16,8 @@ from loesskit.families.gaussian import Baseline, Objective
 from loesskit.linear.sample import Sample
 
 MOST_STEPS, MOST_HALVINGS = 100, 40
+# Newton's matrix is costly, so it is kept until some weight has changed by this share.
+STALE = 0.05
 # The share of its own size that is added to the diagonal, so that a singular system has an answer.
 JITTER = 1e-13
 
@@ -122,9 +124,10 @@ def minimise(
         return float(solution.coefficients @ penalty.matrix @ solution.coefficients) / 2
 
     for _ in range(MOST_STEPS):
-        if slopes.weights is not equations.weights:
-            # A robust fit may set aside all of a level's rows, which must still have a mean.
-            weights = np.maximum(slopes.weights, 1e-100)
+        # A robust fit may set aside all of a level's rows, which must still have a mean.
+        weights = np.maximum(slopes.weights, 1e-100)
+        is_stale = np.any(np.abs(weights - equations.weights) > STALE * weights)
+        if is_stale or bool(slopes.baseline) != bool(equations.baseline):
             equations = Equations(equations.columns, weights, slopes.baseline)
         step = equations.step(slopes.scores, penalty, found.coefficients)
         gain = slopes.scores @ step.link - found.coefficients @ penalty.matrix @ step.coefficients

@@ -95,15 +95,15 @@ class Bridged(Differenced):
         return norms
 
     def _at_nodes(self, totals: Floats) -> Floats:
-        """The local fits. On many sites the last are kept, since predictions ask for them again."""
         if self._kept is not None:
             return totals @ self._kept.T
         if len(totals) > 1:
-            return Smoother.smooth(self, totals, self._nodes(self._spline)).values
-        if (last := vars(self).get("_last")) is None or last[0] is not totals:
-            fits = self.local_fits(self._nodes(self._spline), [()], totals)
-            vars(self).update(_fits=fits, _last=(last := (totals, fits.values[0])))
-        return last[1]
+            return Smoother.smooth(self, totals, self._node_points).values
+        return self.local_fits(self._node_points, [()], totals).values[0]
+
+    @cached_property
+    def _node_points(self) -> Points:
+        return self._nodes(self._spline)
 
     @cached_property
     def _spline(self) -> Spline:
@@ -122,7 +122,7 @@ class Bridged(Differenced):
 
     @cached_property
     def _fits(self) -> LocalFits:
-        return self.local_fits(self._nodes(self._spline), [()])
+        return self.local_fits(self._node_points, [()])
 
     def _kernels(self, nodes: Ints, sources: Points) -> Floats:
         fits = self._fits

@@ -21,7 +21,8 @@ from loesskit.engine.terms import Term, Terms, repeats
 from loesskit.engine.windows import TIE, LocalModel, at_points
 
 # Beyond this many sites × sites × sums, one pass of a scan for each window is quicker.
-DENSE_NUMBERS = 6_000_000
+# That is later on a surface, whose scan cannot skip the sites that are out of reach so easily.
+DENSE_NUMBERS, SURFACE_NUMBERS = 6_000_000, 30_000_000
 PIECE_NUMBERS = 120_000
 # Offsets are held within this many narrowest radii, so that their powers cannot overflow.
 FURTHEST = 1e15
@@ -71,7 +72,8 @@ def ladder_kernels(
 def _is_dense(sites: Sites, models: Sequence[LocalModel], numbers_a_site: int) -> bool:
     # On a cycle, the Gaussian's tails meet a site more than once.
     plain = not sites.space.squared and (models[0].kernel.compact or not sites.space.period)
-    return plain and len(sites) * numbers_a_site <= DENSE_NUMBERS
+    most = DENSE_NUMBERS if sites.space.is_line else SURFACE_NUMBERS
+    return plain and len(sites) * numbers_a_site <= most
 
 
 def tangent_terms(terms: Terms) -> list[tuple[int, ...]]:

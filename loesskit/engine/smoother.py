@@ -54,6 +54,8 @@ class _Memory:
     windows: Windows | None = None
     # The estimate's duals, of shape (terms, sites), and the status.
     solved: tuple[Floats, Ints] | None = None
+    # The last `local_fits` to one response, with its totals and the derivatives.
+    fitted: tuple[LocalFits, Floats, Sequence[Term]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +144,10 @@ class Smoother:
         self, at: Points, derivatives: Sequence[Term], totals: Floats | None = None
     ) -> LocalFits:
         """The solved windows themselves, for a moderate number of points."""
+        if last := self._memory.fitted:
+            is_same = last[0].windows.at is at and last[2] == derivatives
+            if is_same and (totals is None or totals is last[1]):
+                return last[0]
         scan = self._scan(len(at), totals)
         fits = self._blank(scan, Windows(at, np.empty((5, len(at)))), len(derivatives))
 
@@ -150,6 +156,8 @@ class Smoother:
             _fill(fits, which, self.solve(scan, windows, derivatives))
 
         visit(scan, at, work)
+        if totals is not None and len(totals) == 1:
+            self._memory.fitted = fits, totals, derivatives
         return fits
 
     def matrix(self, at: Points, sources: Points, derivative: Term = ()) -> Floats:

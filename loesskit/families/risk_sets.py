@@ -82,6 +82,8 @@ class RiskSets:
 
     def accumulated(self, by_slot: Floats, backwards: bool = False) -> Floats:
         """Running sums within each stratum, so that no stratum's size can swamp another's."""
+        if not self.is_first[1:].any():
+            return np.cumsum(by_slot[::-1], axis=0)[::-1] if backwards else np.cumsum(by_slot, 0)
         found = np.empty_like(by_slot)
         for slots in self._runs:
             slots = slots[:, ::-1] if backwards else slots
