@@ -114,6 +114,9 @@ LEAST_MISSED = 0.003
 OWN_MISSED = 0.15
 # Beyond this many radii from the data, the error grows towards half the range of the curve.
 GAP_RADII = 0.4
+# On a line it needs a gap of about the first share of the range of x. And even a straight curve may
+# stray there by the second share of its own range.
+WIDE_GAP, LEAST_STRAYED = 0.15, 0.2
 
 
 # ---- Additive models ----

@@ -159,3 +159,16 @@ def test_a_tiny_risk_that_rests_on_many_events_has_a_band_around_it():
     band = lk.loess("y ~ x", data, family="binomial").confidence_band([0.1, 0.15, 0.2])
     assert band["upper"].is_monotonic_increasing
     assert (band["lower"] < 0.9 * band["fit"]).all()
+
+
+@pytest.mark.filterwarnings("ignore::loesskit.ExtrapolationWarning")
+@pytest.mark.parametrize(("curve", "widest"), [(lambda x: x, 0.5), (lambda x: np.sin(9 * x), 2)])
+def test_the_middle_of_a_wide_gap_has_a_band_that_suits_the_curve_beside_it(curve, widest):
+    held, widths, gap = [], [], np.linspace(0.55, 0.72, 8)
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        x = np.r_[rng.uniform(0, 0.45, 250), rng.uniform(0.85, 1, 50)]
+        band = lk.loess("y ~ x", {"x": x, "y": rng.normal(curve(x), 0.05)}).confidence_band(gap)
+        held.append((band["lower"] < curve(gap)) & (curve(gap) < band["upper"]))
+        widths.append((band["upper"] - band["lower"]).max() / np.ptp(curve(x)))
+    assert np.mean(held) > 0.9 and max(widths) < widest

@@ -15,7 +15,7 @@ from benchmarks.scorecard.samples import Sample
 
 TARGET = "at most 2% flawed, and no curve outside its band"
 PAIRS = 200
-SEEDS = {"tuning": 1, "fresh": 3}
+SEEDS = {"tuning": 1, "fresh": 4}
 FEWEST_ROWS, MOST_ROWS, FEWEST_VALUES = 30, 5000, 10
 LABELS = r"(?i)^(rownames|x|unnamed.*|obs|case|subject|.*[._]id|id)$"
 

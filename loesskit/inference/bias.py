@@ -83,11 +83,29 @@ class Bias:
         if probes.space.breaks:
             missed += tuning.OWN_MISSED * (np.einsum("qs,qs->q", loadings, loadings) - missed)
         loadings *= (np.sqrt(share / missed) * np.exp(log_variance / 2))[:, None]
-        # Far from the data nothing is known, but that the curve is about as high as elsewhere.
-        remote = np.square(np.clip(_remoteness(probes, at, apart) / tuning.GAP_RADII - 1, 0, 1e6))
         most = np.hypot(np.ptp(self._measures[3]) / 2, np.exp(log_variance / 2))
-        loadings -= cusps * (remote * most / np.linalg.norm(cusps, axis=1))[:, None]
+        unseen = self._unseen(at, apart) * most
+        loadings -= cusps * (unseen / np.linalg.norm(cusps, axis=1))[:, None]
         return loadings / np.hypot(1, np.linalg.norm(loadings / most[:, None], axis=1))[:, None]
+
+    def _unseen(self, at: Points, apart: Floats) -> Floats:
+        """What the curve may do far from the data, as a multiple of half its range.
+
+        A gap in a line is bridged between known ends. So there the limit is what the curve has been
+        seen to stray from a straight line, and that is reached only in a gap of some width.
+        """
+        (probes, radius), heights = self._probes, self._measures[3]
+        remote = np.square(np.clip(_remoteness(probes, at, apart) / tuning.GAP_RADII - 1, 0, 1e6))
+        if not probes.space.is_line or probes.space.period:
+            return remote
+        x = probes.points.values[0]
+        x = (x - x.mean()) / probes.extent
+        strayed = np.ptp(heights - x * (x @ heights) / (x @ x + 1e-300)) / (
+            np.ptp(heights) + 1e-300
+        )
+        width = _remoteness(probes, at, apart * radius) / probes.extent
+        limit = np.hypot(strayed, tuning.LEAST_STRAYED) * width / np.hypot(width, tuning.WIDE_GAP)
+        return remote * limit / (np.hypot(remote, limit) + 1e-300)
 
     @cached_property
     def _radius(self) -> Floats:
