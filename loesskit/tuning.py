@@ -1,7 +1,7 @@
 """The numbers that were tuned for the default curve and band, each with its reason.
 
 Each is here because the scorecard or the field trial is worse without it. Limits of time and
-memory, and guards against rounding, stay beside the code that they protect.
+memory, guards against rounding, and what concerns one family or one test stay beside their code.
 """
 
 # ---- The ladder of windows ----
