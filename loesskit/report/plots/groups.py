@@ -10,6 +10,7 @@ import numpy as np
 from pandas.api.types import is_list_like
 
 from loesskit.analysis.comparisons import Difference
+from loesskit.analysis.curves import Coefficient
 from loesskit.analysis.each import for_each
 from loesskit.analysis.grid import shared_grid
 from loesskit.analysis.model import FittedModel
@@ -18,7 +19,7 @@ from loesskit.report import phrases
 from loesskit.report.plots import canvas
 from loesskit.report.plots.colours import assign_colours
 from loesskit.report.plots.curve import Drawing, shared_entries
-from loesskit.report.plots.effects import EffectView, name_adjustment, views_of
+from loesskit.report.plots.effects import CoefficientView, EffectView, name_adjustment, views_of
 from loesskit.report.plots.fit import finish
 from loesskit.report.plots.framing import frame
 from loesskit.report.plots.options import PlotOptions
@@ -103,7 +104,8 @@ def draw_views(
 
 def draw_difference(gap: Difference, names: str, ax: Any, look: PlotOptions) -> Any:
     """It runs as far as both curves have data enough."""
-    view, other = (FitView(side.model, side.position) for side in (gap.first, gap.second))
+    kind = CoefficientView if isinstance(gap.first, Coefficient) else FitView
+    view, other = (kind(side.model, side.position) for side in (gap.first, gap.second))
     if len(view.variables) > 1:
         raise LoessError("A comparison is drawn along one predictor. Use difference or ratio.")
     if look.reference is not None or look.prediction or look.bins or look.paths:
@@ -113,7 +115,9 @@ def draw_difference(gap: Difference, names: str, ax: Any, look: PlotOptions) -> 
     grid = view.grid((lows.max(), highs.min()) if lows.max() < highs.min() else None, grid)
     name = view.comparison_name if gap.is_ratio else view.value_name(look.options.derivative)
     name += f": {names}"
-    name += "\nadjusted to the same covariates" * bool(gap.model.others(view.position))
+    name += "\nadjusted to the same covariates" * bool(
+        view.has_rows and gap.model.others(view.position)
+    )
     drawing, table = Drawing(view, canvas.own_axes(ax), look), gap.along(grid)[[0, 2, 3]]
     return finish(drawing.compare(grid, table, name, gap.is_ratio, np.r_[view.x[0], other.x[0]]))
 

@@ -49,7 +49,8 @@ def scatter(ax: Any, x: Any, y: Any, style: Mapping[str, Any], **defaults: Any) 
         del look["color"]
     if len(x) > CROWD and "alpha" not in chosen:
         places = np.c_[ax.xaxis.convert_units(x), ax.yaxis.convert_units(y)]
-        look["alpha"] = alpha = 0.6 / _crowding(ax.transScale.transform(places)) ** 0.8
+        darkest = 0.22 if "color" in chosen else 0.6  # They would hide a curve of their own colour.
+        look["alpha"] = alpha = darkest / _crowding(ax.transScale.transform(places)) ** 0.8
         if len(x) > THINNED:
             kept = np.random.default_rng(0).random(len(x)) < alpha / FAINTEST
             look["alpha"] = np.maximum(alpha, FAINTEST)
