@@ -221,3 +221,11 @@ def test_a_break_between_few_values_has_limits_of_a_usable_size():
     data = {"x": x, "y": 2 * np.sin(x / 9) + (x > 27) + rng.normal(size=800)}
     jump = lk.loess("y ~ x", data, breaks=[27.5]).jumps().iloc[0]
     assert jump["lower"] < 1 < jump["upper"] < jump["fit"] + 4 * jump["se"]
+
+
+def test_a_side_that_is_one_tight_cluster_is_not_merged_away():
+    rng = np.random.default_rng(0)
+    x = np.r_[np.repeat(np.arange(20.0), 10), np.full(10, 30.0)] + rng.normal(0, 1e-3, 210)
+    data = {"x": x, "y": (x > 25) * 5 + rng.normal(size=210)}
+    fitted = lk.loess("y ~ x", data, breaks=[25]).fittedvalues
+    assert fitted[200:].mean() == pytest.approx(data["y"][200:].mean(), abs=0.3)

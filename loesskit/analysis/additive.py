@@ -46,7 +46,8 @@ def analyse_additive(design: Design, settings: Settings, kind: Any = None) -> An
     """Settle every smooth's window, and fit all the terms together."""
     with long_job("Fitting", settings.progress):
         designs = [design.alone(k) for k in range(len(design.smooths))]
-        problems, own = _problems(designs, settings), design.linear
+        has_levels = any(smooth.by for smooth in design.smooths)
+        problems, own = _problems(designs, settings, has_levels), design.linear
         matrix, names, terms = (own.matrix, own.names, own.terms) if own else (None, [], {})
         linear = LinearPart.of(matrix, names, terms, problems[0].sample.order)
         each = (wanted_curves(design, k, problem) for k, problem in enumerate(problems))
@@ -62,7 +63,7 @@ def analyse_additive(design: Design, settings: Settings, kind: Any = None) -> An
         return model
 
 
-def _problems(designs: list[Design], settings: Settings) -> list[Problem]:
+def _problems(designs: list[Design], settings: Settings, has_levels: bool) -> list[Problem]:
     """Noise that is said to be serial is so along one smooth: a series, or else the first line."""
     if settings.period is not None and len(designs) > 1:
         raise LoessError(
@@ -87,7 +88,8 @@ def _problems(designs: list[Design], settings: Settings) -> list[Problem]:
             raise LoessError(
                 "feature_weights='learn' needs a formula with one surface and no other terms."
             )
-        problems.append(make_problem(design, replace(own, errors="auto") if is_serial else own))
+        own = replace(own, errors="auto") if is_serial else own
+        problems.append(make_problem(design, own, has_levels=has_levels))
     if is_serial:
         lines = [k for k, design in enumerate(designs) if len(design.x) == 1] or [0]
         k = max(lines, key=lambda k: problems[k].is_series * len(problems[k].sample.sites))

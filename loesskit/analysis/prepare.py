@@ -32,7 +32,10 @@ LEAST_SPREAD = 1e-150
 
 
 def make_problem(
-    design: Design, settings: Settings, learned: tuple[Floats, Mask] | None = None
+    design: Design,
+    settings: Settings,
+    learned: tuple[Floats, Mask] | None = None,
+    has_levels: bool = False,
 ) -> Problem:
     """`learned` holds each predictor's multiplier, and whether it stays in the polynomial."""
     family = settings.make_family() if design.classes is None else Classes(len(design.classes))
@@ -41,7 +44,8 @@ def make_problem(
     rows = counted_rows(design, settings, family)
     x = design.x if rows is None else design.x.take(rows, axis=1)
     _check_rows(design, x)
-    if settings.is_automatic and len(x) > 1:
+    # On a whole line the search sees ties for itself, but not on a surface or within a level.
+    if settings.is_automatic and (len(x) > 1 or has_levels):
         x = np.array([without_rounding(values) for values in x])
     if settings.errors == "serial" and len(x) > 1:
         raise LoessError(

@@ -18,13 +18,15 @@ def with_ties(problem: Problem) -> Problem:
         return problem
     for runs in (_rounded, _clustered):
         if (starts := runs(sample.sites.points.values[0])) is not None:
-            merged = Bins(slice(None), starts).merge(sample.sites, sample.site_weights)
-            sample = replace(sample, sites=merged)
+            bins = Bins(slice(None), np.union1d(starts, sample.sites.side_starts[:-1]))
+            merged = bins.merge(sample.sites, sample.site_weights)
+            if np.diff(merged.side_starts).min() > 1:  # Each side of a break needs two sites.
+                sample = replace(sample, sites=merged)
     return problem if sample is problem.sample else replace(problem, sample=sample)
 
 
 def without_rounding(values: Floats) -> Floats:
-    """One predictor of a surface, with the values that only rounding tells apart made equal."""
+    """One predictor, with the values that only rounding tells apart made equal."""
     distinct, places = np.unique(values, return_inverse=True)
     if (starts := _rounded(distinct)) is None:
         return values
