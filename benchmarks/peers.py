@@ -70,7 +70,6 @@ def _skmisc(x: np.ndarray, y: np.ndarray, span: float, **options: object) -> skm
 
 def scikit_misc(data: pd.DataFrame, span: float, weights: str | None = None) -> Run:
     x, y = arrays(data)
-    x = x.T.copy().reshape(x.shape)  # It reads a matrix's memory column by column.
     options = {"weights": data[weights].to_numpy(copy=True)} if weights else {}
     return clock(lambda: _skmisc(x, y, span, **options).outputs.fitted_values.copy())
 

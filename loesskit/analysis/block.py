@@ -13,7 +13,7 @@ from loesskit.analysis.evaluate import evaluate
 from loesskit.analysis.fitted import Analysis
 from loesskit.arrays import Floats, Index
 from loesskit.design.predictors import Query
-from loesskit.engine.parallel import chunks, run_chunks
+from loesskit.engine.parallel import chunks
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.engine.windows import LocalModel
@@ -40,7 +40,7 @@ FEWEST_SEARCHED = 4
 STEP_RESPONSES, STEP_NUMBERS = 1000, 2**21
 # The most loadings that one step of a test forms.
 STEP_LOADINGS = 2**20
-THREAD_RESPONSES = 32
+COUNTED_RESPONSES = 32
 CENTRE_ROWS = 15
 
 
@@ -187,12 +187,10 @@ class SearchedBlock(ResponseBlock):
     def _each(self, figure: Callable[[int], Floats | float], *shape: int) -> Floats:
         """A figure of this shape for each response, or NaN where it has no window here."""
         found, which = np.full((len(self.y), *shape), np.nan), list(self._models)
-
-        def work(part: slice) -> None:
+        # Each is many small calls, so threads would only contend for the interpreter.
+        for part in _steps(len(which), COUNTED_RESPONSES):
             for k in which[part]:
                 found[k] = figure(k)
-
-        run_chunks(work, len(which), THREAD_RESPONSES, "columns")
         return found
 
     def _linear(self, k: int) -> LinearFit:

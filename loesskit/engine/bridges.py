@@ -132,7 +132,7 @@ class Bridged(Differenced):
     def _kept(self) -> Floats | None:
         """Every node's kernel at the sites, if that is a small matrix."""
         nodes = np.arange(len(self._spline.nodes))
-        is_small = len(nodes) * len(self.sites) <= KEPT_NUMBERS
+        is_small = len(self.sites) <= PROBES and len(nodes) * len(self.sites) <= KEPT_NUMBERS
         return self._kernels(nodes, self.sites.points) if is_small else None
 
     def _blocks(self, at: Points, sources: Points) -> Iterator[tuple[Ints, Floats, slice, Floats]]:

@@ -24,6 +24,8 @@ from loesskit.engine.windows import TIE, LocalModel, at_points
 # That is later on a surface, whose scan cannot skip the sites that are out of reach so easily.
 DENSE_NUMBERS, SURFACE_NUMBERS = 6_000_000, 30_000_000
 PIECE_NUMBERS = 120_000
+# So many responses are smoothed sooner by the equivalent kernels, on up to so many sites.
+MANY_RESPONSES, KERNEL_SITES = 12, 1500
 # Offsets are held within this many narrowest radii, so that their powers cannot overflow.
 FURTHEST = 1e15
 
@@ -51,12 +53,15 @@ def smooth_ladder(
     if _is_dense(sites, models, len(sites) * sums):
         with np.errstate(all="ignore"):
             return _Dense(sites, weights, models, sites.points).fits(totals, derivatives)
-    fits = [
-        Smoother(sites, weights, m).local_fits(sites.points, derivatives, totals) for m in models
-    ]
-    return LadderFits(
-        np.stack([fit.values for fit in fits], axis=2), np.array([fit.duals[0, 0] for fit in fits])
-    )
+    by_kernels = len(totals) >= MANY_RESPONSES and len(sites) <= KERNEL_SITES
+    values, influence = [], []
+    for smoother in (Smoother(sites, weights, model) for model in models):
+        fits = smoother.local_fits(sites.points, derivatives, None if by_kernels else totals)
+        influence.append(fits.duals[0, 0])
+        if by_kernels:
+            kernels = smoother.equivalent_kernels(fits.windows, fits.duals, sites.points)
+        values.append(totals @ kernels.swapaxes(1, 2) if by_kernels else fits.values)
+    return LadderFits(np.stack(values, axis=2), np.array(influence))
 
 
 def ladder_kernels(

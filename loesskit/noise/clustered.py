@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from loesskit.arrays import Floats, Ints
-from loesskit.engine.ladder import ladder_kernels, smooth_ladder
-from loesskit.engine.parallel import chunks
+from loesskit.engine.ladder import smooth_ladder
 from loesskit.engine.smoother import Smoother
 from loesskit.linear.binning import BinnedFits, Binning
 from loesskit.linear.sample import Sample
@@ -21,8 +20,6 @@ from loesskit.noise.sandwich import BinColumns, ClusterSandwich, least_df, sandw
 PROBED_CLUSTERS = 48
 # With more bins than this, the pilot's hat matrix is not formed, and rows are corrected singly.
 MOST_HAT_BINS = 600
-# While a window's kernels hold no more numbers than this, they smooth the probes soonest.
-KERNEL_NUMBERS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,14 +145,8 @@ def _traces(fits: BinnedFits, working: Sample, resid: Floats, masses: Floats) ->
     signs = np.random.default_rng(0).choice([-1.0, 1.0], clusters.max() + 1)[clusters]
     binning, weights = fits.binning, fits.pooled.weights
     probes = _cells(clusters % PROBED_CLUSTERS, binning, signs * working.weights * resid).toarray()
-    sites, scaled = binning.sites, probes * (weights / masses)
-    if not (at_once := KERNEL_NUMBERS // len(sites) ** 2):
-        values = smooth_ladder(sites, weights, fits.models, probes).values[0]
-        return np.einsum("cb,cwb->w", scaled, np.nan_to_num(values))
-    each = (fits.models[part] for part in chunks(len(fits.models), at_once))
-    kernels = (np.nan_to_num(ladder_kernels(sites, weights, own, sites.points)) for own in each)
-    pairs = scaled.T @ probes
-    return np.concatenate([np.tensordot(own, pairs) for own in kernels])
+    values = smooth_ladder(binning.sites, weights, fits.models, probes).values[0]
+    return np.einsum("cb,cwb->w", probes * (weights / masses), np.nan_to_num(values))
 
 
 def _cells(clusters: Ints, binning: Binning, by_row: Floats) -> Any:
