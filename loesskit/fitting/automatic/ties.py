@@ -10,6 +10,10 @@ from loesskit.engine.bins import Bins
 from loesskit.fitting.problem import Problem
 from loesskit.noise import Noise
 
+# Fitted values move with the values that are made equal, so those must be within this share of the
+# range. That is far closer than ties need be for the search alone.
+ROUNDED_RANGE = 1e-8
+
 
 def with_ties(problem: Problem) -> Problem:
     """The problem with each run of nearly equal x as one site. The rows keep their order."""
@@ -28,7 +32,8 @@ def with_ties(problem: Problem) -> Problem:
 def without_rounding(values: Floats) -> Floats:
     """One predictor, with the values that only rounding tells apart made equal."""
     distinct, places = np.unique(values, return_inverse=True)
-    if (starts := _rounded(distinct)) is None:
+    near = ROUNDED_RANGE * float(_gaps(distinct).sum())
+    if (starts := _runs(distinct, near, 0.0, 1.0, near)) is None:
         return values
     kept = np.append(distinct[starts[:-1]], distinct[-1])  # The range stays as it is.
     return np.repeat(kept, np.diff(starts, append=len(distinct)))[places]
