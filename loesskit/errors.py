@@ -127,12 +127,12 @@ def warn_again(held: Held) -> None:
         warn(message, category)
 
 
-def suggest(name: object, choices: Iterable[object]) -> str:
+def suggest(name: object, choices: Iterable[object], lead: str = "Choose from") -> str:
     """The end of an error message: the closest choice to a misspelt name, or else the choices."""
     known = {str(choice).lower(): choice for choice in choices}
     if closest := difflib.get_close_matches(str(name).lower(), known, n=1):
         return f"Did you mean {known[closest[0]]!r}?"
-    return f"Choose from {listing(known.values(), 12)}."
+    return f"{lead} {listing(known.values(), 12)}."
 
 
 # What R, statsmodels, scikit-learn and scikit-misc call our options.

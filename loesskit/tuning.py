@@ -1,6 +1,6 @@
 """The numbers that were tuned for the default curve and band, each with its reason.
 
-Each is here because the scorecard or the field trial is worse without it. Limits of time and
+After changing one, run the scorecard and the field trial. Limits of time and
 memory, guards against rounding, and what concerns one family or one test stay beside their code.
 """
 

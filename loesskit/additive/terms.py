@@ -118,7 +118,8 @@ class Term:
         is_own = weights is self.problem.sample.weights
         weights = own.weights if is_own else weights.take(self.inward)
         if self.factor is not None:
-            y, weights = y / (factor := self.factor[self.inward]), weights * np.square(factor)
+            factor = self.factor[self.inward]
+            y, weights = y / factor, weights * np.square(factor)
         sample = replace(own, y=y, weights=weights, centre=0, level=1)
         return replace(
             self.own, sample=sample, family=Partial(self.own.family, own, self.edf_limit)

@@ -139,7 +139,7 @@ class ResponseBlock:
 
     def _totals(self, which: Index = slice(None)) -> Floats:
         sample, y = self.leader.sample, self.y[which]
-        return sample.sites.total(y if np.all(sample.weights == 1) else y * sample.weights)
+        return sample.sites.total(y if sample.is_unweighted else y * sample.weights)
 
     def _fit(self) -> Floats:
         """The curves at the sites."""

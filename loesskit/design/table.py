@@ -55,7 +55,7 @@ class Table:
             return _from_polars(column) if self.is_polars else _decoded(column)
         if name in self._levels:
             return self.index.get_level_values(self._levels[name]).to_series(index=self.index)
-        advice = suggest(name, self.names).replace("Choose from", "It has")
+        advice = suggest(name, self.names, "It has")
         raise LoessError(f"{self.title} has no column {name!r}. {advice}")
 
     def take(self, rows: Ints) -> Any:

@@ -13,6 +13,7 @@ import numpy as np
 from loesskit.arrays import Floats
 from loesskit.engine.kernels import bell, taper
 from loesskit.engine.parallel import chunks
+from loesskit.engine.scans import prefers_kernels
 from loesskit.engine.sites import Sites
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.solve import give_way, solve_moments
@@ -23,9 +24,10 @@ from loesskit.engine.windows import TIE, LocalModel, at_points
 # Beyond this many sites × sites × sums, one pass of a scan for each window is quicker.
 # That is later on a surface, whose scan cannot skip the sites that are out of reach so easily.
 DENSE_NUMBERS, SURFACE_NUMBERS = 6_000_000, 30_000_000
+# The numbers that are formed at a time, which should fit in the processor's cache.
 PIECE_NUMBERS = 120_000
-# So many responses are smoothed sooner by the equivalent kernels, on up to so many sites.
-MANY_RESPONSES, KERNEL_SITES = 12, 1500
+# The most sites whose equivalent kernels are held whole.
+KERNEL_SITES = 1500
 # Offsets are held within this many narrowest radii, so that their powers cannot overflow.
 FURTHEST = 1e15
 
@@ -53,9 +55,10 @@ def smooth_ladder(
     if _is_dense(sites, models, len(sites) * sums):
         with np.errstate(all="ignore"):
             return _Dense(sites, weights, models, sites.points).fits(totals, derivatives)
-    by_kernels = len(totals) >= MANY_RESPONSES and len(sites) <= KERNEL_SITES
     values, influence = [], []
-    for smoother in (Smoother(sites, weights, model) for model in models):
+    for model in models:
+        smoother = Smoother(sites, weights, model)
+        by_kernels = len(sites) <= KERNEL_SITES and prefers_kernels(sites, model, len(totals))
         fits = smoother.local_fits(sites.points, derivatives, None if by_kernels else totals)
         influence.append(fits.duals[0, 0])
         if by_kernels:

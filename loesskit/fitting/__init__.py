@@ -86,7 +86,7 @@ def _automatic(problem: Problem, opening: Choice | None) -> Fit:
         weighed = replace(problem, sample=problem.sample.discounted(discount))
         pilot = find_pilot(weighed, pilot.opening)
     choice = pilot.choice
-    model, typical = pilot.model, choice.ladder.share(float(np.median(choice.positions)))
+    model, typical = choice.model, choice.ladder.share(float(np.median(choice.positions)))
     span = (model.neighbors or 0) / len(problem.sample) * model.stretch**2
     size = Automatic(span or typical, model)
     rungs = zip(choice.ladder.shares.tolist(), choice.fits.edf.tolist(), choice.scores.tolist())

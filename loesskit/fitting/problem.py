@@ -56,10 +56,8 @@ class Problem:
         Even steps with many rows at each are more likely a rounded measurement.
         """
         sites = self.sample.sites
-        gaps, is_tied = (
-            np.diff(sites.points.values[0, :2000]),
-            sites.rows > tuning.HEAP * len(sites),
-        )
+        gaps = np.diff(sites.points.values[0, :2000])
+        is_tied = sites.rows > tuning.HEAP * len(sites)
         return self.dated or bool(np.mean(gaps < 1.5 * gaps.min()) > 0.5 and not is_tied)
 
     @property

@@ -94,18 +94,22 @@ class Bias:
         A gap in a line is bridged between known ends. So there the limit is what the curve has been
         seen to stray from a straight line, and that is reached only in a gap of some width.
         """
-        (probes, radius), heights = self._probes, self._measures[3]
+        probes, radius = self._probes
         remote = np.square(np.clip(_remoteness(probes, at, apart) / tuning.GAP_RADII - 1, 0, 1e6))
         if not probes.space.is_line or probes.space.period:
             return remote
+        width = _remoteness(probes, at, apart * radius) / probes.extent
+        limit = self._strayed * width / np.hypot(width, tuning.WIDE_GAP)
+        return remote * limit / (np.hypot(remote, limit) + 1e-300)
+
+    @cached_property
+    def _strayed(self) -> float:
+        """How far the curve may be from a straight line, as a share of its range."""
+        probes, heights = self._probes[0], self._measures[3]
         x = probes.points.values[0]
         x = (x - x.mean()) / probes.extent
-        strayed = np.ptp(heights - x * (x @ heights) / (x @ x + 1e-300)) / (
-            np.ptp(heights) + 1e-300
-        )
-        width = _remoteness(probes, at, apart * radius) / probes.extent
-        limit = np.hypot(strayed, tuning.LEAST_STRAYED) * width / np.hypot(width, tuning.WIDE_GAP)
-        return remote * limit / (np.hypot(remote, limit) + 1e-300)
+        bent = heights - x * (x @ heights) / (x @ x + 1e-300)
+        return float(np.hypot(np.ptp(bent) / (np.ptp(heights) + 1e-300), tuning.LEAST_STRAYED))
 
     @cached_property
     def _radius(self) -> Floats:

@@ -50,7 +50,7 @@ class Rival(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """A well-chosen curve: the `choice` behind it, and the `model` that gives it.
+    """A well-chosen curve, and the `choice` behind it.
 
     For a family that iterates, `link` is the converged curve at each row. A quantile's search
     starts from the `opening` choice for the mean, which serves any other quantile too.
@@ -58,7 +58,6 @@ class Pilot:
 
     problem: Problem
     choice: Choice
-    model: LocalModel
     link: Floats | None = None
     opening: Choice | None = None
 
@@ -91,7 +90,7 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
     sample, family, binning = problem.sample, problem.family, first_binning(problem)
     if family.is_linear:
         choice = choose_window(problem, sample, binning)
-        return Pilot(problem, choice, choice.model)
+        return Pilot(problem, choice)
 
     link = family.start(sample, binning.local_mean)
     if link is None:
@@ -107,7 +106,7 @@ def _find_pilot(problem: Problem, step: Callable[[], None]) -> Pilot:
         step()
         if moved < SAME_CURVE:
             break
-    return Pilot(problem, choice, model, link)
+    return Pilot(problem, choice, link)
 
 
 def _find_quantile(problem: Problem, opening: Choice | None, step: Callable[[], None]) -> Pilot:
@@ -127,7 +126,7 @@ def _find_quantile(problem: Problem, opening: Choice | None, step: Callable[[], 
         step()
         if moved < SAME_CURVE:
             break
-    return Pilot(problem, choice, choice.model, link, opening)
+    return Pilot(problem, choice, link, opening)
 
 
 def settle_on_bins(problem: Problem, binning: Binning, model: LocalModel) -> Floats:
