@@ -288,3 +288,12 @@ def test_a_factor_in_a_series_is_drawn_as_points():
 def test_the_drift_of_each_level_is_named():
     fit = lk.loess("Surv(time, status) ~ lo(age, by=C(sex))", lk.datasets.load("lung"))
     assert [ax.get_ylabel()[-3:] for ax in fit.plot_diagnostics().axes[:2]] == ["[1]", "[2]"]
+
+
+def test_a_rating_is_told_from_a_count_whatever_the_order_of_the_rows():
+    rng = np.random.default_rng(0)
+    x = rng.random(12_000)
+    counts = pd.DataFrame({"x": x, "y": rng.poisson(30 * x**4)}).sort_values("y")
+    assert len(dots(lk.loess("y ~ x", counts).plot()).get_offsets()) == 12_000
+    ratings = counts.assign(y=counts["y"].clip(upper=4))
+    assert len(dots(lk.loess("y ~ x", ratings).plot()).get_offsets()) <= 40

@@ -224,3 +224,15 @@ def test_groups_compare_their_varying_coefficients():
     with pytest.raises(lk.LoessError, match="coefficients"):
         fits.ratio("a", "b", [0.2])
     assert fits.ratio("a", "b", {"x": [0.2], "z": [3]})["lower"][0] > 1
+
+
+@pytest.mark.parametrize("errors", ["auto", "serial"])
+def test_rounding_error_does_not_hide_the_ties_of_a_small_level(errors):
+    rng = np.random.default_rng(0)
+    x = np.r_[np.arange(200.0), np.repeat([20.0, 60, 100, 140], 3)]
+    data = {"g": ["a"] * 200 + ["b"] * 12, "y": np.sin(x / 30) + rng.normal(0, 0.3, 212)}
+    exact, rounded = (
+        lk.loess("y ~ lo(x, by=g)", data | {"x": own}, errors=errors).fittedvalues
+        for own in (x, rng.normal(x, 1e-8))
+    )
+    assert_allclose(exact, rounded, atol=1e-6)

@@ -93,7 +93,8 @@ def _problems(designs: list[Design], settings: Settings, has_levels: bool) -> li
     if is_serial:
         lines = [k for k, design in enumerate(designs) if len(design.x) == 1] or [0]
         k = max(lines, key=lambda k: problems[k].is_series * len(problems[k].sample.sites))
-        problems[k] = make_problem(designs[k], replace(problems[k].settings, errors="serial"))
+        serial = replace(problems[k].settings, errors="serial")
+        problems[k] = make_problem(designs[k], serial, has_levels=has_levels)
     return problems
 
 

@@ -90,7 +90,7 @@ class Rows:
     def need_means(self) -> bool:
         """Whether the curve is a mean, and the rows themselves would show nothing of it."""
         y = self.model.design.y
-        is_rating = len(y) >= MANY_ROWS and 1 < len(np.unique(y[: 10 * MANY_ROWS])) <= RATINGS
+        is_rating = len(y) >= MANY_ROWS and 1 < len(np.unique(y)) <= RATINGS
         is_hidden = np.ptp(y) > 0 if self.is_binary else self.dwarf_curve or is_rating
         return bool(is_hidden and self.fit_is_mean)
 

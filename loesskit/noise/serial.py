@@ -89,6 +89,9 @@ class Periodogram:
         The series are residuals of fits with these `edf`, which have emptied the lowest
         frequencies. As in REML, those do not count.
         """
+        if self.size < tuning.FEWEST_UNITS:
+            # Rounding would decide. The last model has most memory, which is the cautious one.
+            return np.full(edf.shape, len(self.spectra) - 1), np.full(edf.shape, -1e9)
         kept = ramp((self.starts + self.counts - edf[..., None]) / self.counts) * self.counts
         deviances = self.size * np.log(self.sums @ (1 / self.spectra).T)
         deviances += kept @ np.log(self.spectra).T
@@ -96,9 +99,7 @@ class Periodogram:
         prices = parameter + (self.candidates[1, 1:] < 1) * parameter
         prices += tuning.FEW_SITES_PRICE / self.size + (0 if is_series else tuning.UNEVEN_PRICE)
         gains = deviances[..., :1] - deviances[..., 1:] - prices
-        return 1 + gains.argmax(axis=-1), gains.max(axis=-1) - 1e9 * (
-            self.size < tuning.FEWEST_UNITS
-        )
+        return 1 + gains.argmax(axis=-1), gains.max(axis=-1)
 
     def lines(self, models: Ints) -> Floats:
         """How surely, from 0 to 1, each band holds a line that stands above its series' model."""
