@@ -154,7 +154,7 @@ def _converge(
     sample, family = problem.sample, problem.family
     pooled = binning.pooled(sample)
     first = values = binning.total(sample.weights * link) / pooled.weights
-    longest = LONGEST_STEP if family.has_link else np.inf
+    longest, share, last = LONGEST_STEP if family.has_link else np.inf, 1.0, None
     for _ in range(steps):
         if family.pools:
             working = family.linearise(pooled, values, binning.local_mean)
@@ -166,12 +166,26 @@ def _converge(
                 float(np.mean(rows.weights * (rows.y - link) ** 2)),
             )
         fits = BinnedFits.of(binning, working, [model])
-        fits.tangents[0, 0] = values + np.clip(fits.tangents[0, 0] - values, -longest, longest)
+        step = (fits.tangents[0, 0] - values).clip(-longest, longest)
         error = np.sqrt(variance * np.abs(fits.influence[0]))
-        error += ROUNDING * np.abs([values, first, fits.tangents[0, 0]]).max() + 1e-300
-        change, values = np.abs(fits.tangents[0, 0] - values) / error, fits.tangents[0, 0]
+        error += ROUNDING * np.abs([values, first, values + step]).max() + 1e-300
+        if last is not None:
+            share = _relaxed(share, last / error, step / error)
+        fits.tangents[0, 0] = values = values + share * step
+        last = step
         if not family.pools:
             link = binning.fine.spread(fits.at_sites(0))
-        if change.max() < SETTLED:
+        if np.max(np.abs(step) / error) < SETTLED:
             break
     return binning.fine.spread(fits.at_sites(0)), float(np.max(np.abs(values - first) / error))
+
+
+def _relaxed(share: float, last: Floats, step: Floats) -> float:
+    """The share of a step to take, by Aitken's rule, after taking that `share` of the `last`.
+
+    Around a remote row, whole steps can overshoot back and forth for ever.
+    """
+    gained = float(last @ (last - step))
+    if gained <= 0:  # They are not shrinking, so the last did not overshoot.
+        return min(2 * share, 1.0)
+    return min(share * gained / float((last - step) @ (last - step)), 1.0)
