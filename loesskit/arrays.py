@@ -30,6 +30,34 @@ def expand(values: Floats, positions: Ints | None, size: int) -> Floats:
     return whole
 
 
+# NumPy's own versions of the next four spend several microseconds on their options. A small fit
+# calls them hundreds of times.
+
+
+def finite(values: Floats) -> Floats:
+    """The values with zero for NaN. They are copied only if that changes them."""
+    return values if np.isfinite(values).all() else np.nan_to_num(values)
+
+
+def differences[Kind: np.ndarray](values: Kind) -> Kind:
+    """Each entry of a vector, less the one before it."""
+    return values[1:] - values[:-1]
+
+
+def running_total(values: Floats) -> Floats:
+    """From zero to the sum of all the values."""
+    totals = np.zeros(len(values) + 1)
+    np.add.accumulate(values, out=totals[1:])
+    return totals
+
+
+def changes(values: np.ndarray) -> Ints:
+    """Where each run of equal values starts."""
+    is_new = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=is_new[1:])
+    return is_new.nonzero()[0]
+
+
 def soft_minimum(scores: Floats, temperature: float) -> Floats:
     """Shares along the first axis that fall as exp(−score / temperature), and add up to one."""
     shares = np.exp((scores.min(axis=0) - scores) / temperature)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import loesskit as lk
-from loesskit.engine.ladder import smooth_ladder
+from loesskit.engine.ladder import dense_kernels, smooth_ladder
 from loesskit.engine.smoother import Smoother
 from tests.definition import KERNELS, SHAPES, sample
 
@@ -239,3 +239,37 @@ def test_a_missing_value_code_in_x_leaves_the_rest_of_the_curve(code):
     fit = lk.loess("y ~ x", data.assign(x=np.r_[code, data["x"][1:]]))
     assert np.mean(np.square(fit.fittedvalues - peak(data["x"])).to_numpy()[1:]) < 0.01
     assert np.isfinite(fit.edf)
+
+
+@pytest.mark.parametrize("seed", [5, 59])
+def test_local_scoring_settles_beside_a_remote_row_that_defies_the_trend(seed):
+    rng = np.random.default_rng(seed)
+    x = np.append(rng.lognormal(0.2, 0.6, 6000).clip(0, 14), [16.5, 20.5])
+    events = rng.random(len(x)) < 1 / (1 + np.exp(2.5 - np.minimum(x, 5)))
+    data = pd.DataFrame({"x": x, "y": np.append(events[:-2], [True, False])})
+    fits = [lk.loess("y ~ x", data.assign(x=x * unit), family="binomial") for unit in (1, 3)]
+    assert_allclose(fits[0].fittedvalues, fits[1].fittedvalues, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("rows", [60, 900])
+def test_the_statistics_are_those_of_the_smoother_matrix(shape, rows):
+    fit = lk.loess("y ~ x", sample(rows, shape))
+    linear = fit._analysis.curve.linear
+    sites, root = linear.smoother.sites, np.sqrt(linear.weights)
+    # Points that are not the sites' own object take the general route to the kernels.
+    between = linear.smoother.matrix(sites.points[:], sites.points[:])
+    smoother = sites.spread(sites.spread(between).T).T * root * root[:, None]
+    left = np.eye(rows) - smoother
+    expected = [np.trace(smoother), np.sum(smoother**2), np.sum((left @ left.T) ** 2)]
+    assert_allclose([fit.edf, fit.enp, fit.delta2], expected, rtol=1e-8 if rows == 60 else 3e-3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_dense_kernels_are_the_plain_smoother(kernel, shape):
+    smoother = lk.loess("y ~ x", sample(150, shape), kernel=kernel)._analysis.curve.smoother
+    sites, weights, model = smoother.sites, smoother.weights, smoother.model
+    at = sites.points[::3]
+    plain = Smoother(sites, weights, model).matrix(at, sites.points)
+    assert_allclose(dense_kernels(sites, weights, model, at), plain, atol=1e-8)

@@ -61,11 +61,16 @@ class Window:
 def widths_along(smooth: FittedSmooth) -> Floats:
     """For one predictor: some of its values, the radius there, and the share of the rows within."""
     sites, model = smooth.sample.sites, smooth.fit.curve.smoother.model
-    at = sites.points[np.unique(np.linspace(0, len(sites) - 1, SHOWN_WINDOWS).astype(np.intp))]
+    shown = min(len(sites), SHOWN_WINDOWS)
+    at = sites.points[np.arange(shown) * (len(sites) - 1) // max(shown - 1, 1)]
     z, rows = at.values[0], sites.unrolled.row_values[0]
-    radius = find_windows(sites, model, at).limits[RADIUS]
+    radius = (
+        model.radius(at)
+        if callable(model.radius)
+        else find_windows(sites, model, at).limits[RADIUS]
+    )
     reach = radius * model.kernel.scales
-    side, edges = sites.space.side(z), np.r_[-np.inf, sites.space.breaks, np.inf]
+    side, edges = sites.space.side(z), np.array([-np.inf, *sites.space.breaks, np.inf])
     first, last = rows.searchsorted(np.clip([z - reach, z + reach], edges[side], edges[side + 1]))
     held = last - first
     if cycle := find_cycle(smooth.design, smooth.settings):

@@ -7,10 +7,11 @@ totals over the whole smoother matrix that would otherwise cost n².
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache, reduce
 
 import numpy as np
 
-from loesskit.arrays import Floats, Index, Ints
+from loesskit.arrays import Floats, Index, Ints, changes, differences, running_total
 from loesskit.engine.scans import find_windows
 from loesskit.engine.sites import Sites, sorting_order
 from loesskit.engine.windows import UNIT, LocalModel
@@ -34,17 +35,22 @@ class Bins:
     def total(self, by_site: Floats) -> Floats:
         return np.add.reduceat(by_site[..., self.order], self.starts, axis=-1)
 
+    def sizes(self, sites: int) -> Ints:
+        """How many of the sites each bin holds."""
+        return differences(np.concatenate([self.starts, [sites]]))
+
     def mean(self, by_site: Floats, weights: Floats) -> Floats:
         # Measured from each run's first site, so that a large offset costs no digits.
         listed = by_site[..., self.order]
-        first = listed[..., self.starts]
-        steps = listed - np.repeat(first, np.diff(self.starts, append=listed.shape[-1]), axis=-1)
+        first = listed.take(self.starts, axis=-1)
+        steps = first.repeat(self.sizes(listed.shape[-1]), axis=-1)
+        np.subtract(listed, steps, out=steps)
         steps *= weights[self.order]
         return first + np.add.reduceat(steps, self.starts, axis=-1) / self.total(weights)
 
     def spread(self, by_bin: np.ndarray, sites: int) -> np.ndarray:
         """Give each of the sites its bin's value, along the last axis."""
-        listed = np.repeat(by_bin, np.diff(self.starts, append=sites), axis=-1)
+        listed = by_bin.repeat(self.sizes(sites), axis=-1)
         if isinstance(self.order, slice):
             return listed
         by_site = np.empty_like(listed)
@@ -64,8 +70,7 @@ def neighbourly_order(sites: Sites) -> Ints:
 
 def run_starts(*measures: Floats) -> Ints:
     """Cut wherever one of the increasing measures passes a whole number."""
-    passed = sum(np.floor(measure) for measure in measures)
-    return np.flatnonzero(np.diff(passed, prepend=-np.inf))
+    return changes(reduce(np.add, map(np.floor, measures)))
 
 
 def _even_cuts(passed: Floats, pieces: float) -> Floats:
@@ -77,6 +82,7 @@ def _even_cuts(passed: Floats, pieces: float) -> Floats:
     return passed[-1] * (0.5 + (np.arange(1, odd) / odd - 0.5) * (1 + 1e-9))
 
 
+@lru_cache(maxsize=256)
 def even_runs(count: int, most: int) -> Bins:
     """So many items in at most `most` runs of about one length, the same from either end."""
     passed = np.arange(count, dtype=float)
@@ -92,18 +98,23 @@ def even_bins(sites: Sites, wanted: float) -> Bins:
         return boxes(sites, max(1, int(np.ceil(len(sites) / wanted))))
     if len(sites) <= 1.3 * wanted:
         return Bins(slice(None), np.arange(len(sites)))
-    x, last = values[0], len(sites) - 1
-    some = np.arange(min(len(x), SURVEYED_SITES))
-    if len(x) > SURVEYED_SITES:
-        between = np.linspace(END_SITES, (last - 1) // 2, SURVEYED_SITES // 2 - END_SITES)
-        half = np.concatenate([some[:END_SITES], between.astype(np.intp)])
-        some = np.concatenate([half, last - half[::-1]])
-    sites_passed, distance = np.diff(some), np.diff(x[some])
+    x, some = values[0], _surveyed(len(sites))
+    sites_passed, distance = differences(some), differences(x[some])
     # Rank suits the dense parts, distance the tails and gaps, and their mean all that is between.
     steps = [sites_passed, distance, np.sqrt(sites_passed * distance)]
-    passed = np.append(0, np.cumsum(sum(s / s.sum() for s in steps)))
+    passed = running_total(reduce(np.add, (s / s.sum() for s in steps)))
     edges = np.interp(_even_cuts(passed, wanted), passed, x[some])
-    return Bins(slice(None), np.unique(np.append(0, np.minimum(np.searchsorted(x, edges), last))))
+    starts = np.concatenate([[0], np.minimum(x.searchsorted(edges), len(x) - 1)])
+    return Bins(slice(None), starts[changes(starts)])
+
+
+@lru_cache(maxsize=16)
+def _surveyed(sites: int) -> Ints:
+    if sites <= SURVEYED_SITES:
+        return np.arange(sites)
+    between = np.linspace(END_SITES, sites // 2 - 1, SURVEYED_SITES // 2 - END_SITES)
+    half = np.concatenate([np.arange(END_SITES), between.astype(np.intp)])
+    return np.concatenate([half, sites - 1 - half[::-1]])
 
 
 def window_bins(sites: Sites, model: LocalModel, wanted: float) -> Bins:
@@ -156,13 +167,17 @@ def _upright(points: Floats) -> Floats:
 def patches(sites: Sites, leverage: Floats, most_boxes: float) -> Iterator[Bins]:
     """Bins of equal leverage, or boxes: over all the data, or a few patches if the fit is rich."""
     order = neighbourly_order(sites)
-    passed = np.cumsum(np.maximum(leverage[order], 0))
+    passed = np.maximum(leverage[order], 0).cumsum()
     total = passed[-1]
     if len(sites.points.values) > 1 and total * BINS_PER_DEGREE / 2 <= MOST_BINS:
         yield boxes(sites, int(np.ceil(len(sites) / most_boxes)))
         return
     wanted = max(FEWEST_BINS, total * BINS_PER_DEGREE)
-    starts = run_starts(passed * (wanted / total))
+    measures = [passed * (wanted / total)]
+    if sites.space.is_line:  # A bin should not span a gap.
+        x = sites.points.values[0]
+        measures.append(running_total(differences(x) > sites.extent / wanted))
+    starts = run_starts(*measures)
     if len(starts) <= MOST_BINS:
         yield Bins(order, starts)
         return

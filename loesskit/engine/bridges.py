@@ -12,12 +12,13 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Index, Ints
 from loesskit.engine.bins import Bins
 from loesskit.engine.broken import Broken, BrokenModel
+from loesskit.engine.ladder import dense_kernels
 from loesskit.engine.sites import Sites
 from loesskit.engine.slopes import Differenced
-from loesskit.engine.smoother import EMPTY, Estimates, LocalFits, Smoother
+from loesskit.engine.smoother import EMPTY, SOUND, Estimates, LocalFits, Smoother
 from loesskit.engine.space import Points
 from loesskit.engine.spline import Spline
 from loesskit.engine.terms import Term
@@ -50,8 +51,8 @@ class Bridged(Differenced):
             return super().smooth(totals, at, derivative)
         points = self.sites.points if at is None else at
         values = self._spline.values(self._at_nodes(totals), points.values[0])
-        status = np.full(len(points), self._fits.status.min(), np.int8)
-        return Estimates(values, status, self._influence if at is None else None)
+        status = np.full(len(points), self._status, np.int8)
+        return Estimates(values, status)
 
     def matrix(self, at: Points, sources: Points, derivative: Term = ()) -> Floats:
         if derivative:
@@ -60,6 +61,14 @@ class Bridged(Differenced):
         for which, shares, held, kernels in self._blocks(at, sources):
             found[which, held] = shares @ kernels
         return found
+
+    def factors(self) -> tuple[Floats | None, Floats]:
+        if self._kept is None or 2 * len(self._kept) > len(self.sites):
+            return super().factors()
+        shares = np.zeros(self._kept.shape[::-1])
+        for which, used, own in self._spline.shares(self.sites.points.values[0]):
+            shares[which] += own @ np.eye(len(self._kept))[used]
+        return shares, self._kept
 
     def influence(self, at: Points) -> Floats:
         if len(at) > len(self._probes) and len(self._probes) < len(self.sites):
@@ -124,18 +133,26 @@ class Bridged(Differenced):
     def _fits(self) -> LocalFits:
         return self.local_fits(self._node_points, [()])
 
-    def _kernels(self, nodes: Ints, sources: Points) -> Floats:
+    @cached_property
+    def _status(self) -> int:
+        if self._kept is None:
+            return int(self._fits.status.min())
+        return SOUND if self._kept.any() else EMPTY
+
+    def _kernels(self, nodes: Index, sources: Points) -> Floats:
         fits = self._fits
         return self.equivalent_kernels(fits.windows[nodes], fits.duals[:, :, nodes], sources)[0]
 
     @cached_property
     def _kept(self) -> Floats | None:
         """Every node's kernel at the sites, if that is a small matrix."""
-        nodes = np.arange(len(self._spline.nodes))
-        is_small = len(self.sites) <= PROBES and len(nodes) * len(self.sites) <= KEPT_NUMBERS
-        return self._kernels(nodes, self.sites.points) if is_small else None
+        sites, nodes = self.sites, self._node_points
+        if len(sites) > PROBES or len(nodes) * len(sites) > KEPT_NUMBERS:
+            return None
+        found = dense_kernels(sites, self.weights, self.model, nodes)
+        return self._kernels(slice(None), sites.points) if found is None else found
 
-    def _blocks(self, at: Points, sources: Points) -> Iterator[tuple[Ints, Floats, slice, Floats]]:
+    def _blocks(self, at: Points, sources: Points) -> Iterator[tuple[Index, Floats, slice, Floats]]:
         """Some points and their shares in some nodes; the sources in reach, and their kernels."""
         for which, used, shares in self._spline.shares(at.values[0]):
             if sources is self.sites.points and self._kept is not None:
@@ -150,10 +167,6 @@ class Bridged(Differenced):
             yield which, shares, held, self._kernels(used, sources[held])
 
     @cached_property
-    def _influence(self) -> Floats:
-        return self.influence(self.sites.points)
-
-    @cached_property
     def _probes(self) -> Ints:
         """The sites on either side of a fine grid: all of them, where they are sparse."""
         x, spline = self.sites.points.values[0], self.model.spline
@@ -163,7 +176,9 @@ class Bridged(Differenced):
         places = np.arange(len(spline.knots))
         grid = np.interp(np.linspace(0, places[-1], steps), places, spline.knots)
         after = x.searchsorted(grid % spline.period if spline.period else grid)
-        return np.unique(np.r_[0, after - 1, after, len(x)].clip(0, len(x) - 1))
+        is_probe = np.zeros(len(x), bool)
+        is_probe.put(np.concatenate([[0, len(x)], after - 1, after]), True, mode="clip")
+        return is_probe.nonzero()[0]
 
     def _between_probes(self, by_probe: Floats, at: Points) -> Floats:
         return np.interp(at.values[0], self.sites.points.values[0, self._probes], by_probe)

@@ -31,7 +31,7 @@ class Broken(Smoother):
             own = piece.sites.points if at is None else at[which]
             found = piece.smooth(totals[:, part], own, derivative)
             values[:, which], status[which] = found.values, found.status
-        return Estimates(values, status, self._influence if at is None else None)
+        return Estimates(values, status)
 
     def matrix(self, at: Points, sources: Points, derivative: Term = ()) -> Floats:
         found, side = np.zeros((len(at), len(sources))), self.sites.space.side(sources.values[0])
@@ -59,10 +59,6 @@ class Broken(Smoother):
                 masses[:, part], powers, None if at is None else at[which], derivative
             )
         return found
-
-    @cached_property
-    def _influence(self) -> Floats:
-        return self.influence(self.sites.points)
 
     @cached_property
     def _pieces(self) -> list[Smoother]:

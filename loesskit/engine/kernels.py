@@ -59,7 +59,10 @@ def taper(u: Any, inner: int, outer: int) -> Any:
     """A compact kernel's weight at u in [0, 1]. Products are far quicker than `pow`."""
     base = 1.0 - (u * u * u if inner == 3 else u * u if inner == 2 else u)
     if outer >= 2:
-        return base * base * base if outer == 3 else base * base
+        weight = base * base
+        if outer == 3:
+            weight *= base
+        return weight
     return base if outer == 1 else base * 0.0 + 1.0
 
 

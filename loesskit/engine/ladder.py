@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, Mask
 from loesskit.engine.kernels import bell, taper
 from loesskit.engine.parallel import chunks
 from loesskit.engine.scans import prefers_kernels
@@ -73,8 +73,17 @@ def ladder_kernels(
     """The models' equivalent kernels at some of the sites: (windows, points, sites)."""
     if _is_dense(sites, models, len(at) * (len(models[0].terms.products) + len(models))):
         with np.errstate(all="ignore"):
-            return _Dense(sites, weights, models, at).kernels()
+            return _Dense(sites, weights, models, at).kernels()[0]
     return np.array([Smoother(sites, weights, model).matrix(at, sites.points) for model in models])
+
+
+def dense_kernels(sites: Sites, weights: Floats, model: LocalModel, at: Points) -> Floats | None:
+    """`Smoother.matrix` for a few windows on a few sites, unless their sums cannot be trusted."""
+    if not _is_dense(sites, [model], len(at)):
+        return None
+    with np.errstate(all="ignore"):
+        kernels, trusted = _Dense(sites, weights, [model], at).kernels()
+    return kernels[0] if trusted.all() else None
 
 
 def _is_dense(sites: Sites, models: Sequence[LocalModel], numbers_a_site: int) -> bool:
@@ -100,34 +109,39 @@ class _Dense:
         distance = space.distance(sites.points.position[:, None], at.position[:, :, None])
         radii = _radii(sites, models, at, distance)
         self.unit = radii.min(axis=1, keepdims=True)
-        self.distance, self.radii = np.minimum(distance / self.unit, FURTHEST), radii / self.unit
+        distance /= self.unit
+        self.distance, self.radii = np.minimum(distance, FURTHEST, out=distance), radii / self.unit
 
     def fits(self, totals: Floats, derivatives: Sequence[Term]) -> LadderFits:
         terms, shape, size = self.terms, self.radii.shape, len(self.terms.products)
-        means = np.divide(totals, self.weights, np.zeros_like(totals), where=self.weights > 0)
-        sums = np.empty((len(self.at), size + len(totals) * len(terms), len(self.models)))
+        sums = np.empty((len(self.at), terms.sums(len(totals)), len(self.models)))
         for part, kernel, monomials in self._pieces(sums.shape[1]):
-            kernel = np.multiply(kernel, self.weights, out=kernel).transpose(0, 2, 1)
-            products = monomials[:, None, : len(terms)] * means[:, None]
-            sums[part, :size] = monomials @ kernel
-            sums[part, size:] = products.reshape(len(kernel), -1, len(self.sites)) @ kernel
-        flat = sums.transpose(1, 0, 2).reshape(sums.shape[1], -1)
-        duals = self._duals(flat[:size], derivatives)
-        found = np.einsum("dtq,ctq->dcq", duals, flat[size:].reshape(len(totals), len(terms), -1))
-        found = found.reshape(len(duals), len(totals), *shape)
+            if len(totals):
+                products = monomials[:, None, : len(terms)] * totals[:, None]
+                products = products.reshape(len(kernel), -1, len(self.sites))
+                np.matmul(products, kernel.mT, out=sums[part, size:])
+            monomials *= self.weights
+            np.matmul(monomials, kernel.mT, out=sums[part, :size])
+        flat = sums.swapaxes(0, 1).reshape(sums.shape[1], -1)
+        duals, _ = self._solve(flat[:size], derivatives)
+        by_term = flat[size:].reshape(len(totals), len(terms), flat.shape[1])
+        found = np.einsum("dtq,ctq->dcq", duals, by_term).reshape(len(duals), len(totals), *shape)
         for values, term in zip(found, derivatives):
-            values *= repeats(term) / self.unit ** len(term)
-        return LadderFits(found.swapaxes(2, 3), duals[0, 0].reshape(shape).T)
+            if term:
+                values *= repeats(term) / self.unit ** len(term)
+        return LadderFits(found.mT, duals[0, 0].reshape(shape).T)
 
-    def kernels(self) -> Floats:
+    def kernels(self) -> tuple[Floats, Mask]:
+        """Those of the value, (windows, points, sites), and whether each can be trusted."""
         pieces = list(self._pieces(len(self.terms.products)))
-        sums = np.vstack(
-            [own @ (kernel * self.weights).swapaxes(1, 2) for _, kernel, own in pieces]
-        )
-        duals = self._duals(sums.transpose(1, 0, 2).reshape(sums.shape[1], -1), [()])[0]
-        duals = duals.T.reshape(*self.radii.shape, -1)
-        each = [duals[part] @ own[:, : len(self.terms)] * kernel for part, kernel, own in pieces]
-        return np.vstack(each).swapaxes(0, 1)
+        sums = np.concatenate([(own * self.weights) @ kernel.mT for _, kernel, own in pieces])
+        (duals,), trusted = self._solve(sums.swapaxes(0, 1).reshape(sums.shape[1], -1), [()])
+        duals = np.ascontiguousarray(duals.T).reshape(*self.radii.shape, -1)
+        found = np.empty((len(self.models), len(self.at), len(self.sites)))
+        for part, kernel, own in pieces:
+            polynomials = duals[part] @ own[:, : len(self.terms)]
+            np.multiply(polynomials, kernel, out=found[:, part].swapaxes(0, 1))
+        return found, trusted
 
     def _pieces(self, sums: int) -> Iterator[tuple[slice, Floats, Floats]]:
         """Some points, their kernels (points, windows, sites), and the polynomial's products."""
@@ -149,27 +163,26 @@ class _Dense:
             steps.clip(-FURTHEST, FURTHEST, out=steps)
             yield part, weight, self.terms.products.evaluate(steps)
 
-    def _duals(self, moments: Floats, derivatives: Sequence[Term]) -> Floats:
+    def _solve(self, moments: Floats, derivatives: Sequence[Term]) -> tuple[Floats, Mask]:
         """The `moments` have a column for each point and window, the window varying faster."""
-        terms, bend = self.terms, np.empty(self.radii.shape)
-        for column, model in zip(bend.T, self.models):
-            column[:] = at_points(model.bend, self.at)
-        tolerance, order = self.models[0].tolerance or np.inf, min(map(len, derivatives))
-        damping = partial(give_way, terms, tolerance, bend.ravel(), order)
+        terms, damping = self.terms, None
+        if tolerance := self.models[0].tolerance:
+            bend = np.empty(self.radii.shape)
+            bend[:] = np.array([at_points(model.bend, self.at) for model in self.models]).T
+            damping = partial(give_way, terms, tolerance, bend.ravel(), min(map(len, derivatives)))
         wanted = [terms.position[term] for term in derivatives]
-        return solve_moments(terms, moments, None, wanted, damping)[0]
+        duals, _, trusted = solve_moments(terms, moments, None, wanted, damping)
+        return duals, trusted
 
 
 def _radii(sites: Sites, models: Sequence[LocalModel], at: Points, distance: Floats) -> Floats:
     """The kernel's scale in each window, of shape (points, windows)."""
     if models[0].neighbors is None:
-        return np.stack([at_points(model.radius, at) for model in models], axis=1)
-    order = np.argsort(distance, axis=1)
-    passed = np.cumsum(sites.row_counts[order], axis=1)
-    # Lifting each site's counts above the last site's lets one search serve them all.
-    lift = sites.rows * np.arange(len(at))[:, None]
-    wanted = np.array([model.neighbors for model in models]) + lift
-    places = np.searchsorted((passed + lift).ravel(), wanted)
-    radii = np.take_along_axis(distance, order, axis=1).ravel()[places]
+        return np.array([at_points(model.radius, at) for model in models]).T.copy()
+    order = distance.argsort(axis=1)
+    # One running count over all the points lets one search serve them all.
+    passed, each = sites.row_counts.take(order).cumsum(), np.arange(len(at))[:, None]
+    places = passed.searchsorted(sites.rows * each + [model.neighbors for model in models])
+    radii = distance[each, order.take(places)]
     radii *= [model.stretch / model.kernel.scales for model in models]
     return np.maximum(radii, TIE * sites.extent)

@@ -15,7 +15,7 @@ from loesskit.arrays import Floats, Index, Ints, Mask
 from loesskit.engine.parallel import chunks
 from loesskit.engine.scans import choose_scan, visit
 from loesskit.engine.scans.anchors import MOST_GROWTH, Anchors
-from loesskit.engine.scans.plain import CACHED_PAIRS, Scan
+from loesskit.engine.scans.plain import CACHED_PAIRS, Scan, among
 from loesskit.engine.scoring import LINK_LIMIT, OwnRows, SharedRows, maximise
 from loesskit.engine.smoother import EMPTY, MOST_SUMS, Smoother, derivative_factor, window_status
 from loesskit.engine.solve import Basis, Factors
@@ -121,7 +121,7 @@ class LocalLikelihood:
             if not len(places := part.start + np.flatnonzero(near[part])):
                 continue
             used = np.flatnonzero(kernel.any(axis=0))
-            kernel, held = select(kernel[near[part]], used), run.start + used
+            kernel, held = select(kernel[near[part]], used), among(run, used)
             steps = select(scan.sites.points.values, held) - anchors.values[:, part.start, None]
             (table,) = terms.products.evaluate(steps[:, None] / anchors.units[part.start])
             weights, totals = select(scan.columns, held)

@@ -41,3 +41,6 @@ class LinearSmoother(Protocol):
 
     def matrix(self, at: Points, sources: Points) -> Floats:
         """g(z, source), of shape (points, sources)."""
+
+    def factors(self) -> tuple[Floats | None, Floats]:
+        """The `matrix` between the sites as a product: of two thin ones, or of None and itself."""

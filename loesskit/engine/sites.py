@@ -23,7 +23,7 @@ class Sites:
     counts: Ints | None = None
 
     def __len__(self) -> int:
-        return len(self.points)
+        return self.points.values.shape[1]
 
     def placed_in(self, space: Space) -> Sites:
         """The same sites, in the same order, under another distance."""
@@ -98,11 +98,14 @@ class Sites:
     @cached_property
     def side_starts(self) -> Ints:
         """Where each side of a line's breaks begins, and where the last one ends."""
-        return np.r_[0, self.points.values[0].searchsorted(self.space.breaks), len(self)]
+        inner = self.points.values[0].searchsorted(self.space.breaks).tolist()
+        return np.array([0, *inner, len(self)])
 
     @cached_property
     def sides(self) -> list[tuple[slice, Sites]]:
         """The place of each side, and its sites on a line without breaks."""
+        if not self.space.breaks:
+            return [(slice(0, len(self)), Sites(self.space, self.points, self.counts))]
         line, counts = replace(self.space, breaks=()), self.counts
         return [
             (part, Sites(line, self.points[part], None if counts is None else counts[part]))
@@ -124,7 +127,7 @@ class Sites:
 
     def spread(self, by_site: Any) -> Any:
         """Give each sorted row its site's value."""
-        return by_site if self.counts is None else np.repeat(by_site, self.counts, axis=-1)
+        return by_site if self.counts is None else by_site.repeat(self.counts, axis=-1)
 
 
 class Stack(Sites):
@@ -149,7 +152,7 @@ def sorting_order(x: Floats) -> Ints:
     key, which makes the keys distinct and lets a sort of values do the work.
     """
     if len(x) < 2000 or not 1e-250 < (spread := np.ptp(x)) < np.inf:
-        return np.argsort(x, kind="stable")
+        return x.argsort(kind="stable")
     bits = len(x).bit_length()
     keys = x - x.min()
     keys *= 2.0 ** (62 - bits) / spread

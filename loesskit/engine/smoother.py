@@ -165,6 +165,10 @@ class Smoother:
         fits = self.local_fits(at, [derivative])
         return self.equivalent_kernels(fits.windows, fits.duals, sources)[0]
 
+    def factors(self) -> tuple[Floats | None, Floats]:
+        """The `matrix` between the sites as a product: of two thin ones, or of None and itself."""
+        return None, self.matrix(self.sites.points, self.sites.points)
+
     def equivalent_kernels(self, windows: Windows, duals: Floats, sources: Points) -> Floats:
         """g at `sources` for windows that are already solved: (derivatives, windows, sources)."""
         sites = Sites(self.sites.space, sources).unrolled

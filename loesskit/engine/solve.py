@@ -8,6 +8,7 @@ With terms t(u) and weights k·w, a window's normal matrix is G = Σ k w t tᵀ.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def give_way(
     Beyond that their share falls fast enough to keep that variance bounded. Curvature is further
     multiplied by `bend`. Degrees up to `order`, that of a derivative being estimated, stay whole.
     """
-    shares, share = np.ones_like(variances), 1.0
+    shares, share = np.ones(variances.shape), 1.0
     if terms.bends and order < 2:
         shares *= np.array(terms.bends)[:, None]
         variances = variances * shares
@@ -45,18 +46,23 @@ def give_way(
             tolerance * (tuning.SLOPE_TOLERANCE if degree == 1 else 1),
             terms.of_degree[degree],
         )
-        excess = np.maximum(variances[these].sum(axis=0) / allowed - 1, 0)
-        share = share / (1 + excess * excess / (1 + excess)) * (bend if degree == 2 else 1)
+        ratio = np.maximum(np.add.reduce(variances[these]) / allowed, 1)
+        share = share / (ratio - 1 + 1 / ratio)
+        if degree == 2:
+            share = share * bend
         shares[these] *= share
     return shares
 
 
-def _keeps(terms: Terms, k: int, remaining: Floats, whole: Floats, kept: Mask) -> Mask:
-    """Where term k stays: it has norm of its own, and no term that divides it has gone."""
-    keep = remaining > NEGLIGIBLE * np.abs(whole) + 1e-280
+def _negligible(whole: Floats) -> Floats:
+    return NEGLIGIBLE * np.abs(whole) + 1e-280
+
+
+def _keep(terms: Terms, k: int, has_norm: Mask, kept: Mask) -> None:
+    """Term k stays where it has a norm of its own, and no term that divides it has gone."""
     for divisor in terms.divisors[k]:
-        keep &= kept[divisor]
-    return keep
+        has_norm &= kept[divisor]
+    kept[k] = has_norm
 
 
 class Basis:
@@ -85,7 +91,7 @@ class Basis:
                 # Heavy cancellation leaves a trace of the lower terms, which a second pass removes.
                 if np.all(remaining >= 1e-3 * before):
                     break
-            self.kept[k] = _keeps(terms, k, remaining, whole, self.kept)
+            _keep(terms, k, remaining > _negligible(whole), self.kept)
             np.divide(1, remaining, out=self.inverse_norm[:, k, 0], where=self.kept[k])
 
     def damp(self, damping: Damping) -> None:
@@ -115,36 +121,35 @@ class Factors:
     def __init__(self, terms: Terms, moments: Floats, noise: Floats | None) -> None:
         size, windows, table = len(terms), moments.shape[1], terms.product_table
         self.kept = kept = np.empty((size, windows), dtype=bool)
-        self.trusted = np.ones(windows, dtype=bool)
         self.inverse = np.zeros((size, windows))
         columns: list[Floats] = []  # of L D, from the diagonal down
         self._ratios: list[Floats] = []  # of L, below the diagonal
+        wholes = moments.take(table.diagonal(), axis=0)
+        if noise is None:
+            least = _negligible(wholes)
+        else:
+            least = TRUSTED_SHARE_OF_NOISE * np.maximum(wholes, noise)
         for k in range(size):
-            column = moments[table[k:, k]]
+            column = moments.take(table[k, k:], axis=0)
             for j in range(k):
                 column -= columns[j][k - j :] * self._ratios[j][k - j - 1]
-            pivot, whole = column[0], moments[table[k, k]]
-            if noise is None:
-                kept[k] = _keeps(terms, k, pivot, whole, kept)
-                self.trusted &= ~kept[k] | (pivot > TRUSTED_SHARE * whole)
-            else:
-                kept[k] = pivot > TRUSTED_SHARE_OF_NOISE * np.maximum(whole, noise)
-                self.trusted &= kept[k]
-            np.divide(1, pivot, out=self.inverse[k], where=kept[k])
+            _keep(terms, k, column[0] > least[k], kept)
+            np.divide(1, column[0], out=self.inverse[k], where=kept[k])
             columns.append(column)
             self._ratios.append(column[1:] * self.inverse[k])
+        is_clear = kept if noise is not None else wholes * self.inverse < 1 / TRUSTED_SHARE
+        self.trusted = is_clear.all(axis=0)
 
     def damp(self, damping: Damping) -> None:
         """Keep only a share of each orthogonal polynomial in all later answers."""
-        self.inverse *= damping(np.square(self._orthogonal([0])[0]) * self.inverse)
+        self.inverse *= damping(np.square(self._constants) * self.inverse)
 
     def duals(self, wanted: Sequence[int]) -> Floats:
         """The wanted rows of G⁻¹, of shape (wanted, terms, windows)."""
         duals = self._orthogonal(wanted)
         duals *= self.inverse
-        for dual in duals:
-            for k in reversed(range(len(dual) - 1)):
-                dual[k] -= np.einsum("kq,kq->q", self._ratios[k], dual[k + 1 :])
+        for k in reversed(range(len(self.kept) - 1)):
+            duals[:, k] -= np.einsum("kq,dkq->dq", self._ratios[k], duals[:, k + 1 :])
         return duals
 
     def orthonormal(self) -> Floats:
@@ -154,12 +159,19 @@ class Factors:
 
     def _orthogonal(self, wanted: Sequence[int]) -> Floats:
         """Columns of L⁻¹: each wanted term's coefficient in each orthogonal polynomial."""
-        found = np.zeros((len(wanted), *self.kept.shape))
-        for column, term in zip(found, wanted):
-            column[term] = 1
-            for k in range(term, len(column) - 1):
-                column[k + 1 :] -= self._ratios[k] * column[k]
-        return found
+        return np.array([self._column(term) if term else self._constants for term in wanted])
+
+    @cached_property
+    def _constants(self) -> Floats:
+        return self._column(0)
+
+    def _column(self, term: int) -> Floats:
+        column = np.zeros(self.kept.shape)
+        column[term] = 1
+        np.negative(self._ratios[term], out=column[term + 1 :])
+        for k in range(term + 1, len(column) - 1):
+            column[k + 1 :] -= self._ratios[k] * column[k]
+        return column
 
 
 def solve_moments(

@@ -11,10 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Index, Ints, differences
 
 # A long spline is solved so many pieces at a time. A node's pull dies away within MARGIN others.
 BLOCK, MARGIN = 128, 48
+# From a cubic's coefficients to its value and slope at the end of its piece.
+TANGENT_AT_END = np.array([[1.0, 1, 1, 1], [0, 1, 2, 3]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,26 +28,24 @@ class Spline:
     masses: Floats
     stiffness: float
     period: float | None = None
-    _solved: dict[int, tuple[Ints, Floats]] = field(default_factory=dict, init=False, repr=False)
+    _solved: dict[int, tuple[Index, Floats]] = field(default_factory=dict, init=False, repr=False)
 
     def values(self, by_node: Floats, z: Floats) -> Floats:
         """The splines through `by_node` (responses, nodes), at z."""
         tables = map(self._table, range(self._blocks))
         cubics = np.concatenate([table @ by_node[:, used].T for used, table in tables], axis=1)
-        piece, along = self._locate(z)
-        found = np.zeros((len(by_node), len(z)))
-        for coefficients in cubics.transpose(0, 2, 1)[::-1]:
-            found *= along
-            found += coefficients.take(piece, axis=1)
-        return found
+        return _evaluate(cubics, *self._locate(z)).T
 
-    def shares(self, z: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
+    def shares(self, z: Floats) -> Iterator[tuple[Index, Index, Floats]]:
         """Some of the points, the nodes that pull on them, and their shares: (points, nodes)."""
         piece, along = self._locate(z)
+        if self._blocks == 1:
+            used, table = self._table(0)
+            yield slice(None), used, _evaluate(table, piece, along)
+            return
         for block in np.unique(piece // BLOCK).tolist():
             which, (used, table) = np.flatnonzero(piece // BLOCK == block), self._table(block)
-            own, t = table[:, piece[which] % BLOCK], along[which, None]
-            yield which, used, own[0] + t * (own[1] + t * (own[2] + t * own[3]))
+            yield which, used, _evaluate(table, piece[which] % BLOCK, along[which])
 
     def _locate(self, z: Floats) -> tuple[Ints, Floats]:
         """Each point's piece, and how far along it. The first and last are the straight ends."""
@@ -56,7 +56,7 @@ class Spline:
 
     @cached_property
     def _pieces(self) -> tuple[Floats, Floats]:
-        return np.append(self.knots[0], self.knots), _edged(np.diff(self.knots))
+        return _edged(self.knots)[:-1], _edged(differences(self.knots))
 
     @property
     def _blocks(self) -> int:
@@ -72,10 +72,13 @@ class Spline:
         knots, nodes = (np.ravel(turns + each) for each in (self.knots[:-1], self.nodes))
         return more * (len(self.knots) - 1), knots, nodes
 
-    def _table(self, block: int) -> tuple[Ints, Floats]:
+    def _table(self, block: int) -> tuple[Index, Floats]:
         """The nodes that pull on a block, and each one's cubics: (powers, pieces, nodes)."""
         if block in self._solved:
             return self._solved[block]
+        if self._blocks == 1 and not self.period:
+            table = _fitted(self.knots, self.nodes, self.masses, self.stiffness)
+            return self._solved.setdefault(block, (slice(None), table))
         added, knots, nodes = self._unrolled
         start, stop = added + block * BLOCK, added + min((block + 1) * BLOCK, len(self.knots) + 1)
         span = knots[[max(start - 1, 0), min(stop, len(knots)) - 1]]
@@ -89,36 +92,44 @@ class Spline:
         return self._solved.setdefault(block, (used, table))
 
 
+def _evaluate(cubics: Floats, piece: Ints, along: Floats) -> Floats:
+    """From (powers, pieces, splines) to the splines' values: (points, splines)."""
+    found, along = cubics[3].take(piece, axis=0), along[:, None]
+    for coefficients in cubics[2::-1]:
+        found *= along
+        found += coefficients.take(piece, axis=0)
+    return found
+
+
 def _fitted(knots: Floats, nodes: Floats, masses: Floats, stiffness: float) -> Floats:
     """The spline through a unit value at each node: (powers, pieces with the two ends, nodes)."""
-    basis, widths = _b_splines(knots), np.diff(knots)
-    piece = knots[1:-1].searchsorted(nodes)
-    along = (nodes - knots[piece]) / widths[piece]
-    design = np.einsum("qp,pqb->qb", np.vander(along, 4, increasing=True), basis[:, piece])
+    basis, piece = _b_splines(knots), knots[1:-1].searchsorted(nodes)
+    design = _evaluate(basis, piece, (nodes - knots[piece]) / differences(knots)[piece])
     # Over a piece a + bt + ct² + dt³, the integral of Δ³ f″² is (2c + 3d)² + 3d².
     bends = np.concatenate([2 * basis[2] + 3 * basis[3], 3**0.5 * basis[3]])
     weighted = design.T * masses
-    cubics = basis @ np.linalg.solve(weighted @ design + stiffness * bends.T @ bends, weighted)
-    ends = np.zeros((4, 2, len(nodes)))
-    ends[:2, 0] = cubics[:2, 0]
-    ends[:2, 1] = np.array([np.ones(4), np.arange(4)]) @ cubics[:, -1]
-    return np.concatenate([ends[:, :1], cubics, ends[:, 1:]], axis=1)
+    coefficients = np.linalg.solve(weighted @ design + stiffness * (bends.T @ bends), weighted)
+    cubics = np.zeros((4, len(knots) + 1, len(nodes)))
+    np.matmul(basis, coefficients, out=cubics[:, 1:-1])
+    cubics[:2, 0], cubics[:2, -1] = cubics[:2, 1], TANGENT_AT_END @ cubics[:, -2]
+    return cubics
 
 
 def _b_splines(knots: Floats) -> Floats:
     """Each cubic B-spline on each piece, by de Boor's recursion: (powers, pieces, B-splines)."""
-    pieces, padded = np.arange(len(knots) - 1)[:, None], _edged(knots, 3)
-    local = np.zeros((4, len(pieces), 4))
-    local[0, :, 0] = 1
+    pieces, widths = np.arange(len(knots) - 1), differences(knots)
+    around = _edged(knots, 2)[pieces + np.arange(6)[:, None]] - knots[:-1]
+    local = np.zeros((4, 4, len(pieces)))
+    local[0, 0] = 1
     for degree in range(1, 4):
-        first = pieces + 4 - degree + np.arange(degree)
-        lower = local[:, :, :degree] / (padded[first + degree] - padded[first])
-        rising = lower * (knots[pieces] - padded[first])
-        rising[1:] += lower[:-1] * np.diff(knots)[:, None]
-        local[:, :, :degree] -= rising
-        local[:, :, 1 : degree + 1] += rising
+        before = around[3 - degree : 3]
+        lower = local[:, :degree] / (before - around[3 : 3 + degree])
+        rising = lower * before
+        rising[1:] -= lower[:-1] * widths
+        local[:, :degree] -= rising
+        local[:, 1 : degree + 1] += rising
     basis = np.zeros((4, len(pieces), len(pieces) + 3))
-    basis[:, pieces, pieces + np.arange(4)] = local
+    basis[:, pieces, pieces + np.arange(4)[:, None]] = local
     return basis
 
 

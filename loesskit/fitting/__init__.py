@@ -1,5 +1,6 @@
 """From a problem to a fit: settle the window, as given or by a search, and then the curve."""
 
+import statistics
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import comb
@@ -86,7 +87,7 @@ def _automatic(problem: Problem, opening: Choice | None) -> Fit:
         weighed = replace(problem, sample=problem.sample.discounted(discount))
         pilot = find_pilot(weighed, pilot.opening)
     choice = pilot.choice
-    model, typical = choice.model, choice.ladder.share(float(np.median(choice.positions)))
+    model, typical = choice.model, choice.ladder.share(statistics.median(choice.positions.tolist()))
     span = (model.neighbors or 0) / len(problem.sample) * model.stretch**2
     size = Automatic(span or typical, model)
     rungs = zip(choice.ladder.shares.tolist(), choice.fits.edf.tolist(), choice.scores.tolist())

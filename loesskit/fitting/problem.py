@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, differences
 from loesskit.engine.bridges import make_smoother
 from loesskit.engine.kernels import KERNELS, Kernel
 from loesskit.engine.smoother import Smoother
@@ -56,9 +56,10 @@ class Problem:
         Even steps with many rows at each are more likely a rounded measurement.
         """
         sites = self.sample.sites
-        gaps = np.diff(sites.points.values[0, :2000])
+        gaps = differences(sites.points.values[0, :2000])
         is_tied = sites.rows > tuning.HEAP * len(sites)
-        return self.dated or bool(np.mean(gaps < 1.5 * gaps.min()) > 0.5 and not is_tied)
+        is_even = 2 * int(np.count_nonzero(gaps < 1.5 * gaps.min())) > len(gaps)
+        return self.dated or (is_even and not is_tied)
 
     @property
     def is_designed(self) -> bool:

@@ -8,12 +8,12 @@ is larger where a narrower fit shows a feature that the curve would blunt.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, differences, finite, running_total
 from loesskit.engine.bins import run_starts
 from loesskit.engine.parallel import chunks
 from loesskit.engine.sites import Sites
@@ -59,7 +59,7 @@ class Bias:
     def _loadings(self, at: Points) -> Floats:
         parts = [self._some_loadings(at[part]) for part in chunks(len(at), POINTS_AT_ONCE)]
         if not self._rivals:
-            return np.vstack(parts)
+            return np.concatenate(parts)
         # Where the noise can be read in two ways, the truth may lie at either reading's curve.
         own = _curve(self.own, at)
         apart = [size * (own - _curve(rival, at)) for rival, size in self._rivals]
@@ -75,18 +75,25 @@ class Bias:
     def _some_loadings(self, at: Points) -> Floats:
         probes, radius = self._probes
         apart = _apart(probes, at, radius)
-        squares, log_variance, missed = self._measures[:3] @ _near(apart, tuning.BIAS_POOLING).T
+        squares, log_variance, missed = _near_mean(self._measures[:3], apart, tuning.BIAS_POOLING)
         has_link = self.pilot.problem.family.has_link
         share = squares + (tuning.LINK_BIAS_SHARE if has_link else tuning.BIAS_SHARE)
-        cusps = self._cusps(at)
+        cusps, deviation = self._cusps(at), np.exp(log_variance / 2)
         loadings = self.own.kernels(at) @ self._totals - cusps
         if probes.space.breaks:
-            missed += tuning.OWN_MISSED * (np.einsum("qs,qs->q", loadings, loadings) - missed)
-        loadings *= (np.sqrt(share / missed) * np.exp(log_variance / 2))[:, None]
-        most = np.hypot(np.ptp(self._measures[3]) / 2, np.exp(log_variance / 2))
-        unseen = self._unseen(at, apart) * most
-        loadings -= cusps * (unseen / np.linalg.norm(cusps, axis=1))[:, None]
-        return loadings / np.hypot(1, np.linalg.norm(loadings / most[:, None], axis=1))[:, None]
+            missed += tuning.OWN_MISSED * (np.vecdot(loadings, loadings) - missed)
+        # Until the last step, the loadings are shares of the most that the bias can be.
+        most = np.hypot(self._range / 2, deviation)
+        loadings *= (np.sqrt(share / missed) * deviation / most)[:, None]
+        if len(far := (apart.min(axis=1) > tuning.GAP_RADII).nonzero()[0]):
+            unseen, cusps = self._unseen(at[far], apart[far]), cusps[far]
+            loadings[far] -= cusps * (unseen / np.linalg.norm(cusps, axis=1))[:, None]
+        loadings *= (most / np.sqrt(1 + np.vecdot(loadings, loadings)))[:, None]
+        return loadings
+
+    @cached_property
+    def _range(self) -> float:
+        return float(self._measures[3].max() - self._measures[3].min())
 
     def _unseen(self, at: Points, apart: Floats) -> Floats:
         """What the curve may do far from the data, as a multiple of half its range.
@@ -109,7 +116,7 @@ class Bias:
         x = probes.points.values[0]
         x = (x - x.mean()) / probes.extent
         bent = heights - x * (x @ heights) / (x @ x + 1e-300)
-        return float(np.hypot(np.ptp(bent) / (np.ptp(heights) + 1e-300), tuning.LEAST_STRAYED))
+        return float(np.hypot(np.ptp(bent) / (self._range + 1e-300), tuning.LEAST_STRAYED))
 
     @cached_property
     def _radius(self) -> Floats:
@@ -117,7 +124,7 @@ class Bias:
         choice, sites = self.pilot.choice, self.pilot.choice.binning.sites
         covered = np.full(len(sites), sites.extent)
         for part, own in sites.sides if sites.space.is_line else ():
-            covered[part] = max(own.extent - np.diff(own.closed).max(), own.extent / 10)
+            covered[part] = max(own.extent - differences(own.closed).max(), own.extent / 10)
         return np.minimum(choice.ladder.radius(choice.positions), tuning.WIDEST_CUSP * covered)
 
     @cached_property
@@ -126,8 +133,8 @@ class Bias:
         if not sites.space.is_line:
             return np.arange(0, len(sites), 1 + len(sites) // POINTS_AT_ONCE)
         x = sites.points.values[0]
-        steps = np.diff(x, prepend=x[0]) / np.minimum(self._radius, np.roll(self._radius, 1))
-        return run_starts(np.cumsum(np.minimum(3 * PER_RADIUS * steps, 1)))
+        steps = differences(x) / np.minimum(self._radius[1:], self._radius[:-1])
+        return run_starts(running_total(np.minimum(3 * PER_RADIUS * steps, 1)))
 
     @cached_property
     def _probes(self) -> tuple[Sites, Floats]:
@@ -143,14 +150,19 @@ class Bias:
         ladder = choice.fits.tangents[0]
         rungs = np.minimum(choice.positions + tuning.BIAS_RUNGS, len(ladder) - 1)
         nearness = np.maximum(1 - np.abs(np.arange(len(ladder))[:, None] - rungs), 0)
-        narrower, found = np.sum(nearness * ladder, axis=0), np.empty((4, len(at)))
+        narrower, found = (nearness * ladder).sum(axis=0), np.empty((4, len(at)))
         for part in chunks(len(at), POINTS_AT_ONCE):
             kernels = own.kernels(at[part])
-            variance = np.square(own.propagation(kernels)[0]).sum(axis=1) + 1e-300
+            noise = own.propagation(kernels)[0]
+            variance = np.vecdot(noise, noise) + 1e-300
             blunted = kernels @ (own.smoother.weights * narrower) - narrower[self._probed[part]]
-            missed = np.square(kernels @ self._totals - self._cusps(at[part])).sum(axis=1)
+            missed = kernels @ self._totals - self._at_bins[self._probed[part]]
             with np.errstate(over="ignore"):
-                found[:3, part] = np.minimum(blunted**2 / variance, 1e6), np.log(variance), missed
+                found[:3, part] = (
+                    np.minimum(blunted**2 / variance, 1e6),
+                    np.log(variance),
+                    np.vecdot(missed, missed),
+                )
             found[3, part] = kernels @ own.totals
         # A fit through a remote row misses nothing there, which says little of the cusps' size.
         found[2] = np.maximum(found[2], tuning.LEAST_MISSED)
@@ -168,31 +180,35 @@ class Bias:
         else:
             some = slice(None, None, -(-len(sites) // MOST_SHOCKS))
             points, radius = sites.points[some], self._radius[some]
-        signs = np.random.default_rng(0).choice(np.array([-1.0, 1.0]), len(radius))
-        return Sites(sites.space, points), radius, signs
+        return Sites(sites.space, points), radius, _signs(len(radius))
 
     def _cusps(self, at: Points) -> Floats:
         centres, radius, signs = self._centres
-        apart = np.hypot(_apart(centres, at, radius), tuning.CUSP_TIP)
-        cusps = signs * np.exp(-np.minimum(apart / tuning.CUSP_RADII, 100))
+        apart = np.minimum(_apart(centres, at, radius), 100 * tuning.CUSP_RADII)
+        cusps = np.exp(np.sqrt(apart * apart + tuning.CUSP_TIP**2) * (-1 / tuning.CUSP_RADII))
+        cusps *= signs
         if len(radius) <= MOST_SHOCKS:
             return cusps
         whole = np.pad(cusps, [(0, 0), (0, -len(radius) % MOST_SHOCKS)])
         return whole.reshape(len(at), -1, MOST_SHOCKS).sum(axis=1)
 
     @cached_property
+    def _at_bins(self) -> Floats:
+        points = self.own.binning.sites.points
+        parts = chunks(len(points), POINTS_AT_ONCE)
+        return np.concatenate([self._cusps(points[part]) for part in parts])
+
+    @cached_property
     def _totals(self) -> Floats:
         """Each bin's total of each cusp."""
-        points = self.own.binning.sites.points
-        parts = [self._cusps(points[part]) for part in chunks(len(points), POINTS_AT_ONCE)]
-        return np.vstack(parts) * self.own.smoother.weights[:, None]
+        return self._at_bins * self.own.smoother.weights[:, None]
 
     def _differenced(self, of: Callable[[Points], Floats], at: Points, derivative: Term) -> Floats:
         """A function's values, or their central differences over a small part of the window."""
         if not derivative:
             return of(at)
         sites, (axis, *rest) = self.own.binning.sites, derivative
-        radius = _near(_apart(self._probes[0], at, self._probes[1]), 1) @ self._probes[1]
+        radius = _near_mean(self._probes[1], _apart(self._probes[0], at, self._probes[1]), 1)
         steps = np.zeros_like(at.values)
         steps[axis] = tuning.CUSP_TIP * radius / sites.extent * np.ptp(sites.bounds[:, axis])
         lower = partial(self._differenced, of, derivative=tuple(rest))
@@ -210,14 +226,15 @@ class Bias:
 
 def _curve(estimator: Estimator, at: Points) -> Floats:
     """Its values, as a column."""
-    return np.nan_to_num(estimator.smoother.smooth(estimator.totals[None], at).values.T)
+    return finite(estimator.smoother.smooth(estimator.totals[None], at).values.T)
 
 
 def _apart(sites: Sites, at: Points, radius: Floats) -> Floats:
     """The distance of each point from each site, in that site's radius."""
     with np.errstate(over="ignore"):
         distance = sites.space.distance(sites.points.position[:, None], at.position[:, :, None])
-        return np.minimum(distance / radius, 1e20)
+        distance *= 1 / radius
+        return np.minimum(distance, 1e20, out=distance)
 
 
 def _remoteness(sites: Sites, at: Points, apart: Floats) -> Floats:
@@ -229,8 +246,13 @@ def _remoteness(sites: Sites, at: Points, apart: Floats) -> Floats:
     return np.asarray(sides[0] * sides[1] / np.hypot(*sides))
 
 
-def _near(apart: Floats, width: float) -> Floats:
-    """Weights that add up to one. Their tails are long, so that they change slowly in a gap."""
-    closeness = 1 / (1 + np.square(apart / width))
+def _near_mean(by_site: Floats, apart: Floats, width: float) -> Floats:
+    """At each point. The weights' tails are long, so that they change slowly in a gap."""
+    closeness = np.reciprocal(apart * apart + width**2)
     weights = closeness * closeness * closeness
-    return weights / weights.sum(axis=1, keepdims=True)
+    return by_site @ weights.T / weights.sum(axis=1)
+
+
+@lru_cache(maxsize=256)
+def _signs(count: int) -> Floats:
+    return np.random.default_rng(0).choice(np.array([-1.0, 1.0]), count)

@@ -187,6 +187,8 @@ def _noises(parts: Sequence[Part]) -> tuple[list[Any], Floats, float]:
 
 
 def _squares(loadings: Any) -> Floats:
+    if isinstance(loadings, np.ndarray):
+        return np.vecdot(loadings, loadings)
     return np.ravel((loadings * loadings).sum(axis=1))
 
 

@@ -17,7 +17,7 @@ TABLE = 400
 
 def multiplier(alpha: float, df: Floats | float, length: float = 0.0) -> Floats:
     """The c for which a path of this length leaves ±c with probability `alpha`."""
-    df = np.minimum(np.nan_to_num(df, nan=1.0), NORMAL)
+    df = np.where(np.isnan(df), 1.0, np.minimum(df, NORMAL))
     if np.size(df) <= TABLE:
         return _solve(alpha, df, length)
     # log c is nearly linear in 1/ν.

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.arrays import Floats, Recomputed
+from loesskit.arrays import Floats, Recomputed, finite
 from loesskit.engine.bins import Bins, even_bins, window_bins
 from loesskit.engine.bridges import make_smoother
 from loesskit.engine.sites import Sites
@@ -72,7 +72,7 @@ class Estimator(Recomputed):
 
     def kernels(self, at: Points, derivative: Term = ()) -> Floats:
         """The equivalent kernels, of shape (points, bins)."""
-        return np.nan_to_num(self.smoother.matrix(at, self.binning.sites.points, derivative))
+        return finite(self.smoother.matrix(at, self.binning.sites.points, derivative))
 
 
 def given_bins(fit: Fit, sites: Sites, fineness: float = 1.0) -> Bins:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.arrays import Floats, Mask
+from loesskit.arrays import Floats, Mask, differences
 from loesskit.engine.sites import Sites, kd_tree
 from loesskit.engine.smoother import Smoother
 from loesskit.engine.space import Points
@@ -64,10 +64,9 @@ class Support:
     @cached_property
     def _reach(self) -> float:
         if self.sites.space.is_line:
-            gaps = np.diff(self.sites.points.values[0])[:: -(-len(self.sites) // 10_000)]
-            return (
-                REMOTE * float(np.quantile(gaps, 0.9, method="lower")) * np.log10(len(gaps) + 9) / 2
-            )
+            gaps = differences(self.sites.points.values[0])[:: -(-len(self.sites) // 10_000)]
+            rank = int(0.9 * (len(gaps) - 1))
+            return REMOTE * float(np.partition(gaps, rank)[rank]) * np.log10(len(gaps) + 9) / 2
         return REMOTE * float(
             np.quantile(self._tree.query(self._tree.data[self._sampled], [2])[0], 0.9)
         )
@@ -76,8 +75,8 @@ class Support:
     def _gaps(self) -> Floats:
         """The starts and ends, in turn, of the remote stretches between the sites of a line."""
         x = self.sites.unrolled.points.values[0]
-        wide = np.flatnonzero(np.diff(x) > 2 * self._reach)
-        return np.column_stack([x[wide] + self._reach, x[wide + 1] - self._reach]).ravel()
+        wide = (differences(x) > 2 * self._reach).nonzero()[0]
+        return np.array([x[wide] + self._reach, x[wide + 1] - self._reach]).T.ravel()
 
     @cached_property
     def _largest_norm(self) -> float:

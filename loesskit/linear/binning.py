@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.arrays import Floats, Index, Ints
+from loesskit.arrays import Floats, Index, Ints, finite, running_total
 from loesskit.engine.bins import Bins, even_runs
 from loesskit.engine.ladder import smooth_ladder, tangent_terms
 from loesskit.engine.sites import Sites
@@ -79,6 +79,8 @@ class Binning:
     def along(self, tangents: Floats, terms: Terms) -> Floats:
         """A curve at the fine sites, from its value and slopes at the bins: (terms, ..., bins)."""
         values = self.spread(tangents[0])
+        if self.is_finest:
+            return values
         for (predictor,), slopes in zip(tangent_terms(terms)[1:], tangents[1:]):
             offsets = self.spread(self.sites.points.values[predictor])
             np.subtract(self.fine.points.values[predictor], offsets, out=offsets)
@@ -100,9 +102,7 @@ class Binning:
         """The squared distance in ranks, each from 0 to 1, of every bin from every zone."""
         rows, gaps = self.sites.row_counts, np.zeros((len(self), len(self.zones.starts)))
         for values in self.sites.points.values:
-            _, level = np.unique(values, return_inverse=True)
-            counts = np.bincount(level, rows)
-            ranks = (np.cumsum(counts) - counts / 2)[level] / self.sites.rows
+            ranks = mid_ranks(values, rows)
             steps = ranks[:, None] - self.zones.total(ranks * rows) / self.zones.total(rows)
             gaps += np.square(steps - np.round(steps) if self.sites.space.period else steps)
         return gaps - gaps.min(axis=1, keepdims=True)
@@ -142,7 +142,7 @@ class BinnedFits:
             binning.sites, pooled.weights, models, totals, tangent_terms(models[0].terms)
         )
         tangents = tangents if pooled.y.ndim > 1 else tangents[:, 0]
-        return cls(binning, pooled, models, np.nan_to_num(tangents), np.nan_to_num(influence))
+        return cls(binning, pooled, models, finite(tangents), finite(influence))
 
     def __getitem__(self, responses: Index | int) -> BinnedFits:
         kept = self.pooled[responses], self.models, self.tangents[:, responses]
@@ -172,6 +172,14 @@ class BinnedFits:
     def blended(self, shares: Floats) -> Floats:
         """Averages of the fits at the fine sites, by `shares` of shape (..., blends, windows)."""
         return self.binning.along(shares @ self.tangents, self.models[0].terms)
+
+
+def mid_ranks(values: Floats, counts: Floats) -> Floats:
+    """The share of the `counts` that lies below each value, with half of those tied at it."""
+    order = values.argsort()
+    ordered, passed = values[order], running_total(counts[order])
+    ends = passed[ordered.searchsorted(values)] + passed[ordered.searchsorted(values, "right")]
+    return ends / (2 * passed[-1])
 
 
 def _cut_at_breaks(sites: Sites, bins: Bins) -> Bins:

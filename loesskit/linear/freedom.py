@@ -54,7 +54,7 @@ class SmootherFreedom(Freedom):
 
     @cached_property
     def enp(self) -> float:
-        if self._is_automatic and not self.linear.smoother.sites.space.is_line:
+        if self._is_automatic:
             edf, enp, _ = self._taken
             return self.linear.edf * enp / edf
         return float(self._variance @ self.linear.smoother.weights)
@@ -96,11 +96,15 @@ class SmootherFreedom(Freedom):
 
 def _traces(smoother: LinearSmoother) -> Floats:
     """tr S, tr SSᵀ and tr (I − M²) between sites. Contrasts within a site add nothing to them."""
-    points, root = smoother.sites.points, np.sqrt(smoother.weights)
-    matrix = smoother.matrix(points, points)
-    matrix *= root
-    matrix *= root[:, None]
-    edf, enp = np.trace(matrix), np.vdot(matrix, matrix)
-    matrix[np.diag_indices(len(root))] -= 1
-    product = matrix @ matrix.T
-    return np.array([edf, enp, len(root) - np.vdot(product, product)])
+    (shares, kernels), weights = smoother.factors(), smoother.weights
+    kernels = kernels * np.sqrt(weights)
+    # `once` and `twice` stand for S and SSᵀ in any trace of their products.
+    if shares is None:
+        kernels *= np.sqrt(weights)[:, None]
+        once, twice = kernels, kernels @ kernels.T
+    else:
+        shares = shares * np.sqrt(weights)[:, None]
+        once, twice = kernels @ shares, kernels @ kernels.T @ (shares.T @ shares)
+    edf, enp, apart = once.trace(), twice.trace(), once - twice
+    squares = np.einsum("ij,ji", twice, twice) - 2 * np.einsum("ij,ji", apart, apart)
+    return np.array([edf, enp, 4 * (edf - enp) + squares])

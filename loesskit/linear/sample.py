@@ -64,7 +64,7 @@ class Sample:
 
     @cached_property
     def is_unweighted(self) -> bool:
-        return bool(np.all(self.weights == 1))
+        return bool((self.weights == 1).all())
 
     @cached_property
     def total_weight(self) -> float:

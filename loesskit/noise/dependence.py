@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats, ramp, soft_minimum
+from loesskit.arrays import Floats, Ints, ramp, soft_minimum
 from loesskit.linear.binning import BinnedFits
 from loesskit.noise.independent import Residuals
 from loesskit.noise.serial import Periodogram
@@ -53,7 +53,7 @@ def find_dependence(
     """`residuals` are those of the blend `pilot`, (responses, windows), taken as independent."""
     sites, responses = len(fits.binning.fine), len(pilot)
     step = -(-sites * len(fits.edf) // MOST_NUMBERS)
-    every = np.tile(np.eye(len(fits.edf))[::step], (responses, 1, 1))
+    every = np.eye(len(fits.edf))[None, ::step].repeat(responses, axis=0)
     screened = sites > np.maximum(ALL_WINDOWS_SITES, SITES_PER_DEGREE * (pilot @ fits.edf))
     if not screened.any():
         return _examine(residuals, fits, every, pilot, errors, is_series)
@@ -96,7 +96,7 @@ def _examine(
     lines = best.T[:, None] @ periodogram.lines(models * (serial_bonus > 0))
     missed = lines * (edf[..., None] < tuning.CYCLE_EDF * periodogram.starts)
     scores += (missed @ periodogram.starts) * tuning.EVIDENCE * 2
-    detail = np.max((lines[:, 0] > 0.5) * (periodogram.starts + 1.0), axis=1)
+    detail = ((lines[:, 0] > 0.5) * (periodogram.starts + 1.0)).max(axis=1)
 
     shared_strength, at_shared = _verdict(scores - serial_bonus, shared_gain)
     scores -= np.maximum(shared_gain, 0)
@@ -106,6 +106,10 @@ def _examine(
     if errors != "auto" or not is_ordered:
         serial_strength[:] = errors == "serial"
 
+    cycles = lines[:, 0], periodogram.starts
+    if not (shared_strength.any() or serial_strength.any()):
+        none = np.zeros((len(Dependence._fields) - 3, len(pilot)))
+        return Dependence._make([pilot, *none, detail, _followed(*cycles, pilot @ fits.edf)])
     correlation, share = periodogram.blend(models, at_serial)
     shared = np.sum(at_shared * shared, axis=1)
     shared_size = shared * np.mean(1 / spread, axis=(1, 2))
@@ -115,17 +119,22 @@ def _examine(
     for strength, at in ((shared_strength, at_shared), (serial_strength, at_serial)):
         pilot = pilot + strength[:, None] * ((at[:, None] @ windows)[:, 0] - pilot)
     shared, share = shared * shared_strength, share * serial_strength
-    is_followed = (pilot @ fits.edf)[:, None] >= periodogram.starts
-    serial, cycle = (correlation, share, serial_strength), np.max(lines[:, 0] * is_followed, axis=1)
+    serial, cycle = (correlation, share, serial_strength), _followed(*cycles, pilot @ fits.edf)
     return Dependence(pilot, shared, shared_strength, *serial, detail, cycle)
+
+
+def _followed(lines: Floats, frequencies: Ints, edf: Floats) -> Floats:
+    """The strongest of each response's `lines` that a fit of its `edf` can follow."""
+    return (lines * (edf[:, None] >= frequencies)).max(axis=1)
 
 
 def _verdict(scores: Floats, gains: Floats) -> tuple[Floats, Floats]:
     """A finding's strength, and the windows' shares if it holds, given what it gains in each."""
-    evidence = scores.min(axis=1) - (scores - gains).min(axis=1)
-    shares = soft_minimum((scores - gains).T, tuning.EVIDENCE).T
+    gained = scores - gains
+    evidence = scores.min(axis=1) - gained.min(axis=1)
+    shares = soft_minimum(gained.T, tuning.EVIDENCE).T
     # Evidence that is the difference of two large gains is itself less sure (Vuong 1989).
-    width = np.sqrt(tuning.EVIDENCE**2 + np.sum(shares * np.maximum(gains, 0), axis=1))
+    width = np.sqrt(tuning.EVIDENCE**2 + np.vecdot(shares, np.maximum(gains, 0)))
     return ramp(0.5 + 0.5 * evidence / width), shares
 
 

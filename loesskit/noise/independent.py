@@ -199,8 +199,8 @@ class Noise:
             inverse_df = inverse_df + np.square(part) / self._shared_df
         if binning is not residuals.binning:
             inverse_df = residuals.binning.carry(inverse_df, binning.sites.points)
-        parts = np.square(loadings)
-        return 1 / (parts @ inverse_df / (parts.sum(axis=1) + 1e-300) + 1e-12)
+        whole, drawn = np.array([np.ones(len(binning)), inverse_df]) @ np.square(loadings).T
+        return 1 / (drawn / (whole + 1e-300) + 1e-12)
 
     @cached_property
     def _shared_df(self) -> float:

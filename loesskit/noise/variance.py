@@ -31,7 +31,7 @@ def residual_variance(
     The fit has `spent` so many degrees of freedom in each bin. The variance is at least `floor`,
     and each row counts by its `reliability`.
     """
-    scale = squares.mean(axis=-1, keepdims=True) + floor
+    scale = squares.sum(axis=-1, keepdims=True) / squares.shape[-1] + floor
     squares /= scale
     rows = binning.sites.row_counts
     counted = squares if reliability is None else squares * reliability
@@ -48,12 +48,12 @@ def measure_variance(binning: Binning, squares: Floats, fourths: Floats, df: Flo
     arrays are (bins,), or (responses, bins).
     """
     zones, shape = binning.zones, squares.shape
-    squares, fourths, df = (np.atleast_2d(zones.total(v)) for v in (squares, fourths, df))
+    squares, fourths, df = (zones.total(v.reshape(-1, shape[-1])) for v in (squares, fourths, df))
     total_df = df.sum(axis=1, keepdims=True)
     squares = squares + 1e-9 * df * squares.sum(axis=1, keepdims=True) / total_df
     widths = (WIDTHS * binning.zone_width)[:, None, None]
     kernels = np.exp(np.maximum(binning.zone_gaps.T * (-0.5 / widths**2), -200))
-    sizes = np.diff(zones.starts, append=len(binning))
+    sizes = zones.sizes(len(binning))
     held = df @ kernels  # (widths, responses, bins), from kernels of (widths, zones, bins)
     means = squares @ kernels / held
 
@@ -61,16 +61,16 @@ def measure_variance(binning: Binning, squares: Floats, fourths: Floats, df: Flo
     # Heavy tails make a squared residual less telling than a normal one.
     kurtosis = (fourths / at_zones[-2] ** 2).sum(axis=1, keepdims=True) / total_df
     tails = np.maximum(1.0, (kurtosis - 1) / 2)
-    own_kernel = kernels[:, np.repeat(np.arange(len(sizes)), sizes), np.arange(len(binning))]
+    own_kernel = kernels[:, np.arange(len(sizes)).repeat(sizes), np.arange(len(binning))]
     own = zones.total(own_kernel[:, None] / held) / sizes
     scores = (df * np.log(at_zones) + squares / at_zones) / tails + tuning.EVIDENCE * own * df
     shares = soft_minimum(scores.sum(axis=2, keepdims=True), tuning.EVIDENCE)
 
     # A kernel mean spills a loud stretch into a quiet one. Smoothing the ratios takes that back.
-    values, scales = np.sum(shares * means, axis=0), shares / held
-    values *= np.sum(scales * (squares * sizes / zones.total(values) @ kernels), axis=0)
-    blended = scales.T @ kernels.T.swapaxes(1, 2)  # (bins, responses, zones)
-    freedom = 1 / (tails * np.einsum("brz,brz,rz->rb", blended, blended, df))
+    values, scales = (shares * means).sum(axis=0), shares / held
+    values *= (scales * (squares * sizes / zones.total(values) @ kernels)).sum(axis=0)
+    blended = np.einsum("wrb,wzb->rzb", scales, kernels)
+    freedom = 1 / (tails * (df[:, None] @ np.square(blended, out=blended))[:, 0])
     # With a few events or one wild row, it would be near zero, and a band all but endless.
     freedom = np.hypot(freedom, tuning.LEAST_DF)
     return Variance(values.reshape(shape), freedom.reshape(shape))

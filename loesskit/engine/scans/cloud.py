@@ -8,13 +8,11 @@ from loesskit.arrays import Floats, Ints
 from loesskit.engine.compiled import boxes, tiles
 from loesskit.engine.compiled.row_sums import Job, make_job
 from loesskit.engine.scans.anchors import MOST_GROWTH, Anchors
-from loesskit.engine.scans.plain import Moments, Scan
-from loesskit.engine.sites import Sites, kd_tree
+from loesskit.engine.scans.plain import MANY_QUERIES, Moments, Scan
+from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
 from loesskit.engine.windows import UNIT, LocalModel, Windows, typical_share
 
-# Fewer windows than this do not repay sorting the sites into a tree.
-MANY_QUERIES = 256
 MANY_CENTRES = 300
 
 
@@ -33,11 +31,6 @@ class CloudScan(Scan):
     def chunk_size(self, queries: int) -> int:
         work = len(self.sites) * len(self.model.terms.products)
         return max(4, min(1024, (queries + 3) // 4, 2**30 // work))
-
-    def order(self, at: Points) -> Ints | None:
-        if len(at) < MANY_QUERIES:
-            return None
-        return (self.sites.tree if at is self.sites.points else kd_tree(at)).indices
 
     def kth_distance(self, at: Points, k: int) -> Floats:
         return boxes.kth_distance(self._boxes, at.position, k)

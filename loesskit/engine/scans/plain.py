@@ -7,7 +7,7 @@ import numpy as np
 
 from loesskit.arrays import Floats, Index, Ints
 from loesskit.engine.parallel import chunks
-from loesskit.engine.sites import Sites, sorting_order
+from loesskit.engine.sites import Sites, kd_tree, sorting_order
 from loesskit.engine.space import Points, select
 from loesskit.engine.windows import REACH, UNIT, LocalModel, Windows, kernel_weights, make_windows
 
@@ -16,12 +16,14 @@ CACHED_NUMBERS = 2**17
 # An array of distances is passed over a dozen times, beside a few others of its size.
 CACHED_PAIRS = CACHED_NUMBERS // 8
 WINDOWS_A_PRODUCT = 128
+# Fewer windows than this do not repay sorting them, or the sites, into a tree.
+MANY_QUERIES = 256
 
 # Sums of kernel × column × term, of shape (sums, windows), and the `noise` of `solve_moments`. The
 # first column is summed against `terms.products` and the others against `terms`.
 Moments = tuple[Floats, Floats | None]
-# A run of windows, a run of sites that covers them, and numbers of shape (..., windows, sites).
-Tile = tuple[slice, slice, Floats]
+# A run of windows, some sites that cover them, and numbers of shape (..., windows, sites).
+Tile = tuple[slice, Index, Floats]
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,22 @@ class Scan:
 
     def order(self, at: Points) -> Ints | None:
         """The order in which to visit the points so that neighbours follow each other, or None."""
+        if len(at.position) > 1 and len(at) >= MANY_QUERIES:
+            return (self.sites.tree if at is self.sites.points else kd_tree(at)).indices
         z = at.values[0]
         return None if at is self.sites.points or (z[1:] >= z[:-1]).all() else sorting_order(z)
 
     def kth_distance(self, at: Points, k: int) -> Floats:
         """The distance from each point to its k-th nearest row."""
-        sites, space, found = self.sites, self.sites.space, np.empty(len(at))
-        position, counts = sites.points.position, sites.counts
+        return self._kth_among(self.sites.points.position, self.sites.counts, at.position, k)
+
+    def _kth_among(self, position: Floats, counts: Ints | None, at: Floats, k: int) -> Floats:
+        space, found = self.sites.space, np.empty(at.shape[1])
         # A partition is so much quicker than a sort that it pays to list a few ties row by row.
-        if k > 1 and sites.rows <= 3 * len(sites):
-            position, counts = sites.spread(position), None
-        for part in chunks(len(at), 2 * CACHED_PAIRS // position.shape[1]):
-            powered = space.powered_distance(position, at.position[:, part, None])
+        if k > 1 and counts is not None and counts.sum() <= 3 * len(counts):
+            position, counts = position.repeat(counts, axis=1), None
+        for part in chunks(len(found), 4 * CACHED_PAIRS // position.shape[1]):
+            powered = space.powered_distance(position, at[:, part, None])
             found[part] = kth_smallest(powered, counts, k, space.is_line)
         return space.root(found, len(position))
 
@@ -84,15 +90,26 @@ class Scan:
 
     def tiles(self, windows: Windows, parts: list[slice]) -> Iterator[Tile]:
         """The kernel weights, for one part of the windows at a time."""
-        # No distance is less than the difference in one coordinate.
-        x, z = self.sites.points.position[0], windows.at.position[0]
-        reach = windows.limits[REACH] * (1 + 1e-9)
-        low, high = z - reach, z + reach
         for part in parts:
-            (near,) = ((x >= low[part].min()) & (x <= high[part].max())).nonzero()
-            held = slice(near[0], near[-1] + 1) if len(near) else slice(0, 0)
-            distance = self._distance(windows.at.position[:, part], held)
-            yield part, held, self._weights(windows.limits[:, part], distance)
+            position, limits = windows.at.position[:, part], windows.limits[:, part]
+            held = self._in_reach(position, limits[REACH] * (1 + 1e-9))
+            yield part, held, self._weights(limits, self._distance(position, held))
+
+    def _in_reach(self, position: Floats, reach: Floats) -> Index:
+        """The sites that may lie so near to some of the points, and perhaps a few more."""
+        x = self.sites.points.position
+        if len(x) == 1:
+            (near,) = (
+                (x[0] >= (position - reach).min()) & (x[0] <= (position + reach).max())
+            ).nonzero()
+            return slice(near[0], near[-1] + 1) if len(near) else slice(0, 0)
+        from_centre, spread = self._around(position)
+        return (from_centre <= (spread + reach).max() * (1 + 1e-9)).nonzero()[0]
+
+    def _around(self, position: Floats) -> tuple[Floats, Floats]:
+        """How far the sites are from the centre of some points, and how far those points are."""
+        space, centre = self.sites.space, position.mean(axis=1, keepdims=True)
+        return space.distance(self.sites.points.position, centre), space.distance(position, centre)
 
     def rows(self, windows: Windows) -> Iterator[tuple[slice, Rows]]:
         """The windows' rows, a batch at a time."""
@@ -107,7 +124,7 @@ class Scan:
         parts = chunks(len(windows), self._batch_size(len(self.sites)))
         for part, run, kernel in self.tiles(windows, parts):
             used = np.flatnonzero(kernel.any(axis=0))
-            held = (used + run.start)[None]
+            held = among(run, used)[None]
             steps = values[:, held] - windows.at.values[:, part, None]
             kernel, columns = select(kernel, used), self.columns[:, held]
             yield part, self._rows(windows.limits[:, part], steps, kernel, columns)
@@ -129,11 +146,12 @@ class Scan:
         # A matrix product reads `totals` once for all its windows, so it wants more than a tile.
         for part in chunks(len(windows), min(WINDOWS_A_PRODUCT, 2**23 // len(self.sites))):
             tiles = list(self.equivalent_kernels(windows[part], dual[None, :, part]))
-            first, last = min(t[1].start for t in tiles), max(t[1].stop for t in tiles)
-            kernels = np.zeros((part.stop - part.start, last - first))
+            kernels = np.zeros((part.stop - part.start, len(self.sites)))
+            is_held = np.zeros(len(self.sites), bool)
             for some, held, (found,) in tiles:
-                kernels[some, held.start - first : held.stop - first] = found
-            np.matmul(totals[:, first:last], kernels.T, out=values[:, part])
+                kernels[some, held], is_held[held] = found, True
+            run = slice(is_held.argmax(), len(is_held) - is_held[::-1].argmax())
+            np.matmul(totals[:, run], kernels[:, run].T, out=values[:, part])
         return values
 
     def power_sums(self, windows: Windows, dual: Floats, powers: Sequence[int]) -> Floats:
@@ -166,7 +184,7 @@ class Scan:
 
     def _distance(self, position: Floats, held: Index) -> Floats:
         """From each position to the sites `held`, which may be a row of sites for each."""
-        sites = self.sites.points.position[:, held]
+        sites = select(self.sites.points.position, held)
         return self.sites.space.distance(sites, position[:, :, None])
 
     def _weights(self, limits: Floats, distance: Floats) -> Floats:
@@ -177,6 +195,11 @@ class Scan:
         steps *= kernel > 0
         steps /= limits[UNIT, :, None]
         return Rows(steps, kernel, columns)
+
+
+def among(held: Index, used: Ints) -> Ints:
+    """The numbers of some of a tile's sites."""
+    return used + held.start if isinstance(held, slice) else held[used]
 
 
 def kth_smallest(distance: Floats, counts: Ints | None, k: int, on_line: bool = False) -> Floats:

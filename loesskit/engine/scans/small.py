@@ -13,15 +13,19 @@ from loesskit.arrays import Floats, Ints
 from loesskit.engine.kernels import taper
 from loesskit.engine.parallel import chunks
 from loesskit.engine.scans.anchors import Anchors
-from loesskit.engine.scans.plain import Moments, Rows, Scan, Tile
-from loesskit.engine.space import Points
+from loesskit.engine.scans.plain import MANY_QUERIES, Moments, Rows, Scan, Tile, kth_smallest
+from loesskit.engine.space import Points, select
 from loesskit.engine.windows import RADIUS, REACH, UNIT, Windows
 
 # On a line, listing the rows is quicker than tiles for so few sites a window, or so few in all.
 FEW_SITES, FEW_PAIRS = 20, 3000
+# On a surface, a tile of fewer windows would not repay finding its sites.
+TILE_WINDOWS = 40
 
 
 class SmallScan(Scan):
+    costly = True
+
     def chunk_size(self, queries: int) -> int:
         return 2**17 // (32 + self._sums)
 
@@ -34,35 +38,64 @@ class SmallScan(Scan):
 
     def _by_tile(self, windows: Windows) -> Moments:
         terms, parts = self.model.terms, self._parts(windows)
-        anchors, starts = Anchors.of_tiles(windows, parts), [part.start for part in parts]
-        offsets = self.sites.points.values[:, None] - anchors.values[:, starts, None]
-        offsets /= anchors.units[starts, None]
-        monomials = terms.products.evaluate(offsets)
-        totals = [monomials[:, : len(terms)] * column for column in self.columns[1:]]
-        tables = np.concatenate([monomials * self.columns[0], *totals], axis=1)
-
-        sums = np.empty((len(windows), self._sums))
-        tiles = self._quick_tiles(windows, parts, anchors.values)
-        for table, (part, held, kernel) in zip(tables, tiles):
-            np.matmul(kernel, table[:, held].T, out=sums[part])
+        anchors, sums = Anchors.of_tiles(windows, parts), np.empty((len(windows), self._sums))
+        for part, held, kernel in self._quick_tiles(windows, parts, anchors.values):
+            offsets = select(self.sites.points.values, held) - anchors.values[:, part.start, None]
+            (monomials,) = terms.products.evaluate(offsets[:, None] / anchors.units[part.start])
+            weights, *totals = select(self.columns, held)
+            table = [monomials * weights, *(monomials[: len(terms)] * own for own in totals)]
+            np.matmul(kernel, np.concatenate(table).T, out=sums[part])
         moments, noise = anchors.moments(terms, sums.T.copy())
         # Quick weights may leave a trace of rounding on any row.
         return moments, noise + 0.01 * self.columns[0].sum()
 
     def _quick_tiles(self, windows: Windows, parts: list[slice], anchors: Floats) -> Iterator[Tile]:
         """`tiles`, with weights that need only be right to rounding."""
-        return self.tiles(windows, parts)
+        is_cut = self.model.held_out or self.sites.space.breaks
+        if not self.model.kernel.outer or is_cut or windows.shared.any():
+            return self.tiles(windows, parts)
+        return self._tapered_tiles(windows, parts, anchors)
+
+    def _tapered_tiles(
+        self, windows: Windows, parts: list[slice], anchors: Floats
+    ) -> Iterator[Tile]:
+        """The same for a kernel that falls to zero by itself."""
+        kernel, space = self.model.kernel, self.sites.space
+        for part in parts:
+            position, limits = windows.at.position[:, part], windows.limits[:, part]
+            held = self._in_reach(position, limits[REACH])
+            u = self._distance(position, held)
+            u *= 1 / limits[RADIUS, :, None]
+            np.minimum(u, 1, out=u)
+            yield part, held, taper(u * u if space.squared else u, kernel.inner, kernel.outer)
+
+    def kth_distance(self, at: Points, k: int) -> Floats:
+        """A point's k nearest rows are no further from it than those of any other point are."""
+        sites, found = self.sites, np.empty(len(at))
+        if len(at) < MANY_QUERIES or len(sites) < MANY_QUERIES:
+            return super().kth_distance(at, k)
+        for part in chunks(len(at), TILE_WINDOWS):
+            from_centre, spread = self._around(at.position[:, part])
+            (reach,) = kth_smallest(from_centre[None], sites.counts, k)
+            held = (from_centre <= (reach + 2 * spread.max()) * (1 + 1e-9)).nonzero()[0]
+            counts = None if sites.counts is None else sites.counts[held]
+            found[part] = self._kth_among(
+                select(sites.points.position, held), counts, at.position[:, part], k
+            )
+        return found
 
     def _parts(self, windows: Windows) -> list[slice]:
-        return chunks(len(windows), self._tile_size)
+        return chunks(len(windows), max(self._tile_size, TILE_WINDOWS))
 
 
 class SmallLineScan(SmallScan):
     """On a sorted line a window is a run of sites, which a binary search finds."""
 
+    costly = False
+
     def kth_distance(self, at: Points, k: int) -> Floats:
         if self.sites.rows > len(self.sites) * len(at):
-            return super().kth_distance(at, k)
+            return Scan.kth_distance(self, at, k)
         z, x = at.values[0], np.concatenate([[-np.inf], self.sites.row_values[0], [np.inf]])
         # A run of k rows gives way to the next once z passes the midpoint of the two that differ.
         first = (x[1 : -k - 1] / 2 + x[k + 1 : -1] / 2).searchsorted(z) + 1
@@ -70,7 +103,7 @@ class SmallLineScan(SmallScan):
         # Far from zero a rounded midpoint can mislead, and then a row outside the run is nearer.
         outside = np.minimum(np.abs(z - x[first - 1]), np.abs(x[first + k] - z))
         if len(misled := (outside < found * (1 - 1e-13)).nonzero()[0]):
-            found[misled] = super().kth_distance(at[misled], k)
+            found[misled] = Scan.kth_distance(self, at[misled], k)
         return found
 
     def rows(self, windows: Windows) -> Iterator[tuple[slice, Rows]]:
@@ -90,14 +123,13 @@ class SmallLineScan(SmallScan):
         tiles = 1 + (np.abs(z[1:] - z[:-1]) / unit[1:]).sum() / 3
         return chunks(len(z), int(min(self._tile_size, max(FEW_SITES, len(z) / tiles + 1))))
 
-    def _quick_tiles(self, windows: Windows, parts: list[slice], anchors: Floats) -> Iterator[Tile]:
+    def _tapered_tiles(
+        self, windows: Windows, parts: list[slice], anchors: Floats
+    ) -> Iterator[Tile]:
+        """(x − z) / radius is a product of two thin matrices, which takes a third of the time that
+        NumPy needs to broadcast it.
+        """
         kernel, radius = self.model.kernel, windows.limits[RADIUS]
-        is_cut = self.model.held_out or self.sites.space.breaks
-        if not kernel.outer or is_cut or windows.shared.any():
-            yield from super()._quick_tiles(windows, parts, anchors)
-            return
-        # This kernel falls to zero by itself. And (x − z) / radius is a product of two thin
-        # matrices, which takes a third of the time that NumPy needs to broadcast it.
         x, (first, last) = self.sites.points.values[0], self._runs(windows)
         by_window = np.array([1 / radius, (anchors[0] - windows.at.values[0]) / radius]).T
         by_site = np.ones((2, len(x)))

@@ -90,6 +90,9 @@ class Interpolated:
             found[rest] = self.exact.matrix(at[rest], sources)
         return found
 
+    def factors(self) -> tuple[Floats | None, Floats]:
+        return None, self.matrix(self.sites.points, self.sites.points)
+
     @cached_property
     def _fits(self) -> LocalFits:
         return self.exact.local_fits(self.grid.vertices, self.grid.carried)

@@ -4,7 +4,7 @@ A *position* on a ladder is a rung's number, and may lie between two rungs.
 """
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -92,8 +92,8 @@ class LineLadder(Ladder):
 
     @cached_property
     def models(self) -> list[LocalModel]:
-        rungs = zip(self.radii, self.bends.tolist())
-        return [replace(self.base, radius=self._profile(h), bend=bend) for h, bend in rungs]
+        rungs = zip(self.radii / self.base.kernel.scales, self.bends.tolist())
+        return [self._with(radius, bend) for radius, bend in rungs]
 
     @cached_property
     def radii(self) -> Floats:
@@ -110,7 +110,7 @@ class LineLadder(Ladder):
     def surcharge(self) -> Floats:
         """Where rows crowd together, chance wiggles are many and too fine to be drawn."""
         if_even = np.minimum(self.shares, 1)[:, None] * self.binning.fine.extent / 2
-        return np.clip(if_even / self.radii / tuning.CROWDING, 1, tuning.MOST_SURCHARGE)
+        return (if_even / tuning.CROWDING / self.radii).clip(1, tuning.MOST_SURCHARGE)
 
     def holding(self, masses: Floats, amounts: Floats | float) -> Floats:
         """The radius around each bin that holds an amount of the bins' `masses`.
@@ -120,11 +120,12 @@ class LineLadder(Ladder):
         sites, total = self.binning.sites, masses.sum()
         x = sites.unrolled.points.values[0] - self.x[len(self.x) // 2]
         masses = sites.unroll(masses)
-        passed = np.cumsum(masses) - masses / 2
+        passed = masses.cumsum() - masses / 2
         passed -= passed[0]
         # Slide an interval that holds the amount from one end of the data to the other.
-        held = np.atleast_2d(np.minimum(amounts / total, 1) * min(passed[-1], total))
-        slide = np.interp(np.linspace(0, len(x) - 1, 2 * len(x)), np.arange(len(x)), passed)
+        held = np.minimum(amounts / total, [[1]]) * min(passed[-1], total)
+        slide = np.arange(2 * len(x)) * ((len(x) - 1) / (2 * len(x) - 1))
+        slide = np.interp(slide, np.arange(len(x)), passed)
         slide = slide * (1 - held / passed[-1])
         low, high = np.interp(slide, passed, x), np.interp(slide + held, passed, x)
         radii = np.array([np.interp(x, a, b) for a, b in zip((low + high) / 2, (high - low) / 2)])
@@ -133,14 +134,14 @@ class LineLadder(Ladder):
 
     def radius(self, positions: Floats) -> Floats:
         rung = np.minimum(positions.astype(np.intp), self.rungs - 2)
-        below, above = (self.radii[k, np.arange(len(self.x))] for k in (rung, rung + 1))
+        below, above = self.radii[np.add.outer([0, 1], rung), np.arange(len(self.x))]
         return below * (above / below) ** np.minimum(positions - rung, 1)
 
     def at_bins(self, positions: Floats) -> LocalModel:
         """The local fits at these positions, without the spline that joins them."""
-        bends = np.interp(positions, range(self.rungs), self.bends) + np.zeros(len(self.x))
-        radius = self._profile(self.radius(positions))
-        return replace(self.base, radius=radius, bend=Profile(self.binning.sites, bends))
+        bends = np.minimum(positions / tuning.BENDING_RUNGS, np.ones(len(self.x)))
+        scale = self.radius(positions) / self.base.kernel.scales
+        return self._with(scale, Profile(self.binning.sites, bends))
 
     def model(self, positions: Floats) -> LocalModel:
         spline = make_spline(self.binning, self.radius(positions))
@@ -150,10 +151,15 @@ class LineLadder(Ladder):
     def _floor(self) -> Floats:
         """The least radius: it holds enough distinct values for the polynomial, and events."""
         terms = max(len(self.base.terms), 2)
-        needs = [(np.ones(len(self.x)), terms + 1.0), (self._worth, tuning.BINS_PER_TERM * terms)]
+        needs = [(self._worth, tuning.BINS_PER_TERM * terms)]
+        if self._worth.max() > 1:
+            needs.append((np.ones(len(self.x)), terms + 1.0))
         if self.information is not None:
             needs.append((self.information, tuning.LEAST_INFORMATION))
-        return np.array([self.holding(*need) for need in needs], float).max(axis=0)
+        return reduce(np.maximum, (self.holding(*need) for need in needs))
 
-    def _profile(self, radius: Floats) -> Profile:
-        return Profile(self.binning.sites, radius / self.base.kernel.scales)
+    def _with(self, scale: Floats, bend: float | Profile) -> LocalModel:
+        base, radius = self.base, Profile(self.binning.sites, scale)
+        return LocalModel(
+            base.kernel, base.terms, radius=radius, tolerance=base.tolerance, bend=bend
+        )

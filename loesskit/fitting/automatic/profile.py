@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, changes, differences, running_total
 from loesskit.engine.sites import Sites
 from loesskit.engine.space import Points
 from loesskit.engine.spline import Spline
@@ -30,7 +30,7 @@ def steadied(sites: Sites, radius: Floats) -> Floats:
     rightwards = np.minimum.accumulate(held - x) + x
     leftwards = np.minimum.accumulate((held + x)[::-1])[::-1] - x
     # Far from the origin, rounding can swamp a radius.
-    return np.clip(np.minimum(rightwards, leftwards)[sites.middle], radius.min(), radius)
+    return np.minimum(rightwards, leftwards)[sites.middle].clip(radius.min(), radius)
 
 
 def make_spline(binning: Binning, radius: Floats) -> Spline:
@@ -49,22 +49,23 @@ def make_spline(binning: Binning, radius: Floats) -> Spline:
         knots = _graded(ends, np.concatenate([radius[:1], radius, radius[-1:]]))
 
     piece = knots[1:-1].searchsorted(x)
-    along = (x - knots[piece]) / np.diff(knots)[piece]
-    sides, shares = np.append(piece, piece + 1), np.append(1 - along, along) * np.tile(rows, 2)
-    masses = np.bincount(sides, shares).astype(float)
-    offsets = np.bincount(sides, shares * (np.tile(x, 2) - knots[sides]))
-    held = np.flatnonzero(masses > 1e-9)
+    along = (x - knots[piece]) / differences(knots)[piece]
+    sides, shares = np.array([piece, piece + 1]), np.array([1 - along, along]) * rows
+    masses = np.bincount(sides.ravel(), shares.ravel())
+    offsets = np.bincount(sides.ravel(), (shares * (x - knots[sides])).ravel())
+    held = (masses > 1e-9).nonzero()[0]
     nodes = np.maximum.accumulate(knots[held] + offsets[held] / masses[held])
     return Spline(knots, nodes, masses[held], tuning.STIFFNESS, period)
 
 
 def _graded(x: Floats, radius: Floats) -> Floats:
     """Knots at even steps of ∫ dx / radius, where the radius grows by the distance from any x."""
-    gaps, change = np.diff(x), np.diff(radius)
+    gaps, change = differences(x), differences(radius)
     rise = np.log1p(np.maximum(gaps + change, 0) / (2 * radius[:-1]))
     fall = np.log1p(np.maximum(gaps - change, 0) / (2 * radius[1:]))
-    passed = np.append(0, np.cumsum(rise + fall))
-    steps = np.linspace(0, passed[-1], int(tuning.KNOTS_A_RADIUS * passed[-1]) + 2)[1:-1]
+    passed = running_total(rise + fall)
+    pieces = int(tuning.KNOTS_A_RADIUS * passed[-1]) + 1
+    steps = np.arange(1, pieces) * (passed[-1] / pieces)
     gap = passed.searchsorted(steps) - 1
     gone, left = steps - passed[gap], passed[gap + 1] - steps
     inner = np.where(
@@ -72,4 +73,5 @@ def _graded(x: Floats, radius: Floats) -> Floats:
         x[gap] + radius[gap] * np.expm1(gone),
         x[gap + 1] - radius[gap + 1] * np.expm1(left),
     )
-    return np.unique(np.concatenate([x[:1], inner, x[-1:]]))
+    knots = np.sort(np.concatenate([x[:1], inner, x[-1:]]))
+    return knots[changes(knots)]

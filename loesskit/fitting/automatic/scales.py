@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats, soft_minimum
+from loesskit.arrays import Floats, finite, soft_minimum
 from loesskit.engine.ladder import smooth_ladder
 from loesskit.fitting.automatic.scoring import Pilot
 from loesskit.fitting.automatic.search import first_binning, make_ladder
@@ -65,8 +65,8 @@ def choose_scales(pilot: Pilot) -> tuple[Floats, Floats]:
         terms = problem.terms.bent(bends[space.owners])
         own = [replace(model, terms=terms) for model in models]
         values, influence = smooth_ladder(sites, pooled.weights, own, pooled.site_totals[None])
-        misfit = np.square(pooled.y - np.nan_to_num(values[0, 0])) @ (pooled.weights / variance)
-        absorbed = choice.noise.effective_edf(np.nan_to_num(influence) @ pooled.weights + 1e-9)
+        misfit = np.square(pooled.y - finite(values[0, 0])) @ (pooled.weights / variance)
+        absorbed = choice.noise.effective_edf(finite(influence) @ pooled.weights + 1e-9)
         return float(np.min(misfit + tuning.SURFACE_PRICE * absorbed)) / max(marginal, 1)
 
     ones = np.ones(space.predictors)

@@ -18,6 +18,7 @@ from loesskit.fitting.automatic.ladder import Ladder, LineLadder
 from loesskit.fitting.automatic.sides import BrokenLadder
 from loesskit.fitting.problem import Problem
 from loesskit.linear.binning import BinnedFits, Binning
+from loesskit.linear.criteria import NO_FREEDOM
 from loesskit.linear.sample import Sample
 from loesskit.noise import Finding, Noise, find_noise
 
@@ -67,7 +68,7 @@ def first_binning(problem: Problem, most: float = np.inf) -> Binning:
 
 def make_ladder(problem: Problem, working: Sample, binning: Binning) -> Ladder:
     varies = binning.fine.space.is_line and problem.settings.surface != "interpolate"
-    tolerance = tuning.TOLERANCE / float(working.weights.mean())
+    tolerance = tuning.TOLERANCE / float(working.weights.sum() / len(working))
     base = LocalModel(problem.kernel, problem.terms, tolerance=tolerance)
     if not varies:
         return Ladder(binning, base, problem.most_edf)
@@ -89,7 +90,9 @@ def choose_windows(
     """The same for each of several responses, which comes with its number, in no set order."""
     ladder, responses = make_ladder(problem, working, binning), len(working.y)
     fits = BinnedFits.of(binning, binning.pooled(working), ladder.models)
-    fits = fits.first(max(1, int(np.sum(np.maximum.accumulate(fits.edf) <= problem.most_edf))))
+    fits = fits.first(
+        max(1, int((np.maximum.accumulate(fits.edf) <= problem.most_edf + NO_FREEDOM).sum()))
+    )
     price = tuning.LINK_PRICE if problem.family.has_link else tuning.PRICE
     price = price if ladder.varies else tuning.SURFACE_PRICE
     about_errors = problem.settings.errors, problem.is_series, problem.turns
@@ -143,7 +146,10 @@ def _weigh(
     pilots = np.array([finding.pilot for finding in found])
     at_pilot = np.interp(pilots, rungs, edf)
     absorbed = np.array(
-        [f.noise.effective_edf(np.append(edf, [0.7 * e, 1.3 * e])) for f, e in zip(found, at_pilot)]
+        [
+            f.noise.effective_edf(np.concatenate([edf, [0.7 * e, 1.3 * e]]))
+            for f, e in zip(found, at_pilot)
+        ]
     )
     masses = np.array([finding.noise.bin_masses for finding in found])
     risks = fits.misfit * (fits.pooled.weights / masses)[:, None]
@@ -163,27 +169,35 @@ def _place_positions(ladder: LineLadder, risks: Floats, pilots: Floats, weights:
     """Each response's position at each bin, from its `risks` of shape (rungs, bins)."""
     sites, rungs = ladder.binning.sites, np.arange(risks.shape[1])
     places = even_runs(len(sites), MOST_PLACES)
-    x, rows, risks = places.mean(ladder.x, weights), places.total(weights), places.total(risks)
-    log_radii = places.mean(np.log(ladder.radii[rungs]), weights)
+    x, rows, log_radii = ladder.x, weights, np.log(ladder.radii[: len(rungs)])
+    if len(sites) > MOST_PLACES:
+        x, log_radii = places.mean(x, weights), places.mean(log_radii, weights)
+        rows, risks = places.total(weights), places.total(risks)
     distance = sites.space.distance(x[None, None], x[None, :, None])
 
     def log_radius(positions: Floats) -> Floats:
-        return np.sum(np.maximum(1 - np.abs(positions - rungs[:, None]), 0) * log_radii, axis=1)
+        return (np.maximum(1 - np.abs(positions - rungs[:, None]), 0) * log_radii).sum(axis=1)
 
     def near(log_width: Floats) -> Floats:
-        return np.exp(-0.5 * np.square(np.minimum(distance * np.exp(-log_width)[:, None], 9)))
+        scaled = distance * np.exp(-log_width)[:, None]
+        np.square(np.minimum(scaled, 9, out=scaled), out=scaled)
+        scaled *= -0.5
+        return np.exp(scaled, out=scaled)
 
     # The risks are pooled within the pilot's radius, and again halfway to the radius so found.
-    positions, width = pilots[:, None, None], log_radius(pilots[:, None, None])
+    found = width = log_radius(pilots[:, None, None])
     for _ in range(2):
-        width = (width + log_radius(positions)) / 2
+        width = (width + found) / 2
         pooled = (risks @ near(width + np.log(tuning.REACH))).swapaxes(0, 1)
         positions = rungs[None] @ soft_minimum(pooled, tuning.TEMPERATURE).swapaxes(0, 1)
-    blur = near(log_radius(positions) + np.log(tuning.BLUR))
+        found = log_radius(positions)
+    blur = near(found + np.log(tuning.BLUR))
     positions = ((positions * rows) @ blur)[:, 0] / (rows @ blur)
     # The price is high, to keep noise out. Curvature that has paid it deserves a narrower window.
-    to_break = np.abs(x[:, None] - sites.space.breaks).min(axis=1, initial=np.inf)
-    at_break = np.exp(-0.5 * np.square(to_break * np.exp(-log_radius(positions[:, None]))))
-    narrowing = tuning.NARROWING + tuning.BREAK_NARROWING * at_break
+    narrowing: Floats | float = tuning.NARROWING
+    if sites.space.breaks:
+        to_break = np.abs(x[:, None] - sites.space.breaks).min(axis=1)
+        at_break = np.exp(-0.5 * np.square(to_break * np.exp(-log_radius(positions[:, None]))))
+        narrowing += tuning.BREAK_NARROWING * at_break
     positions = np.minimum(positions + narrowing * ramp(positions / 3), rungs[-1])
     return np.array([np.interp(ladder.x, x, own, period=sites.space.period) for own in positions])

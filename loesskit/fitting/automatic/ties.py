@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Ints, differences
 from loesskit.engine.bins import Bins
 from loesskit.fitting.problem import Problem
 from loesskit.noise import Noise
@@ -42,13 +42,13 @@ def without_rounding(values: Floats) -> Floats:
 def _gaps(x: Floats) -> Floats:
     """The ends are trimmed, lest a code for a missing value make all the rest look tied."""
     trimmed = min(-(-len(x) // 20), tuning.FEWEST_UNITS) * (len(x) > 3)
-    return np.diff(x[trimmed : len(x) - trimmed]) if len(x) > 1 else np.ones(1)
+    return differences(x[trimmed : len(x) - trimmed]) if len(x) > 1 else np.ones(1)
 
 
 def _rounded(x: Floats) -> Ints | None:
     """Ties that only rounding hides. Chance too makes the share NEAR_TIE of gaps so narrow."""
     gaps = _gaps(x)
-    near = tuning.NEAR_TIE * float(gaps.mean())
+    near = tuning.NEAR_TIE * float(gaps.sum()) / len(gaps)
     return _runs(x, near, 3 * tuning.NEAR_TIE, 1.0, tuning.NEAR_TIE**2 * float(gaps.sum()))
 
 
@@ -66,7 +66,7 @@ def _runs(x: Floats, near: float, least: float, share: float, widest: float) -> 
 
     A run that is wider than `widest`, or than a `share` of a gap beside it, is no tie.
     """
-    apart = np.diff(x) > near
+    apart = differences(x) > near
     if np.count_nonzero(apart) + 1 >= (1 - least) * len(x):
         return None
     first = np.flatnonzero(np.append(True, apart))

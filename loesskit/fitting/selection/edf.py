@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from loesskit.arrays import finite
 from loesskit.engine.bins import BINS_PER_DEGREE, even_bins
 from loesskit.engine.ladder import smooth_ladder
 from loesskit.errors import LoessError
@@ -56,7 +57,9 @@ def equivalent_span(problem: Problem, linear: LinearFit) -> float:
         bins = even_bins(own, max(FEWEST_BINS, BINS_PER_DEGREE * linear.edf))
         merged, held = bins.merge(own, weights[part]), bins.total(weights[part])
         within = [model.within(own.rows) for model in models]
-        traces += np.nan_to_num(smooth_ladder(merged, held, within, held[None]).influence) @ held
+        traces += (
+            finite(smooth_ladder(merged, held, within, np.empty((0, len(held)))).influence) @ held
+        )
     falling = np.minimum.accumulate(traces)
     span = float(np.exp(np.interp(-np.log(linear.edf), -np.log(falling), np.log(spans))))
     return round(span * sites.rows) / sites.rows
