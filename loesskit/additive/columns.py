@@ -10,14 +10,17 @@ import numpy as np
 import scipy
 
 from loesskit.additive.linear import LinearPart
-from loesskit.arrays import Floats, Index, Ints
+from loesskit.arrays import Floats, Index, Ints, Mask
 from loesskit.engine.parallel import chunks
+from loesskit.families.risk_sets import group_sums
 
 # With up to so many rows, each distinct point is a cell. More rows share a few hundred cells, and
 # the products of two smooths' columns come from a table of the weight in each pair of cells.
 EXACT_ROWS = 5000
 # The most numbers in X if it is kept whole, and otherwise in one piece of it.
 WHOLE_NUMBERS, PIECE_NUMBERS = 8_000_000, 250_000
+# Columns are collinear if a combination of them keeps less than this share of its variance.
+COLLINEAR = 1e-11
 
 
 class Block(NamedTuple):
@@ -139,6 +142,29 @@ class Columns:
         means = self.grouped(levels, weights) / np.bincount(levels, weights)[:, None]
         return replace(self, means=means)
 
+    def with_scores(self, parts: Callable[[Index], Floats], counted: Mask) -> RowScores:
+        """The rows' `parts` in the totals. Only `counted` columns add to the degrees of freedom."""
+        size = self.linear.matrix.shape[0]
+        return RowScores(parts, lambda which: self.rows(which) * counted, size)
+
+    def separated(self, is_certain: Mask) -> Mask:
+        """The caller's coefficients that rest only on rows which are fitted with certainty."""
+        linear = self.linear
+        found = np.zeros(len(linear.names), bool)
+        if not is_certain.any() or len(found) == 1:
+            return found
+        own, weights = replace(self, blocks=[], means=None), np.where(is_certain, 1e-100, 1.0)
+        size = own.cross(np.ones(len(weights))).diagonal()
+        first = int(linear.levels is not None)
+        null = null_space(own.within_levels(weights).cross(weights)[first:, first:], size[first:])
+        moves = linear.to_params[:, first:] @ (null / np.sqrt(size[first:, None]))
+        found[linear.own] = np.linalg.norm(moves, axis=1) * linear.scales * np.sqrt(size) > 1e-4
+        if linear.levels is not None:
+            is_lost = np.bincount(linear.levels, ~is_certain) == 0
+            found[linear.absorbed] = is_lost[1:] | is_lost[0]
+            found[0] |= is_lost[0]
+        return found
+
     @property
     def _by_cells(self) -> bool:
         is_narrow = len(self.linear) ** 2 < 3 * len(self)
@@ -167,6 +193,36 @@ class Columns:
     def _pieces(self) -> Iterator[tuple[slice, Floats]]:
         for part in chunks(self.linear.matrix.shape[0], max(PIECE_NUMBERS // len(self), 1000)):
             yield part, self.rows(part)
+
+
+@dataclass(frozen=True, eq=False)
+class RowScores:
+    """Each of `size` rows' part in some totals, where that is no multiple of its own columns.
+
+    A sandwich takes these parts as they are. Its degrees of freedom come from the columns' `rows`.
+    """
+
+    parts: Callable[[Index], Floats]
+    rows: Callable[[Ints], Floats]
+    size: int
+
+    def grouped(self, groups: Ints, by_row: Floats) -> Floats:
+        each = (group_sums(groups[p], self.parts(p), groups.max() + 1) for p in self._pieces)
+        return np.asarray(sum(each))
+
+    def loadings(self, variances: Floats) -> Callable[[Floats], Floats]:
+        factor = root(np.asarray(sum(own.T @ own for own in map(self.parts, self._pieces))))
+        return lambda kernels: kernels @ factor
+
+    @property
+    def _pieces(self) -> list[slice]:
+        return chunks(self.size, 10 * PIECE_NUMBERS // self.parts(slice(1)).size)
+
+
+def null_space(cross: Floats, size: Floats) -> Floats:
+    """The `COLLINEAR` combinations of columns with these cross products and sums of squares."""
+    shares, directions = np.linalg.eigh(cross / np.sqrt(size) / np.sqrt(size)[:, None])
+    return directions[:, shares < COLLINEAR]
 
 
 def root(covariance: Floats) -> Floats:

@@ -1,45 +1,18 @@
 """The noise in an additive fit's totals, from the models that serve one smooth."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from loesskit.additive.columns import PIECE_NUMBERS, root
+from loesskit.additive.columns import Columns, RowScores, root
 from loesskit.additive.fit import AdditiveFit
 from loesskit.additive.terms import positions
-from loesskit.arrays import Floats, Index, Ints, Recomputed
-from loesskit.engine.parallel import chunks
-from loesskit.families.risk_sets import group_sums
+from loesskit.arrays import Floats, Ints, Recomputed
 from loesskit.linear.binning import Binning
 from loesskit.noise import Noise, Propagation
 from loesskit.noise.independent import precision
 from loesskit.noise.sandwich import Rows, Sandwich, sandwich
-
-
-@dataclass(frozen=True, eq=False)
-class RowScores:
-    """Each of `size` rows' part in some totals, where that is no multiple of its own columns.
-
-    A sandwich takes these parts as they are. Its degrees of freedom come from the columns' `rows`.
-    """
-
-    parts: Callable[[Index], Floats]
-    rows: Callable[[Ints], Floats]
-    size: int
-
-    def grouped(self, groups: Ints, by_row: Floats) -> Floats:
-        each = (group_sums(groups[p], self.parts(p), groups.max() + 1) for p in self._pieces)
-        return np.asarray(sum(each))
-
-    def loadings(self, variances: Floats) -> Callable[[Floats], Floats]:
-        factor = root(np.asarray(sum(own.T @ own for own in map(self.parts, self._pieces))))
-        return lambda kernels: kernels @ factor
-
-    @property
-    def _pieces(self) -> list[slice]:
-        return chunks(self.size, 10 * PIECE_NUMBERS // self.parts(slice(1)).size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,19 +118,12 @@ class Covariance(Recomputed):
         free = fit.model.chosen.free
         hat = np.zeros((len(free), free.sum()))
         hat[free] = root(fit.hat[np.ix_(free, free)])
-        if baseline := fit.equations.baseline:
-            # The baseline takes the intercept, which so has no part in the degrees of freedom.
-            parts, kept = baseline.hazard.residuals(columns), np.arange(len(columns)) > 0
-            scores = RowScores(parts, lambda which: columns.rows(which) * kept, len(fit.sample))
-            return self.of_scores(scores, hat)
-        if self.clusters is None:
-            return Sandwich(columns, self._rows, hat, self._modelled(self._rows))
-        return sandwich(columns, self._rows, hat, self.clusters, fit.sample)
+        return self.of_scores(fit.equations.baseline.scores(columns), hat)
 
-    def of_scores(self, scores: RowScores, hat: Floats | None = None) -> Propagation:
+    def of_scores(self, scores: Columns | RowScores, hat: Floats | None = None) -> Propagation:
         """The sandwich for the totals of these scores, under the study's design."""
         if self.clusters is None:
-            return Sandwich(scores, self._rows, hat)
+            return Sandwich(scores, self._rows, hat, self._modelled(self._rows))
         return sandwich(scores, self._rows, hat, self.clusters, self.fit.sample)
 
     @cached_property

@@ -201,9 +201,8 @@ class AdditiveEstimates(Recomputed):
         """
         fit, columns = self.fit, self.fit.equations.within
         which = np.arange(0, len(fit.sample), step := 1 + len(fit.sample) // SAMPLED_ROWS)
-        weighted = columns.rows(which).T * fit.working.weights[which]
-        if fit.equations.baseline:  # It makes up for the level, which leaves nothing to the rest.
-            weighted -= np.outer(weighted.sum(axis=1), weighted[0] / weighted[0].sum())
+        remainder = fit.equations.baseline.remainder
+        weighted = remainder(columns.rows(which).T * fit.working.weights[which])
         totals, levels = [], []
         for k, (bias, effect) in enumerate(zip(self._biases, fit.effects)):
             sites = fit.smooths[k].problem.sample.sites

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from loesskit.additive.identify import diverging, shared_means, trend_limit, unbounded
+from loesskit.additive.identify import shared_means, trend_limit
 from loesskit.additive.linear import LinearPart
 from loesskit.additive.penalties import Model
 from loesskit.additive.search import State, fit_terms, linearise, local_mean
@@ -233,9 +233,8 @@ class AdditiveFit:
         """The `params` that grow without end, because their terms separate the outcomes."""
         if not self.family.has_own_scale:
             return np.zeros(len(self.params), bool)
-        if self.equations.baseline:
-            return diverging(self.model.linear, self.hat / self.working.unit)
-        return unbounded(self.model.columns, self.is_certain)
+        covariance = self.hat / self.working.unit
+        return self.equations.baseline.unbounded(self.model.columns, self.is_certain, covariance)
 
     @cached_property
     def linear(self) -> _Linearised:

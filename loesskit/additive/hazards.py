@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.additive.columns import Block, Columns, root
-from loesskit.additive.covariance import Covariance, RowScores
+from loesskit.additive.columns import Block, Columns, RowScores, root
+from loesskit.additive.covariance import Covariance
 from loesskit.additive.estimates import AdditiveEstimates
 from loesskit.additive.fit import AdditiveFit
 from loesskit.additive.solver import inverse

@@ -1,29 +1,23 @@
-"""What the data cannot tell apart: terms that repeat or overlap, and unbounded coefficients."""
+"""What the data cannot tell apart: terms that repeat or overlap."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from loesskit.additive.columns import Columns
-from loesskit.additive.linear import LinearPart
+from loesskit.additive.columns import null_space
 from loesskit.additive.penalties import Model
-from loesskit.additive.solver import Equations
 from loesskit.additive.terms import Layout, Term, positions
-from loesskit.arrays import Floats, Mask
+from loesskit.arrays import Floats
 from loesskit.engine.parallel import chunks
 from loesskit.errors import LoessError, listing
+from loesskit.families.gaussian import Slopes
 from loesskit.fitting.problem import Problem
 
-# Columns are collinear if a combination of them keeps less than this share of its variance.
-COLLINEAR = 1e-11
 # Terms overlap if one can follow more than this share of the variance of the other's slowest shape.
 OVERLAPPING = 0.95
 # A trend may have a degree of freedom for each cycle, and so many more.
 TREND_FREEDOM = 4
-# A likelihood is flat if the log hazard ratio of a typical value has a greater variance than this.
-FLAT = 1e6
 
 
 def trend_limit(trend: Problem, problems: Sequence[Problem]) -> float:
@@ -67,8 +61,7 @@ def shared_means(term: Term, layout: Layout, terms: Sequence[Term]) -> Floats:
 def check_terms(model: Model) -> None:
     """Refuse a linear term that repeats others, or a smooth's straight line or step."""
     linear, information = model.linear, model.equations.information
-    names = [linear.names[k] for k in linear.own]
-    names += [term.name for term, own in zip(model.terms, model.layouts) for _ in own.orders]
+    names = _column_names(model)
     straight, size = np.flatnonzero(model.orders < 1), information.diagonal().copy()
     factor = []
     if (means := model.equations.within.means) is not None:
@@ -81,7 +74,7 @@ def check_terms(model: Model) -> None:
             f"The linear term {names[straight[size[straight].argmin()]]!r} is constant in the rows "
             "that count, so it is collinear with the intercept. Leave it out."
         )
-    for direction in _null_space(information[np.ix_(straight, straight)], size[straight]).T:
+    for direction in null_space(information[np.ix_(straight, straight)], size[straight]).T:
         involved = straight[np.abs(direction) > 0.03 * np.abs(direction).max()]
         is_repeat = not factor and np.abs(direction[: len(linear)]).max() < 1e-4
         if not is_repeat:  # Smooths may share a line, since their sum is still known.
@@ -114,37 +107,11 @@ def overlaps(model: Model) -> Iterator[tuple[str, str]]:
             yield term.name, linear.names[linear.own[column + 1]]
 
 
-def unbounded(columns: Columns, is_certain: Mask) -> Mask:
-    """Which of the caller's coefficients only rows that are fitted with certainty bear on."""
-    linear = columns.linear
-    found = np.zeros(len(linear.names), bool)
-    if not is_certain.any() or len(found) == 1:
-        return found
-    own, weights = replace(columns, blocks=[], means=None), np.where(is_certain, 1e-100, 1.0)
-    size = own.cross(np.ones(len(weights))).diagonal()
-    first = int(linear.levels is not None)
-    null = _null_space(own.within_levels(weights).cross(weights)[first:, first:], size[first:])
-    moves = linear.to_params[:, first:] @ (null / np.sqrt(size[first:, None]))
-    found[linear.own] = np.linalg.norm(moves, axis=1) * linear.scales * np.sqrt(size) > 1e-4
-    if linear.levels is not None:
-        is_lost = np.bincount(linear.levels, ~is_certain) == 0
-        found[linear.absorbed] = is_lost[1:] | is_lost[0]
-        found[0] |= is_lost[0]
-    return found
-
-
-def _null_space(cross: Floats, size: Floats) -> Floats:
-    shares, directions = np.linalg.eigh(cross / np.sqrt(size) / np.sqrt(size)[:, None])
-    return directions[:, shares < COLLINEAR]
-
-
-def check_risk_sets(model: Model, equations: Equations) -> None:
+def check_baseline(model: Model, slopes: Slopes) -> None:
     """Refuse a term that is the same for all the rows that are at risk together."""
-    names = [model.linear.names[k] for k in model.linear.own]
-    names += [term.name for term, own in zip(model.terms, model.layouts) for _ in own.orders]
-    straight = np.flatnonzero(model.orders <= 0)[1:]
-    size = model.columns.cross(equations.weights).diagonal()[straight]
-    for direction in _null_space(equations.variance[np.ix_(straight, straight)], size).T:
+    names, straight = _column_names(model), np.flatnonzero(model.orders <= 0)[1:]
+    left = slopes.baseline.shares_left(model.columns, slopes.weights, straight)
+    for direction in null_space(left, np.ones(len(straight))).T:
         involved = straight[np.abs(direction) > 0.03 * np.abs(direction).max()]
         if involved[0] < len(model.linear) or len(involved) == 1:
             raise LoessError(
@@ -154,7 +121,6 @@ def check_risk_sets(model: Model, equations: Equations) -> None:
             )
 
 
-def diverging(linear: LinearPart, covariance: Floats) -> Mask:
-    """The coefficients along which a partial likelihood rises without end, and so is flat."""
-    typical = linear.matrix.shape[0] / np.diff(linear.matrix.indptr)
-    return np.append(False, (covariance.diagonal()[: len(linear)] * typical**2 > FLAT)[1:])
+def _column_names(model: Model) -> list[str]:
+    names = [model.linear.names[k] for k in model.linear.own]
+    return names + [term.name for term, own in zip(model.terms, model.layouts) for _ in own.orders]

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loesskit import tuning
-from loesskit.additive.identify import check_risk_sets, check_terms
+from loesskit.additive.identify import check_baseline, check_terms
 from loesskit.additive.linear import LinearPart
 from loesskit.additive.penalties import Model
-from loesskit.additive.solver import Equations, Penalty, Solution, at, least_gain, minimise
+from loesskit.additive.solver import Penalty, Solution, at, least_gain, minimise
 from loesskit.additive.terms import Layout, Term
 from loesskit.arrays import Floats
 from loesskit.families.gaussian import LocalMean
@@ -82,9 +82,7 @@ def _opening(terms: Sequence[Term], linear: LinearPart) -> tuple[Model, Solution
     none = np.zeros(len(model.columns))
     solution = model.equations.least_squares(model.working.y, model.opening(), none)
     if link is not None:
-        _, _, weights, baseline = family.objective(sample, link, local_mean(terms))(link)
-        if baseline:
-            check_risk_sets(model, Equations(model.columns, weights, baseline))
+        check_baseline(model, family.objective(sample, link, local_mean(terms))(link))
         solution = _minimise(model, model.opening(), link, none, ROUGHLY)
     for _ in range(1 if family.pools else RESCALINGS):
         if not family.is_linear:

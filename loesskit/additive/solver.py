@@ -4,7 +4,7 @@ Every step lowers the sum, so the solver cannot cycle or run away. Where the out
 the sum has no minimum, and it stops when there is nothing left to gain.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from loesskit.additive.columns import Columns
 from loesskit.arrays import Floats, Mask
-from loesskit.families.gaussian import Baseline, Objective
+from loesskit.families.gaussian import Baseline, Objective, Slopes
 from loesskit.linear.sample import Sample
 
 MOST_STEPS, MOST_HALVINGS = 100, 40
@@ -39,11 +39,11 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """Those of least squares on some `columns`, under these `weights` and any `baseline`."""
+    """Those of least squares on some `columns`, under these `weights` and beside a `baseline`."""
 
     columns: Columns
     weights: Floats
-    baseline: Baseline | None = None
+    baseline: Baseline = field(default_factory=Baseline)
 
     @cached_property
     def within(self) -> Columns:
@@ -52,23 +52,25 @@ class Equations:
     @cached_property
     def variance(self) -> Floats:
         """That of the totals, if each row has the variance one over its weight."""
-        found = self.within.cross(self.weights)
-        if self.baseline:
-            found -= self.baseline.hazard.shared(self.columns)
-            found[0] = found[:, 0] = 0  # The baseline takes all of the intercept.
-        return found
+        return self.baseline.variance(self.within.cross(self.weights), self.columns)
 
     @cached_property
     def information(self) -> Floats:
-        if not self.baseline:
-            return self.variance
-        level = self.columns.totals(self.baseline.level)
-        return self.variance + np.outer(level, level)
+        return self.baseline.information(self.variance, self.columns)
 
     @cached_property
     def level_weights(self) -> Floats:
         assert self.columns.linear.levels is not None
         return np.bincount(self.columns.linear.levels, self.weights).astype(float)
+
+    def updated(self, slopes: Slopes) -> Equations:
+        """Those of Newton's next step. These will do if they are of its kind, and not `STALE`."""
+        # A robust fit may set aside all of a level's rows, which must still have a mean.
+        weights = np.maximum(slopes.weights, 1e-100)
+        is_stale = np.any(np.abs(weights - self.weights) > STALE * weights)
+        if is_stale or type(slopes.baseline) is not type(self.baseline):
+            return Equations(self.columns, weights, slopes.baseline)
+        return self
 
     def inverse(self, penalty: Penalty) -> Floats:
         """Of the information plus the penalty, with zeros for the coefficients that are held."""
@@ -124,11 +126,7 @@ def minimise(
         return float(solution.coefficients @ penalty.matrix @ solution.coefficients) / 2
 
     for _ in range(MOST_STEPS):
-        # A robust fit may set aside all of a level's rows, which must still have a mean.
-        weights = np.maximum(slopes.weights, 1e-100)
-        is_stale = np.any(np.abs(weights - equations.weights) > STALE * weights)
-        if is_stale or bool(slopes.baseline) != bool(equations.baseline):
-            equations = Equations(equations.columns, weights, slopes.baseline)
+        equations = equations.updated(slopes)
         step = equations.step(slopes.scores, penalty, found.coefficients)
         gain = slopes.scores @ step.link - found.coefficients @ penalty.matrix @ step.coefficients
         before = slopes.value + charge(found)

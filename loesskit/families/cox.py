@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Ints, Mask
 from loesskit.errors import LoessError
 from loesskit.families.gaussian import Baseline, Family, LocalMean, Objective, Slopes
 from loesskit.families.likelihood import Counts
@@ -17,6 +17,9 @@ from loesskit.families.links import Link, Log
 from loesskit.families.risk_sets import Hazard, RiskSets
 from loesskit.families.statistics import LikelihoodStatistics
 from loesskit.linear.sample import Sample
+
+# A likelihood is flat if the log hazard ratio of a typical value has a greater variance than this.
+FLAT = 1e6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +36,43 @@ class Followed(Sample):
 
 def hazard(sample: Any, link: Floats) -> Hazard:
     return Hazard(sample.sets, link)
+
+
+@dataclass(frozen=True, eq=False)
+class BaselineHazard(Baseline):
+    """It takes the place of the intercept, and ties together the rows of each risk set.
+
+    The fit then has no level of its own, so its objective adds half the square of `level` · link.
+    """
+
+    hazard: Hazard
+    level: Floats
+
+    def variance(self, cross: Floats, columns: Any) -> Floats:
+        found = cross - self.hazard.shared(columns)
+        found[0] = found[:, 0] = 0
+        return found
+
+    def information(self, variance: Floats, columns: Any) -> Floats:
+        level = columns.totals(self.level)
+        return variance + np.outer(level, level)
+
+    def scores(self, columns: Any) -> Any:
+        return columns.with_scores(self.hazard.residuals(columns), np.arange(len(columns)) > 0)
+
+    def remainder(self, weighted: Floats) -> Floats:
+        return weighted - np.outer(weighted.sum(axis=1), weighted[0] / weighted[0].sum())
+
+    def shares_left(self, columns: Any, weights: Floats, which: Ints) -> Floats:
+        cross = columns.cross(weights)
+        size = np.sqrt(cross.diagonal()[which])
+        return self.variance(cross, columns)[np.ix_(which, which)] / size / size[:, None]
+
+    def unbounded(self, columns: Any, is_certain: Mask, covariance: Floats) -> Mask:
+        """Those along which the partial likelihood rises without end, and so is flat."""
+        matrix = columns.linear.matrix
+        typical = matrix.shape[0] / np.diff(matrix.indptr)
+        return np.append(False, (covariance.diagonal()[: len(typical)] * typical**2 > FLAT)[1:])
 
 
 class LogHazard(Log):
@@ -157,7 +197,7 @@ class Cox(Counts):
             now, off = hazard(sample, fit), float(level @ fit)
             weights = np.maximum(now.expected, 1e-15 * sample.weights)
             value, scores = off**2 / 2 - now.llf, now.scores - off * level
-            return Slopes(value, scores, weights, Baseline(now, level))
+            return Slopes(value, scores, weights, BaselineHazard(now, level))
 
         return partial_likelihood
 

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats, Mask
+from loesskit.arrays import Floats, Ints, Mask
 from loesskit.engine.protocol import LinearSmoother
 from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
 from loesskit.families.links import Link
-from loesskit.families.risk_sets import Hazard
 from loesskit.families.statistics import Statistics, Undiscounted
 from loesskit.linear.fit import LinearFit
 from loesskit.linear.freedom import Freedom, SmootherFreedom
@@ -26,14 +25,35 @@ LocalMean = Callable[[Floats, Floats], Floats]
 SURVEYED_ROWS = 4000
 
 
-class Baseline(NamedTuple):
-    """What ties the rows together where they are only compared within risk sets.
+class Baseline:
+    """What a fit holds besides its `columns`, which are an additive model's.
 
-    Such a fit has no level of its own, so its objective adds half the square of `level` · link.
+    In most families that is nothing: the intercept is the level, and each row counts by itself.
     """
 
-    hazard: Hazard
-    level: Floats
+    def variance(self, cross: Floats, columns: Any) -> Floats:
+        """That of the columns' totals, given their weighted cross products Xᵀ W X."""
+        return cross
+
+    def information(self, variance: Floats, columns: Any) -> Floats:
+        """The objective's curvature in the coefficients."""
+        return variance
+
+    def scores(self, columns: Any) -> Any:
+        """What a sandwich adds up over the rows."""
+        return columns
+
+    def remainder(self, weighted: Floats) -> Floats:
+        """Weighted columns, (columns, rows), less the part that the baseline makes up for."""
+        return weighted
+
+    def shares_left(self, columns: Any, weights: Floats, which: Ints) -> Floats:
+        """A matrix that is singular along any combination of some columns that it holds whole."""
+        return np.eye(len(which))
+
+    def unbounded(self, columns: Any, is_certain: Mask, covariance: Floats) -> Mask:
+        """The linear coefficients that have no finite estimate."""
+        return columns.separated(is_certain)
 
 
 class Slopes(NamedTuple):
@@ -42,7 +62,7 @@ class Slopes(NamedTuple):
     value: float
     scores: Floats
     weights: Floats
-    baseline: Baseline | None = None
+    baseline: Baseline = Baseline()
 
 
 # A function of the fit at each row, on the link scale. Near its minimum it is about half the
