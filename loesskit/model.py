@@ -7,17 +7,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from loesskit.analysis.additive import analyse_additive
-from loesskit.analysis.cox import analyse_cox, check_cox
-from loesskit.analysis.fitted import analyse
 from loesskit.analysis.groups import GroupFits
-from loesskit.analysis.quantiles import analyse_quantiles
 from loesskit.analysis.rows import warn_of_few_clusters
 from loesskit.design.frame import Design, read
 from loesskit.design.groups import Groups
 from loesskit.design.table import Table
 from loesskit.errors import LoessError, check_keywords, warning_once
 from loesskit.results.additive import AdditiveResults
+from loesskit.results.base import ModelResults
 from loesskit.results.classifier import ClassifierResults
 from loesskit.results.cox import CoxResults
 from loesskit.results.curve import LoessResults
@@ -39,9 +36,7 @@ class _Model:
         self._groups = Groups(table, settings.by, settings.missing) if settings.by else None
         reading["scored"] = isinstance(settings.quantile, tuple)
         self._design = read(formula, table, by=settings.by, missing=settings.missing, **reading)
-        if not self._design.is_additive:
-            (smooth,) = self._design.smooths
-            self._settings = settings.for_smooth(smooth.name, smooth.options)
+        self._settings = _kind(self._design)._model.settings_for(self._design, settings)
 
     def fit(self) -> Any:
         """Choose the window size if need be, and fit the curve.
@@ -65,25 +60,27 @@ class _Model:
             return _results(design, self._settings, self._in_polars)
         # Each group's results stay in pandas, whose index tells which rows are the group's.
         fits = GroupFits(design, self._settings, self._groups, _results)
-        fits.fit_all(may_stack=not design.is_additive)
+        fits.fit_all(_kind(design)._model)
         return results_class(GroupResults, self._in_polars)(fits)
 
 
-def _results(design: Design, settings: Settings, in_polars: bool = False) -> Any:
-    if isinstance(settings.quantile, tuple):
-        each = [replace(settings, quantile=quantile) for quantile in settings.quantile]
-        with warning_once():
-            if design.is_additive:
-                fits = [_results(design, own) for own in each]
-            else:
-                fits = list(map(LoessResults, analyse_quantiles(design, each)))
-        return results_class(QuantileResults, in_polars)(dict(zip(settings.quantile, fits)))
+def _kind(design: Design) -> type[ModelResults]:
+    """The results that a formula calls for. Their class names the model and its report."""
     if design.follow_up:
-        return results_class(CoxResults, in_polars)(analyse_cox(design, settings))
-    if design.is_additive:
-        return results_class(AdditiveResults, in_polars)(analyse_additive(design, settings))
-    kind = LoessResults if design.classes is None else ClassifierResults
-    return results_class(kind, in_polars)(analyse(design, settings))
+        return CoxResults
+    if design.smooths[1:] or design.linear or design.smooths[0].by:
+        return AdditiveResults
+    return LoessResults if design.classes is None else ClassifierResults
+
+
+def _results(design: Design, settings: Settings, in_polars: bool = False) -> Any:
+    kind = _kind(design)
+    if not isinstance(settings.quantile, tuple):
+        return results_class(kind, in_polars)(kind._model.of(design, settings))
+    each = [replace(settings, quantile=quantile) for quantile in settings.quantile]
+    with warning_once():
+        fits = map(kind, kind._model.of_quantiles(design, each))
+    return results_class(QuantileResults, in_polars)(dict(zip(settings.quantile, fits)))
 
 
 class Loess(_Model):
@@ -149,8 +146,6 @@ class Loess(_Model):
         size = window_size(sizes, learns=isinstance(feature_weights, str))
         settings = Settings(*size, given=given, **options)
         super().__init__(settings, formula, data, additive=True, timed=True, **reading)
-        if self._design.follow_up:
-            check_cox(self._design, settings)
         if self._design.response_scale.is_date and settings.make_family().has_link:
             raise LoessError(
                 f"family={family!r} needs amounts, but {self._design.response!r} holds dates. "

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import loesskit as lk
 from loesskit.design.covariates import Levels
 from loesskit.design.table import Table
+from loesskit.model import _kind
 from tests.test_terms import DATA, design
 
 TIMED = DATA.assign(t=DATA["y"], t0=DATA["y"] - 0.5, status=DATA["p"] + 1, dead=DATA["p"] * 1)
@@ -33,7 +34,7 @@ def test_each_coding_of_an_event(event, meaning):
         assert_array_equal(found.follow_up.stop, DATA["y"])
         assert np.all(found.follow_up.start == -np.inf) and not found.follow_up.strata.any()
         assert (found.response, found.follow_up.event) == (f"Surv(t, {event})", meaning)
-        assert found.is_additive
+        assert _kind(found) is lk.CoxResults
 
 
 def test_the_coding_is_settled_on_all_the_rows():
@@ -124,7 +125,7 @@ def test_a_factor_in_a_smooth_brings_its_own_effect(right, terms):
 
 def test_a_number_in_a_smooth_multiplies_it():
     found = design("y ~ lo(x, by=log(z))", DATA.assign(z=DATA["z"].mask(DATA.index == 0)))
-    assert found.linear.names == ["log(z)"] and not found.alone("x").is_additive
+    assert found.linear.names == ["log(z)"] and _kind(found.alone("x")) is lk.LoessResults
     assert_allclose(found.smooths[0].by.values[:, 0], np.log(DATA["z"][1:]))
     assert_allclose(found.smooths[0].locate_by(Table({"z": [np.e]}))[0], [[1]])
     assert list(found.inputs_in(DATA)) == ["x", "z"]

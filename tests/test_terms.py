@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 import loesskit as lk
 from loesskit.design.frame import read
 from loesskit.design.table import Table
+from loesskit.model import _kind
 
 half = 0.5
 RNG = np.random.default_rng(0)
@@ -82,7 +83,7 @@ def test_smooths_keep_their_predictors_and_options():
     assert_allclose(dense(found.linear)["day"], np.arange(120))
     for name in (0, "lo(log(x))", "log(x)", "x"):
         alone = found.alone(name)
-        assert found.is_additive and not alone.is_additive
+        assert (_kind(found), _kind(alone)) == (lk.AdditiveResults, lk.LoessResults)
         assert_allclose(alone.x, [np.log(DATA["x"])])
     assert_allclose(found.subset(np.arange(9)).alone("lo(z,v)").x.T, DATA[["z", "v"]][:9])
     with pytest.raises(lk.LoessError, match="could mean"):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from loesskit.additive.linear import LinearPart
 from loesskit.additive.nested import Nesting, Plainer
 from loesskit.additive.significance import linear_test, smooth_tests
 from loesskit.additive.terms import positions
+from loesskit.analysis.bands import interval
 from loesskit.analysis.model import FittedModel, Together
 from loesskit.analysis.prepare import make_problem
 from loesskit.analysis.sizes import warn_of_thin
@@ -33,34 +34,13 @@ from loesskit.errors import LoessError, LoessWarning, held_warnings, listing, wa
 from loesskit.families.statistics import Statistics
 from loesskit.fitting.problem import Problem
 from loesskit.inference.comparison import NO_TEST, FTest
-from loesskit.inference.estimate import Estimate
+from loesskit.inference.estimate import Errors, Estimate
 from loesskit.inference.groups import Group
 from loesskit.inference.monotone import Monotone
 from loesskit.inference.multipliers import NORMAL
 from loesskit.inference.observations import new_row_limits
 from loesskit.progress import long_job
 from loesskit.settings import Settings
-
-
-def analyse_additive(design: Design, settings: Settings, kind: Any = None) -> Any:
-    """Settle every smooth's window, and fit all the terms together."""
-    with long_job("Fitting", settings.progress):
-        designs = [design.alone(k) for k in range(len(design.smooths))]
-        has_levels = any(smooth.by for smooth in design.smooths)
-        problems, own = _problems(designs, settings, has_levels), design.linear
-        matrix, names, terms = (own.matrix, own.names, own.terms) if own else (None, [], {})
-        linear = LinearPart.of(matrix, names, terms, problems[0].sample.order)
-        each = (wanted_curves(design, k, problem) for k, problem in enumerate(problems))
-        curves, wanted = zip(*chain(*each))
-        estimates = AdditiveEstimates.by_method(fit_additive(wanted, linear))
-        model = (kind or AdditiveAnalysis)(replace(design, smooths=curves), settings, estimates)
-        for smooth, term in zip(model.smooths, wanted):
-            if size := term.size:
-                sites, status = smooth.sample.sites, smooth.fit.curve.estimates.status
-                warn_of_thin(smooth.units, size, sites.points, status, sites.counts)
-        if model.separation:
-            warn(model.separation, LoessWarning)
-        return model
 
 
 def _problems(designs: list[Design], settings: Settings, has_levels: bool) -> list[Problem]:
@@ -143,6 +123,26 @@ class AdditiveAnalysis(FittedModel):
         self.smooths = [Component(design.alone(k), effect, edf) for k, (effect, edf) in each]
         self._others: dict[int, Others] = {}
         self._among = among
+
+    @classmethod
+    def of(cls, design: Design, settings: Settings) -> Self:
+        with long_job("Fitting", settings.progress):
+            designs = [design.alone(k) for k in range(len(design.smooths))]
+            has_levels = any(smooth.by for smooth in design.smooths)
+            problems, own = _problems(designs, settings, has_levels), design.linear
+            matrix, names, terms = (own.matrix, own.names, own.terms) if own else (None, [], {})
+            linear = LinearPart.of(matrix, names, terms, problems[0].sample.order)
+            each = (wanted_curves(design, k, problem) for k, problem in enumerate(problems))
+            curves, wanted = zip(*chain(*each))
+            estimates = AdditiveEstimates.by_method(fit_additive(wanted, linear))
+            model = cls(replace(design, smooths=curves), settings, estimates)
+            for smooth, term in zip(model.smooths, wanted):
+                if size := term.size:
+                    sites, status = smooth.sample.sites, smooth.fit.curve.estimates.status
+                    warn_of_thin(smooth.units, size, sites.points, status, sites.counts)
+            if model.separation:
+                warn(model.separation, LoessWarning)
+            return model
 
     @property
     def statistics(self) -> Statistics:
@@ -251,11 +251,14 @@ class AdditiveAnalysis(FittedModel):
         values[values != 0] *= self.fit.effects[smooth].held(at)
         return values
 
+    def as_terms(self) -> Self:
+        return self
+
     def beside(self, groups: Together) -> AdditiveAnalysis:
         return type(self)(self.design, self.settings, self.estimates, groups)
 
     def pooled(self, design: Design) -> AdditiveAnalysis:
-        return analyse_additive(design, replace(self.settings, errors="independent"))
+        return self.of(design, replace(self.settings, errors="independent"))
 
     def residuals_from(self, link: Floats, smooth: int, groups: Together) -> Group:
         own, term = self.smooths[smooth], self.fit.model.terms[smooth]
@@ -274,27 +277,46 @@ class AdditiveAnalysis(FittedModel):
     def _unbounded(self) -> Any:
         return self.fit.unbounded[self.reported]
 
+    def combinations(self, rows: Any, method: str = "corrected") -> Estimate:
+        found = self.estimates[method].coefficients(rows)
+
+        def errors() -> Errors:
+            se, df, bias = found.errors()
+            return Errors(np.where(abs(rows) @ self.fit.unbounded > 0, np.inf, se), df, bias)
+
+        return replace(found, exact=errors)
+
+    def param_estimate(self, names: Sequence[str] | None = None) -> Estimate:
+        which = slice(None) if names is None else self.params.index.get_indexer(pd.Index(names))
+        values, parts = self.params.to_numpy()[which], self.combinations(self._units[which]).parts
+        return Estimate(values, values, parts, lambda: Errors(*(e[which] for e in self._errors)))
+
     @property
-    def param_estimates(self) -> Estimate:
-        each = scipy.sparse.csr_array(scipy.sparse.identity(len(self.fit.params)))[self.reported]
-        return self.estimates["corrected"].coefficients(each)
+    def _units(self) -> Any:
+        """The rows that pick out each of the `params`."""
+        return scipy.sparse.eye_array(len(self.fit.params), format="csr")[self.reported]
+
+    @cached_property
+    def _errors(self) -> Errors:
+        with long_job("Standard errors", self.settings.progress):
+            return self.combinations(self._units).errors()
+
+    def conf_int(self, alpha: float) -> pd.DataFrame:
+        found = self.param_estimate()
+        return pd.DataFrame(
+            interval(found, found.errors(), alpha).limits.T, self.params.index, [0, 1]
+        )
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         """Each one's `estimate`, `se`, `t`, `df` and `pvalue`."""
-        with long_job("Standard errors", self.settings.progress):
-            params, (se, df, _) = self.params.to_numpy(), self.param_estimates.errors()
-        se[self._unbounded], df[df > NORMAL] = np.inf, np.inf
+        params, (se, df, _) = self.params.to_numpy(), self._errors
+        df = np.where(df > NORMAL, np.inf, df)
         with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit has no noise.
             t = np.where(self._unbounded, np.nan, np.where(params == 0, 0.0, params / se))
         pvalues = 2 * scipy.special.stdtr(np.minimum(df, NORMAL), -np.abs(t))
         columns = {"estimate": params, "se": se, "t": t, "df": df, "pvalue": pvalues}
         return pd.DataFrame(columns, self.params.index)
-
-    @property
-    def slopes(self) -> dict[str, Floats]:
-        found = self.coefficients.drop("Intercept", errors="ignore")
-        return dict(zip(found.index, found[["estimate", "se", "df"]].to_numpy()))
 
     @cached_property
     def tests(self) -> pd.DataFrame:
@@ -325,16 +347,9 @@ class AdditiveAnalysis(FittedModel):
         plain = [replace(smooths[k], level=None) for k in self.firsts]
         plain = [replace(own, by=None) if own.name == first.name else own for own in plain]
         with held_warnings():
-            common = analyse_additive(replace(self.design, smooths=tuple(plain)), self.settings).fit
+            common = self.of(replace(self.design, smooths=tuple(plain)), self.settings).fit
         rows = positions(common.sample.order)[self.sample.order]
         return Nesting(self.covariance, Plainer.of(common.model), rows).test(curves)
-
-    @property
-    def simple_terms(self) -> list[str]:
-        """The linear terms that are one factor or one number, and so have an effect to show."""
-        covariates = {} if self.design.linear is None else self.design.linear.covariates
-        simple = [name for name, c in covariates.items() if c.values.shape[1:] in ((), (1,))]
-        return [name for name in self.linear_terms if name in simple]
 
     @cached_property
     def _own_rows(self) -> Any:

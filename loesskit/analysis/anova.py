@@ -11,9 +11,11 @@ import pandas as pd
 
 from loesskit.additive.linear import ABSORBED_LEVELS
 from loesskit.additive.nested import Nesting, Plainer
-from loesskit.analysis.additive import AdditiveAnalysis, analyse_additive
+from loesskit.analysis.additive import AdditiveAnalysis
+from loesskit.analysis.model import FittedModel
 from loesskit.arrays import Floats, Ints
-from loesskit.errors import LoessError, held_warnings, listing
+from loesskit.errors import LoessError, listing
+from loesskit.families import Family
 from loesskit.inference.comparison import (
     NO_TEST,
     FTest,
@@ -37,7 +39,7 @@ class Entry:
     EXPOSURE: ClassVar = 2
 
     call: str
-    family: str
+    family: Family
     data: pd.DataFrame
     enp: float
     residuals: Loss
@@ -45,16 +47,9 @@ class Entry:
     regressors: Floats | None = None
     names: Sequence[str] = ()
 
-    @property
-    def is_additive(self) -> bool:
-        return isinstance(self.analysis, AdditiveAnalysis)
-
     @cached_property
-    def additive(self) -> AdditiveAnalysis:
-        """Beside an additive model, one smooth is fitted afresh as a model of one term."""
-        with held_warnings():
-            own = self.analysis
-            return own if self.is_additive else analyse_additive(own.design, own.settings)
+    def terms(self) -> AdditiveAnalysis | None:
+        return self.analysis and self.analysis.as_terms()
 
     @property
     def is_adaptive(self) -> bool:
@@ -78,19 +73,20 @@ def compare_models(entries: list[Entry]) -> Comparison:
     if largest.analysis is None:
         loss, scale_df, _ = largest.residuals
         scale = loss / scale_df if scale_df else np.nan
-        if largest.family in ("binomial", "poisson"):
+        if largest.family.has_own_scale:
             scale, scale_df = 1.0, np.inf
     else:
         statistics = largest.analysis.statistics
         statistics.require_freedom("A test")
         scale, scale_df = statistics.scale, statistics.scale_df
+    # R's test needs both models' residual degrees of freedom, which a penalised fit lacks.
     tests = [
-        _nested(a, b, k) if a.is_additive or b.is_additive else _test(a, b, scale, scale_df)
+        _nested(a, b, k)
+        if np.isnan(a.residuals.delta1 + b.residuals.delta1)
+        else _test(a, b, scale, scale_df)
         for k, (a, b) in enumerate(pairwise(entries), 1)
     ]
-    loss_name = "RSS" if largest.family == "gaussian" else "Deviance"
-    loss_name = largest.analysis.family.loss_name if largest.analysis else loss_name
-    return Comparison(entries, tests, float(scale_df), loss_name)
+    return Comparison(entries, tests, float(scale_df), largest.family.loss_name)
 
 
 def _test(first: Entry, second: Entry, scale: float, scale_df: float) -> FTest:
@@ -134,12 +130,10 @@ def _nested(first: Entry, second: Entry, number: int) -> FTest:
 
 def _nesting(plainer: Entry, richer: Entry) -> tuple[Nesting, list[int]]:
     """Also the richer model's curves that are new, or have another window."""
-    model, theirs = richer.additive, None if plainer.analysis is None else plainer.additive
-    rows, new, old = (
-        _rows_in(plainer, richer, model.sample.order),
-        _windows(model),
-        _windows(theirs),
-    )
+    model, theirs = richer.terms, plainer.terms
+    assert model is not None
+    rows = _rows_in(plainer, richer, model.sample.order)
+    new, old = _windows(model), _windows(theirs)
     absorbed = [_absorbed(own) for own in (model, theirs)]
     if absorbed[0] != absorbed[1]:
         raise LoessError(
@@ -179,8 +173,8 @@ def _rows_in(plainer: Entry, richer: Entry, order: Ints) -> Ints:
     return matching[np.argsort(np.argsort(order, kind="stable"))]
 
 
-def entry_of(model: Any, call: str) -> Entry:
-    design, statistics = model.design, model.statistics
+def entry_of(model: FittedModel, call: str) -> Entry:
+    design = model.design
     is_plain = design.weights is None or model.weight_type == "frequency"
     columns: dict[Any, Any] = {
         Entry.RESPONSE: design.y,
@@ -194,12 +188,7 @@ def entry_of(model: Any, call: str) -> Entry:
     if times := design.follow_up:
         columns |= {"start()": times.start, "stop()": times.stop, "strata()": times.strata}
     data = pd.DataFrame(columns).iloc[np.sort(model.sample.order)]
-    if isinstance(model, AdditiveAnalysis):
-        enp, residuals = statistics.edf, Loss(statistics.deviance, np.nan, np.nan)
-    else:
-        freedom = model.curve.freedom
-        enp, residuals = freedom.enp, Loss(statistics.deviance, freedom.delta1, freedom.delta2)
-    return Entry(call, model.family.title, data, enp, residuals, model)
+    return Entry(call, model.family, data, *model.anova_row(), model)
 
 
 def _comparable(entry: Entry, number: int, entries: list[Entry]) -> Entry:
@@ -214,17 +203,17 @@ def _comparable(entry: Entry, number: int, entries: list[Entry]) -> Entry:
             "response and weights; drop incomplete rows before fitting."
         )
     is_robust = base.analysis and base.analysis.statistics.fit.robustness is not None
-    if is_robust and entry.regressors is not None and entry.family == "gaussian":
+    if is_robust and entry.regressors is not None and entry.family.is_linear:
         # On the raw response the outliers alone would count against the linear model.
         analysis, linear = base.analysis, base.analysis.statistics.fit.linear
         rank = np.argsort(analysis.sample.order)
         response = linear.response[rank] + analysis.sample.centre
         weights = linear.unit * linear.weights[rank]
         return replace(entry, residuals=project(response, weights, entry.regressors[order]))
-    if entry.family != base.family:
+    if entry.family.title != base.family.title:
         raise LoessError(
-            f"Model {number} has family={entry.family!r} and another has {base.family!r}, so "
-            "their residuals cannot be compared."
+            f"Model {number} has family={entry.family.title!r} and another has "
+            f"{base.family.title!r}, so their residuals cannot be compared."
         )
     return entry
 

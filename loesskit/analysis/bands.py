@@ -14,7 +14,7 @@ from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
 from loesskit.errors import held_warnings
-from loesskit.inference.estimate import Estimate
+from loesskit.inference.estimate import Errors, Estimate
 from loesskit.inference.uncertainty import METHODS
 from loesskit.settings import choice, flag, probability
 
@@ -105,6 +105,13 @@ def at_points(
     alpha, errors = 1 - options.level, estimate.errors(x[0] if len(x) == 1 else None)
     if options.simultaneous and not length:
         alpha /= max(1, np.unique(x[:, ~np.isnan(estimate.values)], axis=1).shape[1])
+    return interval(estimate, errors, alpha, reach, length)
+
+
+def interval(
+    estimate: Estimate, errors: Errors, alpha: float, reach: Reach = evenly, length: float = 0.0
+) -> Band:
+    """Where an estimate and its `errors` become limits, which miss with the chance `alpha`."""
     steps = reach(errors.half_width(alpha, length)) * [[-1], [1]]
     return Band(estimate, errors.se, estimate.centres + steps)
 

@@ -1,5 +1,6 @@
 """Comparisons between the curves of two groups or levels, and the test that groups have one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -177,4 +178,13 @@ def compare(groups: Together) -> FTest:
         each = ((m, link) for m, link in zip(models, links) if term in m.curve_names)
         own = [m.residuals_from(link, m.curve_names.index(term), groups) for m, link in each]
         tests += [same_curve(own, smooth.edf)] if own[1:] else []
-    return pooled([*tests, pooled(same_coefficients([own.slopes for own in models]))])
+    return pooled([*tests, pooled(_coefficient_tests(models))])
+
+
+def _coefficient_tests(models: Sequence[FittedModel]) -> list[FTest]:
+    """A group that lacks a level may have another reference, so it is left out."""
+    each = [model.design.linear.names if model.design.linear else [] for model in models]
+    if not (names := max(each, key=len)):
+        return []
+    complete = (model for model, own in zip(models, each) if set(own) == set(names))
+    return same_coefficients([model.param_estimate(names) for model in complete])

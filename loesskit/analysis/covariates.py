@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions, band_frame, pointwise
 from loesskit.analysis.grid import SIDES
+from loesskit.analysis.model import FittedModel
 from loesskit.design.covariates import Levels
 from loesskit.design.table import Table, is_table
 from loesskit.errors import LoessError
 
 
 def linear_effect(
-    analysis: AdditiveAnalysis, name: str, options: BandOptions, newdata: Any = None
+    analysis: FittedModel, name: str, options: BandOptions, newdata: Any = None
 ) -> pd.DataFrame:
     """A factor's effect at each level, as it is coded; or a number's line through its mean."""
     linear, sample = analysis.design.linear, analysis.sample
@@ -45,9 +45,8 @@ def linear_effect(
         labels = covariate.scale.restore(grid)
         rows = (grid - np.average(values, weights=sample.weights))[:, None]
     rows = scipy.sparse.csr_array(rows)
-    shape = rows.shape[0], len(analysis.fit.params)
+    shape = rows.shape[0], 1 + len(linear.names)
     rows = scipy.sparse.csr_array((rows.data, columns[rows.indices] + 1, rows.indptr), shape)
-    estimate = analysis.estimates[options.method].coefficients(rows)
+    estimate = analysis.combinations(rows, options.method)
     table = pointwise(estimate, options.for_each_of(len(columns)))
-    table[1:, abs(rows) @ analysis.fit.unbounded > 0] = [[np.inf], [-np.inf], [np.inf]]
     return band_frame(pd.DataFrame({covariate.label: labels}, index), table)

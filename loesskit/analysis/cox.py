@@ -9,7 +9,7 @@ import pandas as pd
 
 from loesskit.additive.hazards import log_baseline, proportional_tests
 from loesskit.additive.linear import ABSORBED_LEVELS
-from loesskit.analysis.additive import AdditiveAnalysis, analyse_additive
+from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions, band_frame, pointwise
 from loesskit.analysis.model import Together
 from loesskit.analysis.whole_rows import WholeRows
@@ -28,30 +28,28 @@ from loesskit.settings import Settings
 MOST_PROBABILITIES = 5_000_000
 
 
-def check_cox(design: Design, settings: Settings) -> None:
-    for option in ("family", "quantile", "exposure"):
-        if option in settings.given:
-            raise LoessError(f"{design.response} makes a Cox model, so leave out {option}=.")
-    if settings.errors == "serial":
-        raise LoessError("A Cox model has no serial errors. For dependent rows, give cluster=.")
-    for name, columns in design.linear.terms.items() if design.linear else ():
-        if len(columns) > ABSORBED_LEVELS:
-            raise LoessError(
-                f"{name} has {len(columns):,} coefficients, and a Cox model's limit for one term "
-                f"is {ABSORBED_LEVELS}. Give each level a baseline of its own, with strata()."
-            )
-
-
-def analyse_cox(design: Design, settings: Settings) -> CoxAnalysis:
-    # Martingale residuals are too skewed to show a dependence that the caller has not stated.
-    return analyse_additive(design, replace(settings, errors="independent"), CoxAnalysis)
-
-
 class CoxAnalysis(AdditiveAnalysis):
     """Its mean is the hazard against the average row: the one with the mean log hazard."""
 
     statistics: CoxStatistics
     reported = slice(1, None)
+
+    @classmethod
+    def settings_for(cls, design: Design, settings: Settings) -> Settings:
+        for option in ("family", "quantile", "exposure"):
+            if option in settings.given:
+                raise LoessError(f"{design.response} makes a Cox model, so leave out {option}=.")
+        if settings.errors == "serial":
+            raise LoessError("A Cox model has no serial errors. For dependent rows, give cluster=.")
+        for name, columns in design.linear.terms.items() if design.linear else ():
+            if len(columns) > ABSORBED_LEVELS:
+                raise LoessError(
+                    f"{name} has {len(columns):,} coefficients, and a Cox model's limit for one "
+                    f"term is {ABSORBED_LEVELS}. Give each level a baseline of its own, with "
+                    "strata()."
+                )
+        # Martingale residuals are too skewed to show a dependence that the caller has not stated.
+        return replace(settings, errors="independent")
 
     def adjusted(self, smooth: int, effect: Estimate, method: str) -> Estimate:
         """The other terms are those of the average row, which add only the effect of a level."""

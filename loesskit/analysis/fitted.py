@@ -3,23 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.model import FittedModel, Together
 from loesskit.analysis.prepare import make_problem
 from loesskit.analysis.sizes import given_size, warn_of_thin
 from loesskit.analysis.smooth import FittedSmooth
+from loesskit.analysis.stack import fit_stacked
 from loesskit.arrays import Floats, Ints
 from loesskit.design.frame import Design
 from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points, select
 from loesskit.engine.terms import Term
+from loesskit.errors import held_warnings
 from loesskit.families.statistics import Statistics
 from loesskit.fitting import Fit, fit
 from loesskit.fitting.learn import learn_distance
-from loesskit.inference.comparison import FTest, against_polynomials
+from loesskit.fitting.problem import Problem
+from loesskit.inference.comparison import FTest, Loss, against_polynomials
 from loesskit.inference.confusion import confusion
 from loesskit.inference.estimate import Estimate
 from loesskit.inference.groups import Group
@@ -32,17 +36,6 @@ from loesskit.progress import long_job
 from loesskit.settings import AUTO, Settings
 
 
-def analyse(design: Design, settings: Settings) -> Analysis:
-    """Settle the distance and the window, and fit the curve at the data."""
-    with long_job("Fitting", settings.progress):
-        problem = make_problem(design, settings)
-        if settings.learns:
-            problem = make_problem(design, settings, learn_distance(problem))
-        found = Analysis(design, fit(problem, given_size(design, problem)))
-        found.values  # noqa: B018  Any trouble at the data is reported by the call that fits.
-        return found
-
-
 class Analysis(FittedSmooth, FittedModel):
     """It is its own only smooth. Among groups, `compared` holds the noise of them all."""
 
@@ -50,6 +43,38 @@ class Analysis(FittedSmooth, FittedModel):
         super().__init__(design, fit)
         self.curve, self.family, self._compared = fit.curve, fit.problem.family, compared
         self._uncertainties = dict[str, Uncertainty | None].fromkeys(METHODS)
+
+    @classmethod
+    def settings_for(cls, design: Design, settings: Settings) -> Settings:
+        (smooth,) = design.smooths
+        return settings.for_smooth(smooth.name, smooth.options)
+
+    @classmethod
+    def of(cls, design: Design, settings: Settings) -> Self:
+        with long_job("Fitting", settings.progress):
+            problem = make_problem(design, settings)
+            if settings.learns:
+                problem = make_problem(design, settings, learn_distance(problem))
+            return cls._solved(design, problem)
+
+    @classmethod
+    def of_quantiles(cls, design: Design, each: Sequence[Settings]) -> list[Self]:
+        """They share the sorted sample, and the opening of the first one's search."""
+        models = [cls.of(design, each[0])]
+        first = models[0].fit
+        for settings in each[1:]:
+            problem = replace(first.problem, family=settings.make_family(), settings=settings)
+            with long_job("Fitting", settings.progress):
+                models.append(cls._solved(design, problem, first.found and first.found.opening))
+        return models
+
+    @classmethod
+    def _solved(cls, design: Design, problem: Problem, opening: Any = None) -> Self:
+        found = cls(design, fit(problem, given_size(design, problem), opening))
+        found.values  # noqa: B018  Any trouble at the data is reported by the call that fits.
+        return found
+
+    stacked = staticmethod(fit_stacked)
 
     @property
     def smooths(self) -> Sequence[FittedSmooth]:  # type: ignore[override]
@@ -128,6 +153,14 @@ class Analysis(FittedSmooth, FittedModel):
         errors /= np.sqrt(1 - residuals.leverage)
         return new_row_limits(self.fit.problem, self.noise, errors, at, weights, level)
 
+    def anova_row(self) -> tuple[float, Loss]:
+        freedom = self.curve.freedom
+        return freedom.enp, Loss(self.statistics.deviance, freedom.delta1, freedom.delta2)
+
+    def as_terms(self) -> AdditiveAnalysis:
+        with held_warnings():
+            return AdditiveAnalysis.of(self.design, self.settings)
+
     def beside(self, groups: Together) -> Analysis:
         if not self.clusters:
             return self
@@ -137,7 +170,7 @@ class Analysis(FittedSmooth, FittedModel):
         plain: dict[str, Any] = {"kernel": "tricube", "surface": "auto", "errors": "independent"}
         plain |= {"degree": 2} if len(design.x) == 1 else {}
         plain |= {"feature_weights": None} if self.settings.learns else {}
-        return analyse(
+        return self.of(
             design, replace(self.settings, measure="span", size=AUTO, preset="loess", **plain)
         )
 

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from loesskit.analysis.each import for_each
+from loesskit.analysis.model import FittedModel
 from loesskit.analysis.rows import weight_type
-from loesskit.analysis.stack import fit_stacked
 from loesskit.arrays import Floats
 from loesskit.design.frame import Design
 from loesskit.design.groups import Groups
@@ -30,11 +30,10 @@ class GroupFits:
     failures: dict[Hashable, str] = field(default_factory=dict)
     stacked: Floats | None = None
 
-    def fit_all(self, may_stack: bool) -> None:
+    def fit_all(self, model: type[FittedModel]) -> None:
         if not (rows := self.groups.rows):
             raise LoessError(f"by={self.groups.names} is missing in every row.")
-        some = list(rows.values()) if may_stack else []
-        self.stacked, settled = fit_stacked(self.design, self.settings, some)
+        self.stacked, settled = model.stacked(self.design, self.settings, list(rows.values()))
         done = {key for key, is_settled in zip(rows, settled) if is_settled}
         self.fits, self.failures = for_each(
             rows, lambda key: None if key in done else self.fit(key), "fit", self.settings.progress

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import Band, BandOptions, band_frame, comparison_reach, evenly
+from loesskit.analysis.bands import (
+    BandOptions,
+    band_frame,
+    comparison_reach,
+    evenly,
+    interval,
+)
 from loesskit.analysis.breaks import read_breaks
 from loesskit.analysis.curves import Along
 from loesskit.analysis.model import FittedModel
@@ -58,8 +64,7 @@ def steps(along: Along) -> Floats:
     def half_width(alpha: Any) -> Floats:
         return reach(errors.half_width(alpha))[0]
 
-    limits = step.centres + np.outer([-1, 1], half_width(1 - options.level))
-    table = Band(step, errors.se, limits).table()
+    table = interval(step, errors, 1 - options.level, reach).table()
     table = table if along.term else model.family.link.compared(table)
     return np.vstack([table, _pvalues(np.abs(step.centres), half_width)])
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from loesskit.engine.terms import Term
 from loesskit.errors import LoessError, listing, suggest
 from loesskit.families import Family
 from loesskit.families.statistics import Statistics
+from loesskit.inference.comparison import Loss
 from loesskit.inference.estimate import Estimate
 from loesskit.inference.groups import Group
 from loesskit.linear.sample import Sample
@@ -38,6 +39,28 @@ class FittedModel:
     smooths: Sequence[FittedSmooth]
     # Whether its curves are means over a population of rows, which `beside` can replace.
     has_population = False
+
+    @classmethod
+    def settings_for(cls, design: Design, settings: Settings) -> Settings:
+        """The caller's settings, checked against the formula and completed from it."""
+        return settings
+
+    @classmethod
+    def of(cls, design: Design, settings: Settings) -> Self:
+        """Settle the windows, and fit the model."""
+        raise NotImplementedError
+
+    @classmethod
+    def of_quantiles(cls, design: Design, each: Sequence[Settings]) -> Sequence[Self]:
+        """A fit for each of the settings, which differ only in their quantile."""
+        return [cls.of(design, settings) for settings in each]
+
+    @classmethod
+    def stacked(
+        cls, design: Design, settings: Settings, groups: Sequence[Ints]
+    ) -> tuple[Floats | None, Mask]:
+        """Fitted values for as many groups as one pass can settle, and which those are."""
+        return None, np.zeros(len(groups), bool)
 
     @property
     def statistics(self) -> Statistics:
@@ -76,6 +99,14 @@ class FittedModel:
         """
         raise NotImplementedError
 
+    def anova_row(self) -> tuple[float, Loss]:
+        """Its number of parameters, and its loss. Only a linear smoother has R's δ₁ and δ₂."""
+        return self.statistics.edf, Loss(self.statistics.deviance, np.nan, np.nan)
+
+    def as_terms(self) -> Any:
+        """The model as a penalised sum of terms, in which form another can be nested in it."""
+        raise NotImplementedError
+
     def parts(self) -> dict[str, Floats | float]:
         """The intercept, and each term at the complete rows. They add up to `origin` + `link`."""
         level = float(np.average(self.link[self.sample.order], weights=self.sample.weights))
@@ -85,10 +116,16 @@ class FittedModel:
         """This model as it is compared with those of other groups, of which it is one."""
         raise NotImplementedError
 
-    @property
-    def slopes(self) -> dict[str, Floats]:
-        """Each linear coefficient but the intercept: its estimate, standard error and df."""
-        return {}
+    def combinations(self, rows: Any, method: str = "corrected") -> Estimate:
+        """Sparse `rows` times the intercept and the linear coefficients.
+
+        One that takes in an unbounded coefficient has an infinite error.
+        """
+        raise NotImplementedError
+
+    def param_estimate(self, names: Sequence[str] | None = None) -> Estimate:
+        """The coefficients of these names, or all."""
+        raise NotImplementedError
 
     def pooled(self, design: Design) -> FittedModel:
         """A model of the same terms for several groups' rows at once. It is never shown."""
@@ -177,6 +214,13 @@ class FittedModel:
     @property
     def linear_terms(self) -> dict[str, Ints]:
         return {} if self.design.linear is None else self.design.linear.terms
+
+    @property
+    def simple_terms(self) -> list[str]:
+        """The linear terms that are one factor or one number, and so have an effect to show."""
+        covariates = {} if self.design.linear is None else self.design.linear.covariates
+        simple = [name for name, c in covariates.items() if c.values.shape[1:] in ((), (1,))]
+        return [name for name in self.linear_terms if name in simple]
 
     @property
     def inputs(self) -> list[str]:

@@ -1,33 +1,13 @@
-"""Several quantiles of one response: fitted with shared work, and kept from crossing."""
+"""Several quantiles of one response: kept from crossing, and read as centiles."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from loesskit.analysis.fitted import Analysis, analyse
-from loesskit.analysis.sizes import given_size
 from loesskit.arrays import Floats, Ints
-from loesskit.design.frame import Design
 from loesskit.errors import LoessError
-from loesskit.fitting import fit
-from loesskit.progress import long_job
-from loesskit.settings import Settings
-
-
-def analyse_quantiles(design: Design, each: Sequence[Settings]) -> list[Analysis]:
-    """One analysis for each of the settings, which differ only in their quantile."""
-    analyses = [analyse(design, each[0])]
-    first = analyses[0].fit
-    opening = first.found.opening if first.found else None
-    for settings in each[1:]:
-        problem = replace(first.problem, family=settings.make_family(), settings=settings)
-        with long_job("Fitting", settings.progress):
-            analyses.append(Analysis(design, fit(problem, given_size(design, problem), opening)))
-            analyses[-1].values  # noqa: B018  Any trouble at the data is reported now.
-    return analyses
 
 
 def sorting_order(quantiles: Sequence[float], heights: Floats) -> Ints:

@@ -70,11 +70,6 @@ class Design:
         return self.smooths[0].predictors
 
     @property
-    def is_additive(self) -> bool:
-        """Whether there is more to fit than one plain smooth of the response."""
-        return bool(self.smooths[1:] or self.linear or self.smooths[0].by or self.follow_up)
-
-    @property
     def inputs(self) -> list[str]:
         """The columns that the right-hand side reads."""
         names = [name for smooth in self.smooths for name in smooth.inputs]

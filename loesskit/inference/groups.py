@@ -5,7 +5,7 @@ fixed beforehand. Comparing the groups' own fits would mistake their unequal bia
 difference.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,7 +22,7 @@ from loesskit.inference.comparison import (
     orthonormal,
     pooled,
 )
-from loesskit.inference.estimate import distinct_share, welch
+from loesskit.inference.estimate import Estimate, distinct_share, welch
 from loesskit.linear.binning import Binning
 from loesskit.noise import Noise
 
@@ -194,15 +194,11 @@ def _all_zero(
     return FTest(mean, freedom, float(chdtrc(freedom, mean * freedom)))
 
 
-def same_coefficients(groups: Sequence[Mapping[str, Floats]]) -> list[FTest]:
-    """For each coefficient, Welch's test that it is the same in all groups.
-
-    A group that lacks a level may have another reference, so only those with all are compared.
-    """
-    names, tests = max(groups, key=len).keys(), []
-    for name in names:
-        each = np.array([own[name] for own in groups if own.keys() == names])
-        values, se, df = each[np.isfinite(each[:, 1]) & (each[:, 1] > 0)].T
+def same_coefficients(groups: Sequence[Estimate]) -> list[FTest]:
+    """For each coefficient, Welch's test that it is the same in all groups."""
+    tests = []
+    for each in np.array([(own.values, *own.errors()[:2]) for own in groups]).T:
+        values, se, df = each[:, np.isfinite(each[1]) & (each[1] > 0)]
         if (size := len(values)) > 1:
             shares = np.square(se.min() / se) / np.square(se.min() / se).sum()
             spread = np.sum(np.square(1 - shares) / df) / (size**2 - 1) + 1e-12

@@ -15,8 +15,8 @@ from loesskit.analysis.curves import Along
 from loesskit.analysis.tables import by_level
 from loesskit.analysis.units import as_response, with_per
 from loesskit.errors import LoessError
-from loesskit.inference.multipliers import multiplier
 from loesskit.report import phrases
+from loesskit.report.additive import AdditiveReport
 from loesskit.results.comparisons import Compared
 from loesskit.results.regression import Derivative, RegressionResults
 from loesskit.settings import probability
@@ -39,6 +39,8 @@ class AdditiveResults(RegressionResults, Compared):
     {'Intercept': 21.0, 'drv[T.f]': 4.0, 'drv[T.r]': 4.0}
     """
 
+    _model = AdditiveAnalysis
+    _report = AdditiveReport
     _analysis: AdditiveAnalysis
 
     @property
@@ -80,8 +82,7 @@ class AdditiveResults(RegressionResults, Compared):
         >>> lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg")).conf_int().shape
         (3, 2)
         """
-        half = multiplier(probability("alpha", alpha), self._column("df").to_numpy()) * self.bse
-        return pd.DataFrame({0: self.params - half, 1: self.params + half})
+        return self._analysis.conf_int(probability("alpha", alpha))
 
     def cov_params(self) -> pd.DataFrame:
         """Give the coefficients' covariance matrix.
@@ -101,7 +102,7 @@ class AdditiveResults(RegressionResults, Compared):
                 f"There are {len(names):,} coefficients, and their covariance matrix is given for "
                 f"at most {MOST_COLUMNS:,}. Their standard errors are in bse."
             )
-        loadings = self._analysis.param_estimates.loadings()[0] if len(names) else np.empty((0, 0))
+        loadings = self._analysis.param_estimate().loadings()[0] if len(names) else np.empty((0, 0))
         return pd.DataFrame(loadings @ loadings.T, names, names)
 
     @property

@@ -7,6 +7,7 @@ import pandas as pd
 
 from loesskit.analysis.anova import Entry, compare_models, entry_of
 from loesskit.errors import LoessError
+from loesskit.families import FAMILIES
 from loesskit.inference.comparison import project
 from loesskit.report import describe, phrases
 from loesskit.results.regression import RegressionResults
@@ -125,4 +126,5 @@ def _entry(fit: Any) -> Entry:
     formula = getattr(model, "formula", None) or f"{model.endog_names} ~ {model.exog_names}"
     call, rank = f"{type(model).__name__.lower()}({str(formula)!r})", len(used) - residuals.delta1
     data = pd.DataFrame(columns).iloc[used]
-    return Entry(call, family, data, rank, residuals, None, model.exog[used], model.exog_names)
+    regressors, names = model.exog[used], model.exog_names
+    return Entry(call, FAMILIES[family](), data, rank, residuals, None, regressors, names)

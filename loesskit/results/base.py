@@ -1,6 +1,6 @@
 """What regression and classification results have in common."""
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import pandas as pd
 
@@ -8,7 +8,8 @@ from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.model import FittedModel, Together
 from loesskit.errors import NotApplicableError
 from loesskit.progress import long_job
-from loesskit.report import figures, layout
+from loesskit.report import figures
+from loesskit.report.describe import Report
 from loesskit.report.summary import Summary
 
 # What a fit must have for the methods that only some results offer.
@@ -52,8 +53,10 @@ class Displayed:
 
 
 class ModelResults(Displayed):
-    """Those of any one model."""
+    """Those of one model. A subclass names its kind of `_model`, and of `_report`."""
 
+    _model: ClassVar[type[FittedModel]]
+    _report: ClassVar[type[Report]]
     _analysis: FittedModel
 
     def __init__(self, analysis: FittedModel) -> None:
@@ -95,7 +98,7 @@ class ModelResults(Displayed):
         ...
         """
         with long_job("Summary", self._analysis.settings.progress):
-            return layout(self._analysis).full(self._analysis)
+            return self._report(self._analysis).full()
 
     def plot_selection(self, ax: Any = None, *, term: str | None = None, **style: Any) -> Any:
         """Draw how the window was chosen: its width along x, or the criterion against its size.
@@ -133,12 +136,13 @@ class ModelResults(Displayed):
 
     def _brief(self) -> Summary:
         with long_job("Summary", self._analysis.settings.progress):
-            return layout(self._analysis).brief(self._analysis)
+            return self._report(self._analysis).brief()
 
 
 class LocalResults(ModelResults):
     """Those of a model that is one smooth, and so has one window."""
 
+    _model = Analysis
     _analysis: Analysis
 
     @property

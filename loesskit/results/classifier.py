@@ -8,6 +8,7 @@ import pandas as pd
 
 from loesskit.analysis.evaluate import evaluate, locate
 from loesskit.families.votes import winner
+from loesskit.report.curve import ClassifierReport
 from loesskit.results.base import LocalResults
 from loesskit.settings import flag
 
@@ -22,6 +23,8 @@ class ClassifierResults(LocalResults):
     >>> list(fit.classes), round(fit.loocv, 3)
     (['setosa', 'versicolor', 'virginica'], 0.053)
     """
+
+    _report = ClassifierReport
 
     @property
     def classes(self) -> pd.Index:

@@ -11,6 +11,7 @@ from loesskit.analysis.each import for_each
 from loesskit.analysis.units import with_per
 from loesskit.errors import NotApplicableError, suggest
 from loesskit.report import phrases
+from loesskit.report.describe import Report
 from loesskit.results.base import Displayed
 from loesskit.results.regression import Derivative
 
@@ -301,6 +302,10 @@ class Collection(Displayed, Mapping[Any, Any]):
     @property
     def _first(self) -> Any:
         return self[next(iter(self))]
+
+    @property
+    def _report(self) -> type[Report]:
+        return self._first._report
 
     def _explain(self, name: str) -> None:
         if hasattr(type(self._first), name):

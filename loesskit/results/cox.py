@@ -6,6 +6,7 @@ import pandas as pd
 
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.cox import CoxAnalysis
+from loesskit.report.cox import CoxReport
 from loesskit.results.additive import AdditiveResults
 
 
@@ -26,6 +27,8 @@ class CoxResults(AdditiveResults):
     [False, True]
     """
 
+    _model = CoxAnalysis
+    _report = CoxReport
     _analysis: CoxAnalysis
 
     @property

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from loesskit.report.curve import CurveReport
 from loesskit.results.base import LocalResults
 from loesskit.results.regression import RegressionResults
 
@@ -27,6 +28,8 @@ class LoessResults(LocalResults, RegressionResults):
     >>> fit.nobs, round(fit.enp, 2), round(fit.sigma, 2)
     (50, 4.91, 15.3)
     """
+
+    _report = CurveReport
 
     @property
     def enp(self) -> float:

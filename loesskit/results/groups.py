@@ -391,7 +391,8 @@ class GroupResults(Collection, Compared):
         return self._listing(BRIEF_GROUPS).brief(len(self))
 
     def _listing(self, most: int | None = None) -> Listing:
-        return Listing({key: self[key]._analyses for key in list(self)[:most]}, self._failures)
+        models = {key: self[key]._analyses for key in list(self)[:most]}
+        return Listing(self._report, models, self._failures)
 
     def _key(self, given: Any) -> Hashable:
         return self._groups.key(given)

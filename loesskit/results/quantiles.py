@@ -157,7 +157,9 @@ class QuantileResults(Collection):
         loess('dist ~ speed', quantile=[0.1, 0.9])
         ...
         """
-        return Listing({None: self._analyses}, {}).full(len(self._analysis.design.index))
+        return Listing(self._report, {None: self._analyses}, {}).full(
+            len(self._analysis.design.index)
+        )
 
     def plot(
         self, ax: Any = None, *, term: str | None = None, palette: Any = None, **options: Any
@@ -203,7 +205,7 @@ class QuantileResults(Collection):
         return self._first._analysis
 
     def _brief(self) -> Summary:
-        return Listing({None: self._analyses}, {}).brief()
+        return Listing(self._report, {None: self._analyses}, {}).brief()
 
     def _beside(self, groups: Together) -> QuantileResults:
         return QuantileResults({quantile: fit._beside(groups) for quantile, fit in self.items()})

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from matplotlib import rcParams
 
-from loesskit.analysis.additive import AdditiveAnalysis
 from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.covariates import linear_effect
 from loesskit.analysis.model import FittedModel
@@ -96,7 +95,7 @@ def views_of(model: FittedModel, curves: list[int], kind: type = FitView) -> dic
 class LinearView(EffectView):
     """One linear term. Its `table` holds the effect and its limits along a line, or by level."""
 
-    def __init__(self, model: AdditiveAnalysis, name: str, options: BandOptions) -> None:
+    def __init__(self, model: FittedModel, name: str, options: BandOptions) -> None:
         super().__init__(model, 0)
         assert model.design.linear is not None
         self.covariate, self.row_numbers = model.design.linear.covariates[name], model.sample.order
@@ -130,7 +129,7 @@ class LinearView(EffectView):
         return None
 
 
-def draw_model(model: Any, term: str | None, ax: Any, look: PlotOptions) -> Any:
+def draw_model(model: FittedModel, term: str | None, ax: Any, look: PlotOptions) -> Any:
     if term is None and model.firsts[1:] and look.reference is None and not look.prediction:
         if model.usual_reference(0) is None:
             return draw_effects(model, model.firsts, ax, look)
@@ -175,7 +174,7 @@ def name_adjustment(view: FitView, drawn: Any, look: PlotOptions) -> None:
 
 
 def draw_effects(
-    analysis: AdditiveAnalysis, terms: Sequence[int | str], ax: Any, look: PlotOptions
+    analysis: FittedModel, terms: Sequence[int | str], ax: Any, look: PlotOptions
 ) -> np.ndarray:
     if look.reference is not None or look.prediction:
         raise LoessError("Effects have no reference= or prediction=. Use plot, with term=.")
