@@ -160,6 +160,7 @@ def test_effects_fit_in_an_inset(additive_groups):
         ("y ~ x", [0.1, 0.9], "difference", "by="),
         ("y ~ lo(x, by=g)", [0.1, 0.9], "difference", r"fit\[0.1\].difference"),
         ("y ~ x", None, "survival", "Surv"),
+        ("y ~ x", None, "params", "several terms"),
     ],
 )
 def test_a_method_of_other_results_says_what_it_needs(data, formula, quantile, name, advice):

@@ -172,3 +172,37 @@ def test_the_middle_of_a_wide_gap_has_a_band_that_suits_the_curve_beside_it(curv
         held.append((band["lower"] < curve(gap)) & (curve(gap) < band["upper"]))
         widths.append((band["upper"] - band["lower"]).max() / np.ptp(curve(x)))
     assert np.mean(held) > 0.9 and max(widths) < widest
+
+
+@pytest.mark.parametrize("options", [{}, {"span": 0.5}, {"family": "gamma"}, {"weights": "speed"}])
+def test_one_smooth_has_an_effect_which_is_its_component(options):
+    cars = lk.datasets.load("cars")
+    fit = lk.loess("dist ~ speed", cars, **options)
+    part = fit.components().iloc[:, 1]
+    assert_allclose(fit.effect("speed", cars)["fit"], part, atol=1e-9)
+    assert_allclose(fit.effect(derivative=1), fit.confidence_band(derivative=1))
+    (ax,) = fit.plot_effects()
+    x, y = ax.lines[0].get_data()
+    assert_allclose(y, fit.effect(newdata=x)["fit"], atol=1e-9)
+
+
+def test_the_effect_of_a_straight_line_has_the_error_of_its_slope():
+    cars = lk.datasets.load("cars")
+    fit = lk.loess("dist ~ speed", cars, degree=1, span=1e12)
+    line, x = stats.linregress(cars["speed"], cars["dist"]), np.array([5, 12, 24])
+    found, gap = fit.effect(newdata=x, method="classical"), x - cars["speed"].mean()
+    assert_allclose(found["fit"], line.slope * gap)
+    assert_allclose(found["se"], line.stderr * np.abs(gap), rtol=1e-6)
+
+
+def test_every_collection_stacks_effects_and_coefficients():
+    mpg = lk.datasets.load("mpg")
+    groups = lk.loess("hwy ~ displ", mpg, by="year")
+    quantiles = lk.loess("hwy ~ lo(displ) + drv", mpg, quantile=[0.8, 0.2])
+    many = lk.smooth(mpg["displ"], mpg[["cty", "hwy"]])
+    for fits in (groups, quantiles, many):
+        each = [fit.effect("displ", [2, 4])[LIMITS] for fit in fits.values()]
+        assert_allclose(fits.effect("displ", [2, 4])[LIMITS], pd.concat(each))
+    assert list(quantiles.params.index) == [0.8, 0.2]
+    assert_allclose(quantiles.tvalues, [fit.tvalues for fit in quantiles.values()])
+    assert_allclose(quantiles.conf_int(0.1).loc[0.2], quantiles[0.2].conf_int(0.1))

@@ -13,6 +13,7 @@ from loesskit.analysis.prepare import find_cycle
 from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
+from loesskit.engine.space import Points
 from loesskit.errors import held_warnings
 from loesskit.inference.estimate import Errors, Estimate
 from loesskit.inference.uncertainty import METHODS
@@ -128,21 +129,54 @@ def along_smooths(
 
     If the quantity `is_monotone` wherever that smooth is, so are its limits.
     """
-    estimate, length, first = quantity(query), 0.0, smooths[0]
+    estimate, first = quantity(query), smooths[0]
     if np.isnan(estimate.values).all():
         return Band(estimate, estimate.values, evenly(estimate.values))
     with held_warnings():  # The caller did not ask for these other points.
-        if options.simultaneous and len(query.x) == 1:
-            length = quantity(_path(smooths, query)).path_length() + 1e-9
+        length = path_length(smooths, quantity, query, options)
         band = at_points(estimate, query.x, options, reach, length)
         if not (is_monotone and (monotone := first.monotone)):
             return band
         space, known = first.sample.sites.space, ~np.isnan(estimate.values)
-        x = monotone.knots.values * space.divisor[:, None] + space.origin[:, None]
-        whole = at_points(quantity(Query(x, query.frame)), x, options, reach, length)
+        knots = _query_at(first, monotone.knots)
+        whole = at_points(quantity(knots), knots.x, options, reach, length)
     for own, at_knots in zip(band.limits, whole.limits):
         own[known] = monotone.carry(monotone.project(at_knots), space.locate(query.x[:, known]))
     return band
+
+
+def monotone_contrast(
+    smooth: FittedSmooth,
+    effect: Quantity,
+    query: Query,
+    reference: Query,
+    options: BandOptions,
+    reach: Reach,
+    length: float,
+) -> Floats:
+    """The limits of a monotone smooth's contrasts, from the ordinary ones between its `places`."""
+    monotone, space = smooth.monotone, smooth.sample.sites.space
+    assert monotone is not None
+    values, upper = effect(_query_at(smooth, monotone.places)), np.zeros([len(monotone.places)] * 2)
+    i, j = np.tril_indices(len(upper), -1)
+    pairs = values.take(i) - values.take(j)
+    limits = interval(pairs, pairs.errors(), 1 - options.level, reach, length).limits
+    upper[j, i], upper[i, j] = -limits[0], limits[1]
+    return monotone.contrast_limits(upper, space.locate(query.x), space.locate(reference.x))
+
+
+def path_length(
+    smooths: Sequence[FittedSmooth], quantity: Quantity, query: Query, options: BandOptions
+) -> float:
+    """That along which a simultaneous band of one predictor must hold. For any other it is zero."""
+    if not options.simultaneous or len(query.x) > 1:
+        return 0.0
+    return quantity(_path(smooths, query)).path_length() + 1e-9
+
+
+def _query_at(smooth: FittedSmooth, points: Points) -> Query:
+    space = smooth.sample.sites.space
+    return Query(points.values * space.divisor[:, None] + space.origin[:, None], pd.DataFrame())
 
 
 def _path(smooths: Sequence[FittedSmooth], query: Query) -> Query:

@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.analysis.bands import Band, BandOptions, along_smooths, comparison_reach, family_reach
+from loesskit.analysis.bands import (
+    Band,
+    BandOptions,
+    Quantity,
+    along_smooths,
+    comparison_reach,
+    family_reach,
+    monotone_contrast,
+    path_length,
+)
 from loesskit.analysis.evaluate import derivative_term, derivative_unit, evaluate, locate
 from loesskit.analysis.grid import default_grid, defined
 from loesskit.analysis.model import FittedModel
@@ -17,7 +26,7 @@ from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
 from loesskit.engine.terms import Term
-from loesskit.errors import LoessError
+from loesskit.errors import LoessError, held_warnings
 from loesskit.inference.estimate import Estimate
 from loesskit.progress import long_job
 
@@ -69,11 +78,15 @@ class Along:
         return link if self.term else self.model.as_mean(link)
 
     def effect_band(self, query: Query) -> Band:
-        return self._band(self.effect, query)
+        """That of the smooth with a mean of zero over the rows, or of the derivative."""
+        if self.term:
+            return self.band(self.effect, query)
+        centred = self.model.centring(self.options.method)
+        return self.band(lambda points: centred(self.effect(points)), query)
 
     def table(self, query: Query) -> Floats:
         """That of the adjusted curve, which for a model of one smooth is the curve itself."""
-        band = self._band(self.adjusted, query)
+        band = self.band(self.adjusted, query)
         return band.table() if self.term else band.on_response(self.model)
 
     def contrast(self, query: Query, reference: Query) -> Floats:
@@ -84,14 +97,32 @@ class Along:
             return self.effect(points) - base.take(np.zeros(points.x.shape[1], np.intp))
 
         with long_job("Band", self.model.settings.progress):
-            band = along_smooths([self.smooth], change, query, self.options, reach, True)
-        if monotone := self.smooth.monotone:  # Its sign is known.
-            side = monotone.sign * (query.x[0] - reference.x[0])
-            band.limits[0, side >= 0] = np.maximum(band.limits[0, side >= 0], 0)
-            band.limits[1, side <= 0] = np.minimum(band.limits[1, side <= 0], 0)
+            band = along_smooths([self.smooth], change, query, self.options, reach)
+            if self.smooth.monotone and (known := ~np.isnan(band.estimate.values)).any():
+                points = Query(query.x[:, known], query.frame)
+                band.limits[:, known] = self._monotone_limits(change, points, reference)
         locate = self.smooth.sample.sites.space.values
         is_reference = (locate(query.x) == locate(reference.x)).all(axis=0)
         return self.model.family.link.compared(np.where(is_reference, 0.0, band.table()))
+
+    def _monotone_limits(self, change: Quantity, query: Query, reference: Query) -> Floats:
+        """Those of a contrast, kept within what the band at its two ends allows."""
+        smooth, options, reach = (
+            self.smooth,
+            self.options,
+            comparison_reach(self.model, self.options),
+        )
+        with held_warnings():  # They were given with the values.
+            length = path_length([smooth], change, query, options)
+            limits = monotone_contrast(
+                smooth, self.effect, query, reference, options, reach, length
+            )
+            both = Query(np.hstack([query.x, reference.x]), query.frame)
+            # For one smooth alone these differ, since only the second is centred.
+            for band in (self.band(self.effect, both), self.effect_band(both)):
+                ends = band.table()[2:]
+                limits = limits.clip(*(ends[:, :-1] - ends[::-1, -1:]))
+        return limits
 
     def reference(self, given: Any) -> Query:
         given = self.model.usual_reference(self.position) if given is None else given
@@ -114,7 +145,7 @@ class Along:
         inside = np.clip(place, numbers[0], numbers[-1])
         return defined(self.smooth, np.union1d(numbers, inside)[None])
 
-    def _band(self, quantity: Any, query: Query) -> Band:
+    def band(self, quantity: Quantity, query: Query) -> Band:
         smooths, options = [self.smooth], self.options
         with long_job("Band", self.model.settings.progress):
             if not self.term:

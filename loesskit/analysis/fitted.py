@@ -1,6 +1,6 @@
 """The model that is one smooth: an exact local regression."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -25,7 +25,7 @@ from loesskit.fitting.learn import learn_distance
 from loesskit.fitting.problem import Problem
 from loesskit.inference.comparison import FTest, Loss, against_polynomials
 from loesskit.inference.confusion import confusion
-from loesskit.inference.estimate import Estimate
+from loesskit.inference.estimate import Estimate, Part
 from loesskit.inference.groups import Group
 from loesskit.inference.monotone import Monotone
 from loesskit.inference.observations import new_row_limits
@@ -34,6 +34,8 @@ from loesskit.linear.criteria import ROUNDING
 from loesskit.noise import Noise
 from loesskit.progress import long_job
 from loesskit.settings import AUTO, Settings
+
+AVERAGED_ROWS = 2000
 
 
 class Analysis(FittedSmooth, FittedModel):
@@ -146,6 +148,28 @@ class Analysis(FittedSmooth, FittedModel):
         known = self._uncertainties[method] or uncertainty(self.fit, method, self._compared)
         self._uncertainties[method] = known
         return known.estimate(x, values, term)
+
+    @cached_property
+    def level(self) -> float:
+        return float(np.average(self.link[self.sample.order], weights=self.sample.weights))
+
+    def centring(self, method: str) -> Callable[[Estimate], Estimate]:
+        # The mean's error is that of some rows, each of which stands for an equal weight.
+        passed = np.cumsum(self.sample.weights)
+        steps = (np.arange(AVERAGED_ROWS) + 0.5) * passed[-1] / AVERAGED_ROWS
+        rows, counts = np.unique(self.sample.order[passed.searchsorted(steps)], return_counts=True)
+        each = self.effect(0, self.design.x[:, rows], self.link[rows], (), method)
+        shares, level = counts[None] / AVERAGED_ROWS, np.array([self.level])
+        parts = [
+            Part(p.source, shares @ p.kernels, shares @ p.bias)
+            for p in each.parts(np.arange(len(rows)))
+        ]
+        mean = Estimate(level, level, lambda which: parts)
+        return lambda effect: effect - mean.take(np.zeros(len(effect.values), np.intp))
+
+    def parts(self) -> dict[str, Floats | float]:
+        name = self.design.smooths[0].name
+        return {"Intercept": self.origin + self.level, name: self.link - self.level}
 
     def scatter(self, x: Sequence[Floats], weights: Floats | None, level: float) -> Floats:
         residuals, at = self.noise.residuals, self.sample.sites.space.locate(x[0])

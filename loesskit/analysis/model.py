@@ -5,7 +5,7 @@ One smooth and an additive model both implement it. Estimates are on the link sc
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -80,6 +80,15 @@ class FittedModel:
         """A smooth's `values` at its predictors `x`, or those of the derivative `term`."""
         raise NotImplementedError
 
+    @property
+    def level(self) -> float:
+        """The mean of a smooth's `effect` over the rows. Beside an intercept it is zero."""
+        return 0.0
+
+    def centring(self, method: str) -> Callable[[Estimate], Estimate]:
+        """What takes that mean from an effect, along with the error that the two share."""
+        return lambda effect: effect
+
     def adjusted(self, smooth: int, effect: Estimate, method: str) -> Estimate:
         """The mean over the model's population, if each row's smooth had that effect."""
         return effect
@@ -109,8 +118,7 @@ class FittedModel:
 
     def parts(self) -> dict[str, Floats | float]:
         """The intercept, and each term at the complete rows. They add up to `origin` + `link`."""
-        level = float(np.average(self.link[self.sample.order], weights=self.sample.weights))
-        return {"Intercept": self.origin + level, self.design.smooths[0].name: self.link - level}
+        raise NotImplementedError
 
     def beside(self, groups: Together) -> FittedModel:
         """This model as it is compared with those of other groups, of which it is one."""

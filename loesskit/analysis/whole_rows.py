@@ -197,7 +197,7 @@ class WholeRows:
                 queries[own.position] = replace(middle, x=middle.x + 0 * query.x)
                 reach = family_reach(self.model, options)
                 anchor = at_points(own.effect(middle), middle.x, options, reach)
-                moves = (own.effect_band(query).limits - anchor.limits) * self._times(own)
+                moves = (own.band(own.effect, query).limits - anchor.limits) * self._times(own)
                 change = change + np.where(self._times(own) < 0, moves[::-1], moves)
         return self._band(self._sum(queries), options).limits + change
 

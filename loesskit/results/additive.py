@@ -1,6 +1,5 @@
 """The results of a model with several smooths or with linear terms."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,17 +7,13 @@ import pandas as pd
 
 from loesskit.additive.linear import MOST_COLUMNS
 from loesskit.analysis.additive import AdditiveAnalysis
-from loesskit.analysis.bands import BandOptions, band_frame
+from loesskit.analysis.bands import BandOptions
 from loesskit.analysis.comparisons import level_curves, level_sides
-from loesskit.analysis.covariates import linear_effect
-from loesskit.analysis.curves import Along
-from loesskit.analysis.tables import by_level
-from loesskit.analysis.units import as_response, with_per
 from loesskit.errors import LoessError
 from loesskit.report import phrases
 from loesskit.report.additive import AdditiveReport
 from loesskit.results.comparisons import Compared
-from loesskit.results.regression import Derivative, RegressionResults
+from loesskit.results.regression import RegressionResults
 from loesskit.settings import probability
 
 
@@ -116,94 +111,6 @@ class AdditiveResults(RegressionResults, Compared):
         than a constant, or for a numeric `by` whether its coefficient varies.
         """
         return self._analysis.tests.copy()
-
-    def effect(
-        self,
-        name: str | None = None,
-        newdata: Any = None,
-        *,
-        level: float = 0.95,
-        method: str = "corrected",
-        simultaneous: bool = False,
-        derivative: Derivative = 0,
-        per: Any = None,
-    ) -> pd.DataFrame:
-        """Give one term's part of the fit with its band, on the link scale.
-
-        A smooth or a number has a mean of zero over the rows. A factor has a row for each level,
-        and by default its first level is zero. A smooth with `by` gives each level's curve without
-        the factor's own effect, or the whole coefficient of a number.
-
-        Parameters
-        ----------
-        name : str, optional
-            The term as in the formula, or its column. It may be left out if there is one smooth.
-        newdata : DataFrame, mapping or values, optional
-            Points of a smooth. By default, a grid over the data.
-        level, method, simultaneous, derivative, per
-            As for `LoessResults.confidence_band`.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The term's columns, `fit`, `se`, `lower` and `upper`.
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> fit = lk.loess("Ozone ~ lo(Temp) + lo(Wind)", lk.datasets.load("airquality"))
-        >>> list(fit.effect("lo(Wind)"))
-        ['Wind', 'fit', 'se', 'lower', 'upper']
-        """
-        model = self._analysis
-        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
-
-        def table(own: Along, points: Any) -> pd.DataFrame:
-            query = own.points(points)
-            return band_frame(query.frame, own.effect_band(query).table())
-
-        if term := model.linear_term(name):
-            band = linear_effect(model, term, options, newdata)
-        else:
-            band = by_level(model, model.curves(name, "An effect", ""), newdata, options, table)
-        return band if derivative else as_response(model.design, band, difference=True)
-
-    def plot_effects(
-        self, terms: str | Sequence[str] | None = None, ax: Any = None, **options: Any
-    ) -> Any:
-        """Draw each term's `effect` in a panel, with its band and the partial residuals.
-
-        A factor or a 0/1 column gets an interval for each level, and residuals only if `points` is
-        True. Many levels are put in order of their effects.
-
-        Parameters
-        ----------
-        terms : str or list of str, optional
-            By default the smooths, and then the linear terms that are one number or one factor.
-        ax : matplotlib.axes.Axes or an array of them, optional
-            One for each term; or just one, whose place the panels take.
-        points, band, level, method, simultaneous, bins, scatter_kws, band_kws, **options
-            As for `LoessResults.plot`.
-
-        Returns
-        -------
-        numpy.ndarray of matplotlib.axes.Axes
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> fit = lk.loess("Ozone ~ lo(Temp) + lo(Wind)", lk.datasets.load("airquality"))
-        >>> [ax.get_xlabel() for ax in fit.plot_effects()]
-        ['Temp', 'Wind']
-        """
-        from loesskit.report.plots.effects import draw_effects
-        from loesskit.report.plots.options import PlotOptions
-
-        analysis = self._analysis
-        shown: list[int | str] = [*analysis.firsts, *analysis.simple_terms]
-        if terms is not None:
-            shown = list(map(analysis.term, terms if isinstance(terms, list | tuple) else [terms]))
-        return draw_effects(analysis, shown, ax, PlotOptions.of(**options))
 
     def _sides(self, a: Any, b: Any, newdata: Any, term: str | None, options: BandOptions) -> Any:
         return level_sides(self._analysis, (a, b), newdata, term, options)

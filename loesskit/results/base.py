@@ -12,10 +12,18 @@ from loesskit.report import figures
 from loesskit.report.describe import Report
 from loesskit.report.summary import Summary
 
-# What a fit must have for the methods that only some results offer.
+# What a fit must have for the names that only some results offer.
 NEEDS = {
     "a list of quantiles, as in quantile=[0.1, 0.5, 0.9]": ("centile", "zscore"),
     "curves to compare, from by= or from lo(x, by=g)": ("difference", "ratio"),
+    "a formula with several terms, such as y ~ lo(x) + z": (
+        "params",
+        "bse",
+        "tvalues",
+        "pvalues",
+        "conf_int",
+        "cov_params",
+    ),
     "a Cox model, as in Surv(time, died) ~ x": ("survival",),
 }
 
@@ -44,7 +52,7 @@ class Displayed:
         """Raise an error that says where to find a name that these results lack, if it is known."""
         for need, names in NEEDS.items():
             if name in names:
-                raise NotApplicableError(f"{name}() needs {need}.")
+                raise NotApplicableError(f"{name} needs {need}.")
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"Results are read-only, so {name!r} cannot be changed.")

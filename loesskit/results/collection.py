@@ -54,6 +54,46 @@ class Collection(Displayed, Mapping[Any, Any]):
         """The keys that could not be fitted, with the reasons."""
         return dict(self._failures)
 
+    @property
+    def params(self) -> pd.DataFrame:
+        """The coefficients of an additive model, with a row for each fit."""
+        return self._coefficients("params")
+
+    @property
+    def bse(self) -> pd.DataFrame:
+        """Their standard errors."""
+        return self._coefficients("bse")
+
+    @property
+    def tvalues(self) -> pd.DataFrame:
+        """Each coefficient over its standard error."""
+        return self._coefficients("tvalues")
+
+    @property
+    def pvalues(self) -> pd.DataFrame:
+        """Their p-values."""
+        return self._coefficients("pvalues")
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Give the confidence intervals of an additive model's coefficients.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        pandas.DataFrame
+            As for `AdditiveResults.conf_int`, indexed by key and coefficient.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"), by="year").conf_int().shape
+        (6, 2)
+        """
+        return self._of_terms("conf_int", lambda fit: fit.conf_int(alpha))
+
     def confidence_band(
         self,
         newdata: Any = None,
@@ -204,6 +244,28 @@ class Collection(Displayed, Mapping[Any, Any]):
         """
         return self._table("crossings", value, **options)
 
+    def effect(self, name: str | None = None, newdata: Any = None, **options: Any) -> pd.DataFrame:
+        """Give one term's effect in each fit, in one long table.
+
+        Parameters
+        ----------
+        name, newdata, **options
+            As for `LoessResults.effect`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The keys, the term's columns, `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fits = lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"), by="year")
+        >>> list(fits.effect("drv"))
+        ['year', 'drv', 'fit', 'se', 'lower', 'upper']
+        """
+        return self._table("effect", name, newdata, **options)
+
     def components(self) -> pd.DataFrame:
         """Split each row's response into its parts, as `LoessResults.components` does.
 
@@ -259,6 +321,17 @@ class Collection(Displayed, Mapping[Any, Any]):
         """The tables that a method of each fit gives, one below the other, with the keys first."""
         tables = self._each(lambda key: self._method(self._shown(key), name)(*arguments, **options))
         return self._stacked(tables)
+
+    def _coefficients(self, name: str) -> pd.DataFrame:
+        table = self._of_terms(name, lambda fit: getattr(fit, name))
+        return table.unstack().reindex(columns=table.index.get_level_values(-1).unique())
+
+    def _of_terms(self, name: str, action: Callable[[Any], Any]) -> Any:
+        if not hasattr(type(self._first), name):
+            raise NotApplicableError(
+                f"Only a formula with several terms, such as y ~ lo(x) + z, has {name}."
+            )
+        return pd.concat(self._each(lambda key: action(self[key])), names=self._names)
 
     def _method(self, fit: Any, name: str) -> Any:
         if not hasattr(type(fit), name):

@@ -78,21 +78,6 @@ class GroupResults(Collection, Compared):
             return _assemble({k: self[k].resid for k in self}, self._groups.rows, design.index)
         return (design.expand(design.y) - self.fittedvalues).rename("resid")
 
-    @property
-    def params(self) -> pd.DataFrame:
-        """The coefficients of an additive model, with a row for each group."""
-        return self._coefficients("params")
-
-    @property
-    def bse(self) -> pd.DataFrame:
-        """Their standard errors."""
-        return self._coefficients("bse")
-
-    @property
-    def pvalues(self) -> pd.DataFrame:
-        """Their p-values."""
-        return self._coefficients("pvalues")
-
     def predict(self, newdata: Any = None, **options: Any) -> pd.Series:
         """Evaluate each row on its own group's curve.
 
@@ -207,49 +192,6 @@ class GroupResults(Collection, Compared):
         if not self._quantiles:
             raise LoessError("Centiles need a list of quantiles, as in quantile=[0.1, 0.5, 0.9].")
         return self._by_row("zscore", newdata)
-
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Give the confidence intervals of an additive model's coefficients.
-
-        Parameters
-        ----------
-        alpha : float, default 0.05
-
-        Returns
-        -------
-        pandas.DataFrame
-            As for `AdditiveResults.conf_int`, indexed by group and coefficient.
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"), by="year").conf_int().shape
-        (6, 2)
-        """
-        return self._of_terms("conf_int", lambda fit: fit.conf_int(alpha))
-
-    def effect(self, name: str | None = None, newdata: Any = None, **options: Any) -> pd.DataFrame:
-        """Give one term's effect in each group, in one long table.
-
-        Parameters
-        ----------
-        name, newdata, **options
-            As for `AdditiveResults.effect`.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The `by` columns, the term's columns, `fit`, `se`, `lower` and `upper`.
-
-        Examples
-        --------
-        >>> import loesskit as lk
-        >>> fits = lk.loess("hwy ~ lo(displ) + drv", lk.datasets.load("mpg"), by="year")
-        >>> list(fits.effect("drv"))
-        ['year', 'drv', 'fit', 'se', 'lower', 'upper']
-        """
-        table = self._of_terms("effect", lambda fit: fit.effect(name, newdata, **options))
-        return table.droplevel(-1).reset_index(allow_duplicates=True)
 
     def test(self) -> pd.DataFrame:
         """Test whether the groups' curves differ at all, in level or in shape.
@@ -473,17 +415,9 @@ class GroupResults(Collection, Compared):
         if self._design.classes is not None:
             raise LoessError("A classifier has no curves to compare.")
 
-    def _coefficients(self, name: str) -> pd.DataFrame:
-        table = self._of_terms(name, lambda fit: getattr(fit, name))
-        return table.unstack().reindex(columns=table.index.get_level_values(-1).unique())
-
     def _of_terms(self, name: str, action: Callable[[Any], Any]) -> Any:
         self._one_quantile(name)
-        if not hasattr(type(self._first), name):
-            raise NotApplicableError(
-                f"Only a formula with several terms, such as y ~ lo(x) + z, has {name}."
-            )
-        return pd.concat(self._each(lambda key: action(self[key])), names=self._names)
+        return super()._of_terms(name, action)
 
     def _keyed(self, newdata: Any) -> Table | None:
         """New data that says which group each row is in."""

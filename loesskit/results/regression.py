@@ -1,12 +1,13 @@
 """The results of a regression, be it one smooth or a sum of terms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from loesskit.analysis.bands import BandOptions, band_frame
+from loesskit.analysis.covariates import linear_effect
 from loesskit.analysis.curves import Along
 from loesskit.analysis.jumps import find_jumps
 from loesskit.analysis.places import find_places
@@ -477,6 +478,97 @@ class RegressionResults(ModelResults):
         return find_places(
             self._analysis, term, options, reference, within, lambda at: at.crossings(value)
         )
+
+    def effect(
+        self,
+        name: str | None = None,
+        newdata: Any = None,
+        *,
+        level: float = 0.95,
+        method: str = "corrected",
+        simultaneous: bool = False,
+        derivative: Derivative = 0,
+        per: Any = None,
+    ) -> pd.DataFrame:
+        """Give one term's part of the fit with its band, on the link scale.
+
+        A smooth or a number has a mean of zero over the rows. A factor has a row for each level,
+        and by default its first level is zero. A smooth with `by` gives each level's curve without
+        the factor's own effect, or the whole coefficient of a number.
+
+        Parameters
+        ----------
+        name : str, optional
+            The term as in the formula, or its column. It may be left out if there is one smooth.
+        newdata : DataFrame, mapping or values, optional
+            Points of a smooth. By default, a grid over the data.
+        level, method, simultaneous, derivative, per
+            As for `LoessResults.confidence_band`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The term's columns, `fit`, `se`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("Ozone ~ lo(Temp) + lo(Wind)", lk.datasets.load("airquality"))
+        >>> list(fit.effect("lo(Wind)"))
+        ['Wind', 'fit', 'se', 'lower', 'upper']
+        >>> fit = lk.loess("dist ~ speed", lk.datasets.load("cars"), span=0.75)
+        >>> fit.effect(newdata=[10, 20])["fit"].round().tolist()
+        [-21.0, 13.0]
+        """
+        model = self._analysis
+        options = BandOptions(level, method, simultaneous, with_per(derivative, per))
+
+        def table(own: Along, points: Any) -> pd.DataFrame:
+            query = own.points(points)
+            return band_frame(query.frame, own.effect_band(query).table())
+
+        if term := model.linear_term(name):
+            band = linear_effect(model, term, options, newdata)
+        else:
+            band = by_level(model, model.curves(name, "An effect", ""), newdata, options, table)
+        return band if derivative else as_response(model.design, band, difference=True)
+
+    def plot_effects(
+        self, terms: str | Sequence[str] | None = None, ax: Any = None, **options: Any
+    ) -> Any:
+        """Draw each term's `effect` in a panel, with its band and the partial residuals.
+
+        A factor or a 0/1 column gets an interval for each level, and residuals only if `points` is
+        True. Many levels are put in order of their effects.
+
+        Parameters
+        ----------
+        terms : str or list of str, optional
+            By default the smooths, and then the linear terms that are one number or one factor.
+        ax : matplotlib.axes.Axes or an array of them, optional
+            One for each term; or just one, whose place the panels take.
+        points, band, level, method, simultaneous, bins, scatter_kws, band_kws, **options
+            As for `LoessResults.plot`.
+
+        Returns
+        -------
+        numpy.ndarray of matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import loesskit as lk
+        >>> fit = lk.loess("Ozone ~ lo(Temp) + lo(Wind)", lk.datasets.load("airquality"))
+        >>> [ax.get_xlabel() for ax in fit.plot_effects()]
+        ['Temp', 'Wind']
+        """
+        from loesskit.report.plots.effects import draw_effects
+        from loesskit.report.plots.options import PlotOptions
+
+        analysis = self._analysis
+        shown: list[int | str] = [*analysis.firsts, *analysis.simple_terms]
+        if terms is not None:
+            shown = list(map(analysis.term, terms if isinstance(terms, list | tuple) else [terms]))
+        return draw_effects(analysis, shown, ax, PlotOptions.of(**options))
 
     def components(self) -> pd.DataFrame:
         """Split each row's response into the intercept, each term's part, and the remainder.

@@ -1,4 +1,4 @@
-"""An additive fit's figures: the adjusted curve, and a panel for each term's effect."""
+"""A model's figures: the adjusted curve, and a panel for each term's effect."""
 
 import re
 import textwrap
@@ -49,7 +49,8 @@ class EffectView(FitView):
 
     @cached_property
     def rows(self) -> Rows:
-        return Rows.partial(self.model, self.row_numbers, effect_at_rows(self.model, self.position))
+        effect = self._shown(effect_at_rows(self.model, self.position))
+        return Rows.partial(self.model, self.row_numbers, effect)
 
     def axis_name(self, variable: Variable) -> str:
         """A cycle says that it is one, if another smooth has the same variable."""
@@ -60,7 +61,7 @@ class EffectView(FitView):
         return f"{name}, within a cycle of {key(period)}"
 
     def _shown(self, effect: Floats) -> Floats:
-        return effect
+        return effect - self.model.level
 
     def band(self, query: Query, options: BandOptions) -> Floats:
         return self.along(options).effect_band(query).table()[[0, 2, 3]]
