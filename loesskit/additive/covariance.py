@@ -29,7 +29,7 @@ class Covariance(Recomputed):
         loadings, df = self._base(kernels)
         if not self.along:
             return loadings, df
-        # What neighbours share is measured less well than what single rows vary by.
+        # The part of the variance that is due to dependence has fewer df than the rows' own part.
         factor, shared_df = self._dependent
         whole = kernels @ factor
         own, total = (np.einsum("qs,qs->q", rows, rows) for rows in (loadings, whole))

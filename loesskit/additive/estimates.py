@@ -16,14 +16,13 @@ from loesskit.arrays import Floats, Ints, Recomputed
 from loesskit.engine.parallel import chunks
 from loesskit.engine.space import Points, select
 from loesskit.engine.terms import Term
-from loesskit.families.links import Link
 from loesskit.inference.estimate import Estimate, Part, Source
 from loesskit.inference.uncertainty import uncertainty
 from loesskit.noise.sandwich import least_df
 
 # An average over the rows is taken over so many groups, each with about one value of the link.
 AVERAGED_GROUPS = 200
-# What is too small to need every row is summed over about so many.
+# Small corrections, such as the bias that one term passes to another, use about so many rows.
 SAMPLED_ROWS = 4000
 
 
@@ -103,7 +102,7 @@ class AdditiveEstimates(Recomputed):
         sums = matrix @ fit.params
         for k in rest:
             sums += factors[k] * np.nan_to_num(fit.effects[k].held(self._locate(k, x[k])))
-        bends = fit.family.link_for(fit.sample) != Link()
+        bends = fit.family.link_for(fit.sample).bends
         steps = (sums - sums.min()) * (AVERAGED_GROUPS * bends / (np.ptp(sums) or 1))
         groups = steps.astype(np.intp)
         groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]

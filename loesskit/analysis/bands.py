@@ -84,7 +84,7 @@ def family_reach(model: FittedModel, options: BandOptions) -> Reach:
 
 
 def comparison_reach(model: FittedModel, options: BandOptions) -> Reach:
-    """That of one value less another, which errs as far upwards as downwards."""
+    """The reach of a difference between two values, which is the same on both sides."""
     return lambda half: evenly(family_reach(model, options)(half).mean(axis=0))
 
 

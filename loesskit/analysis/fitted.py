@@ -35,6 +35,7 @@ from loesskit.noise import Noise
 from loesskit.progress import long_job
 from loesskit.settings import AUTO, Settings
 
+# The error of the curve's mean comes from so many rows, which each stand for an equal weight.
 AVERAGED_ROWS = 2000
 
 
@@ -154,7 +155,6 @@ class Analysis(FittedSmooth, FittedModel):
         return float(np.average(self.link[self.sample.order], weights=self.sample.weights))
 
     def centring(self, method: str) -> Callable[[Estimate], Estimate]:
-        # The mean's error is that of some rows, each of which stands for an equal weight.
         passed = np.cumsum(self.sample.weights)
         steps = (np.arange(AVERAGED_ROWS) + 0.5) * passed[-1] / AVERAGED_ROWS
         rows, counts = np.unique(self.sample.order[passed.searchsorted(steps)], return_counts=True)

@@ -20,6 +20,8 @@ class Link:
     on_scale = ""
     # The value of a comparison that finds no difference.
     neutral = 0.0
+    # Whether the mean of the inverse can differ from the inverse of the mean.
+    bends = False
 
     def __call__(self, mean: Floats) -> Floats:
         return mean
@@ -46,6 +48,7 @@ class Bounded(Link):
 
     low: float
     high: float
+    bends = True
 
     def inverse(self, link: Floats) -> Floats:
         return np.clip(link, self.low, self.high)
@@ -55,6 +58,7 @@ class RatioLink(Link):
     """A link on which a difference is the logarithm of a ratio."""
 
     neutral = 1.0
+    bends = True
 
     def scale_of(self, response: str) -> str:
         return f"{self.name}({response})"

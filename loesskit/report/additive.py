@@ -104,6 +104,7 @@ class AdditiveReport(Report):
             parts = window, scales, degree, own.settings.kernel, period, own.settings.monotone
             yield smooth.short_name + smooth.suffix, "; ".join(part for part in parts if part)
         family = model.family
+        # A robust family's label gives its iterations, which describe the fit of one smooth.
         yield "family", family.label if family.pools else family.title
         yield from super().controls()
 

@@ -120,9 +120,8 @@ def gcv_name(analysis: FittedSmooth) -> tuple[str, str]:
 
 def residual(analysis: FittedModel) -> str:
     """What kind of residual the reports show."""
-    name = analysis.family.residual_name
-    weighted = name == "Residual" and analysis.weight_type not in (None, "frequency")
-    return "Weighted residual" if weighted else name
+    family, is_weighted = analysis.family, analysis.weight_type not in (None, "frequency")
+    return "Weighted residual" if is_weighted and not family.has_link else family.residual_name
 
 
 def size(analysis: FittedSmooth) -> str:

@@ -402,7 +402,7 @@ class GroupResults(Collection, Compared):
     @property
     def _quantiles(self) -> list[float]:
         """Those of a list, and none for any other fit."""
-        return list(self._first) if isinstance(self._first, QuantileResults) else []
+        return [quantile for quantile in self._first._analyses if quantile is not None]
 
     def _one_quantile(self, call: str) -> None:
         if self._quantiles:
