@@ -128,7 +128,7 @@ def test_a_number_in_a_smooth_multiplies_it():
     assert found.linear.names == ["log(z)"] and _kind(found.alone("x")) is lk.LoessResults
     assert_allclose(found.smooths[0].by.values[:, 0], np.log(DATA["z"][1:]))
     assert_allclose(found.smooths[0].locate_by(Table({"z": [np.e]}))[0], [[1]])
-    assert list(found.inputs_in(DATA)) == ["x", "z"]
+    assert list(found.inputs_in([found.predictors.locate(DATA)])) == ["x", "z"]
     assert design("y ~ lo(x, by=z) + x + z:g").linear.names == ["x", "z", "z:g[T.b]", "z:g[T.c]"]
     with pytest.warns(lk.LoessWarning, match=r"by=C\(dead\)"):
         design("y ~ lo(x, by=dead)", TIMED)

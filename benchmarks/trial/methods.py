@@ -10,7 +10,7 @@ from matplotlib import pyplot
 from benchmarks.trial.case import Case, Single
 
 # Only a grouped additive model has the first five, and only a classifier the last.
-NOT_EVERYWHERE = {"params", "bse", "pvalues", "conf_int", "effect", "predict_proba"}
+NOT_EVERYWHERE = {"params", "bse", "pvalues", "conf_int", "tvalues", "effect", "predict_proba"}
 
 
 def call_all(case: Case) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ from loesskit.families.risk_sets import group_sums
 EXACT_ROWS = 5000
 # The most numbers in X if it is kept whole, and otherwise in one piece of it.
 WHOLE_NUMBERS, PIECE_NUMBERS = 8_000_000, 250_000
+# A table of pairs of cells is left sparse if it has so many entries for each row.
+SPARSE_PAIRS = 6
 # Columns are collinear if a combination of them keeps less than this share of its variance.
 COLLINEAR = 1e-11
 
@@ -38,6 +40,21 @@ class Block(NamedTuple):
 
     def by_cell(self, by_row: Floats) -> Floats:
         return np.asarray(np.bincount(self.cells, self.scaled(by_row), len(self.table)), float)
+
+    def pairs(self, other: Block) -> Ints:
+        """Each row's place in a table of these cells by the other's."""
+        pairs = np.multiply(self.cells, len(other.table), dtype=np.intp)
+        pairs += other.cells
+        return pairs
+
+    def cross(self, other: Block, weights: Floats) -> Floats:
+        """Aᵀ W B, from the weight in each pair of cells."""
+        weights, shape = self.scaled(other.scaled(weights)), (len(self.table), len(other.table))
+        if SPARSE_PAIRS * len(weights) < shape[0] * shape[1]:
+            between = scipy.sparse.coo_array((weights, (self.cells, other.cells)), shape)
+        else:
+            between = np.bincount(self.pairs(other), weights, shape[0] * shape[1]).reshape(shape)
+        return self.table.T @ (between @ other.table)
 
     def rows(self, which: Index) -> Floats:
         found = self.table.take(self.cells[which], 0)
@@ -76,7 +93,7 @@ class Columns:
     def totals(self, by_row: Floats) -> Floats:
         """Xᵀ v, not within levels."""
         each = [block.by_cell(by_row) @ block.table for block in self.blocks]
-        return np.concatenate([self.linear.matrix.T @ by_row, *each])
+        return np.concatenate([self.linear.transposed @ by_row, *each])
 
     def grouped(self, groups: Ints, by_row: Floats) -> Floats:
         """Xᵀ v within each group of rows: (groups, columns)."""
@@ -106,11 +123,26 @@ class Columns:
             found[column] = found[:, column] = self.totals(weighted)
         for own, place in zip(self.blocks, self.places):
             found[place, place] = own.table.T * own.by_cell(own.scaled(weights)) @ own.table
-        for first, second, pairs, a, b in self._pairs():
-            between = np.bincount(pairs, a.scaled(b.scaled(weights)), len(a.table) * len(b.table))
-            found[first, second] = a.table.T @ between.reshape(len(a.table), -1) @ b.table
+        for first, second, a, b in self._pairs():
+            found[first, second] = a.cross(b, weights)
             found[second, first] = found[first, second].T
         return found
+
+    def cross_with(self, other: Block, weights: Floats) -> Floats:
+        """Xᵀ W B, for columns B that are not among these."""
+        if self._whole is not None or self.means is not None:
+            each = (own.T * weights[part] @ other.rows(part) for part, own in self._pieces())
+            return reduce(np.add, each)
+        scaled, size = other.scaled(weights), len(other.table)
+        by_cell = np.array(
+            [
+                np.bincount(other.cells[which], scaled[which] * values, size)
+                for which, values in self.linear.entries
+            ]
+        )
+        return np.concatenate(
+            [by_cell @ other.table, *(own.cross(other, weights) for own in self.blocks)]
+        )
 
     def diagonal(self, matrix: Floats) -> Floats:
         """That of X M Xᵀ, for a symmetric M."""
@@ -125,9 +157,9 @@ class Columns:
         for own, place in zip(self.blocks, self.places):
             squares = np.einsum("rc,rc->r", own.table @ matrix[place, place], own.table)
             found += own.scaled(own.scaled(squares[own.cells]))
-        for first, second, pairs, a, b in self._pairs():
+        for first, second, a, b in self._pairs():
             products = 2 * a.table @ matrix[first, second] @ b.table.T
-            found += a.scaled(b.scaled(products.ravel()[pairs]))
+            found += a.scaled(b.scaled(products.take(a.pairs(b))))
         return found
 
     def loadings(self, variances: Floats) -> Callable[[Floats], Floats]:
@@ -170,10 +202,10 @@ class Columns:
         is_narrow = len(self.linear) ** 2 < 3 * len(self)
         return self.linear.matrix.shape[0] > EXACT_ROWS and self.means is None and is_narrow
 
-    def _pairs(self) -> Iterator[tuple[slice, slice, Ints, Block, Block]]:
+    def _pairs(self) -> Iterator[tuple[slice, slice, Block, Block]]:
         for (first, a), (second, b) in combinations(zip(self.places, self.blocks), 2):
             if a.factor is None or b.scaled(a.factor).any():  # Two levels have no row in common.
-                yield first, second, a.cells * len(b.table) + b.cells, a, b
+                yield first, second, a, b
 
     @cached_property
     def _whole(self) -> Floats | None:

@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from loesskit import tuning
+from loesskit.additive.columns import Block
 from loesskit.additive.covariance import Covariance
 from loesskit.additive.fit import AdditiveFit
 from loesskit.additive.shapes import Functions, interpolated
@@ -22,7 +23,7 @@ from loesskit.noise.sandwich import least_df
 
 # An average over the rows is taken over so many groups, each with about one value of the link.
 AVERAGED_GROUPS = 200
-# Small corrections, such as the bias that one term passes to another, use about so many rows.
+# The other smooths' errors are averaged over about so many rows.
 SAMPLED_ROWS = 4000
 
 
@@ -198,22 +199,16 @@ class AdditiveEstimates(Recomputed):
         """What one smooth misses, the other terms try to make up. This gives the totals that the
         shocks add, (columns, shocks); each smooth's shocks; and the mean of its loadings.
         """
-        fit, columns = self.fit, self.fit.equations.within
-        which = np.arange(0, len(fit.sample), step := 1 + len(fit.sample) // SAMPLED_ROWS)
-        remainder = fit.equations.baseline.remainder
-        weighted = remainder(columns.rows(which).T * fit.working.weights[which])
-        totals, levels = [], []
+        fit, columns, weights = self.fit, self.fit.equations.within, self.fit.working.weights
+        totals, levels = list[Floats](), list[Floats]()
         for k, (bias, effect) in enumerate(zip(self._biases, fit.effects)):
-            sites = fit.smooths[k].problem.sample.sites
-            factor = (
-                np.ones(len(which)) if effect.term.factor is None else effect.term.factor[which]
-            )
-            shares = fit.sample.weights[which] * np.square(factor) + 1e-300
-            loadings = bias(sites.space.points(sites.row_values[:, effect.term.outward[which]]), ())
+            term, binning = effect.term, effect.shapes.binning
+            loadings = bias(binning.sites.space.points(binning.sites.points.values), ())
+            missed = Block(binning.of_rows.take(term.outward), loadings, term.factor)
+            shares = missed.by_cell(missed.scaled(fit.sample.weights))
             levels.append(shares @ loadings / shares.sum())
-            totals.append(
-                step * ((weighted * factor) @ loadings - np.outer(weighted @ factor, levels[-1]))
-            )
+            crossed = columns.cross_with(missed._replace(table=loadings - levels[-1]), weights)
+            totals.append(fit.equations.baseline.remainder(crossed, columns, weights))
             # The smooth itself can make up only for what lies along its unshrunk shapes.
             totals[-1][fit.model.shapes(k)] /= 1 + 100 * effect.shapes.penalty[:, None]
         ends = np.cumsum([0, *map(len, levels)]).tolist()

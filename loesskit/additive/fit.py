@@ -13,7 +13,7 @@ from loesskit.additive.search import State, fit_terms, linearise, local_mean
 from loesskit.additive.shapes import Functions, Shapes
 from loesskit.additive.solver import Equations, inverse
 from loesskit.additive.terms import Term, Wanted, positions
-from loesskit.arrays import Floats, Mask
+from loesskit.arrays import Floats, Mask, finite
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term as Derivative
 from loesskit.errors import LoessError, count
@@ -60,7 +60,7 @@ class Effect:
         return values if derivative else values - self.levels @ self.coefficients
 
     def columns(self, at: Points, derivative: Derivative = ()) -> Floats:
-        values = np.nan_to_num(self.shapes.each(at, derivative))
+        values = finite(self.shapes.each(at, derivative))
         return values if derivative else values - self.levels
 
     @cached_property
@@ -155,7 +155,7 @@ class AdditiveFit:
         """One smooth at the rows, centred as the solver has it."""
         effect = self.effects[smooth]
         term, sites = effect.term, effect.term.own.sample.sites
-        values = np.nan_to_num(sites.spread(effect.held(sites.points))[term.outward])
+        values = finite(sites.spread(effect.held(sites.points))[term.outward])
         return term.scaled(values + self._shifts[smooth] @ effect.coefficients)
 
     @cached_property

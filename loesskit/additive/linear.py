@@ -73,6 +73,10 @@ class LinearPart:
         return self.matrix.tocsr()
 
     @cached_property
+    def transposed(self) -> Any:
+        return self.matrix.T
+
+    @cached_property
     def entries(self) -> list[tuple[Any, Floats]]:
         """Each column's rows and values."""
         ends, rows = self.matrix.indptr[1:-1], self.matrix.shape[0]
@@ -95,7 +99,9 @@ class LinearPart:
         return found
 
     def split(self, rows: Any) -> tuple[Floats, Any]:
-        """Sparse combinations of the `params`, as those of the coefficients and of the effects."""
+        """Sparse combinations of the `params`, as those of the coefficients and of any effects."""
+        if self.levels is None:
+            return rows @ self.to_params, None
         marks = rows[:, self.absorbed]
         first = rows[:, [0]].toarray() - marks.sum(axis=1).reshape(-1, 1)
         effects = scipy.sparse.csr_array(scipy.sparse.hstack([first, marks]))

@@ -131,6 +131,8 @@ class Shapes:
         """Sums of the shapes, with coefficients of shape (shapes, sums)."""
         problem, totals = self.fit.problem, (self._spectrum.totals @ coefficients).T
         smooths = _Smooths(self._smoother, np.ascontiguousarray(totals))
+        if self.fit.varies:  # The automatic curve is a spline already.
+            return smooths
         return interpolated(smooths, self.knots, problem.sample.sites, problem.terms.degree)
 
     @cached_property
@@ -143,8 +145,7 @@ class Shapes:
 
     @cached_property
     def _spectrum(self) -> Any:
-        smoother, points = self._smoother, self.binning.sites.points
-        return spectrum(np.nan_to_num(smoother.matrix(points, points)), smoother.weights)
+        return spectrum(self._smoother)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +156,7 @@ class _Smooths:
     def __call__(self, at: Points, derivative: Term = ()) -> Floats:
         # The window's search may have stretched the space in which the points were placed.
         at = self.smoother.sites.space.points(at.values)
-        if len(at) * len(self.smoother.sites) <= KERNEL_NUMBERS:
+        is_few = len(at) * len(self.smoother.sites) <= KERNEL_NUMBERS
+        if is_few and not callable(self.smoother.model.radius):
             return self.smoother.matrix(at, self.smoother.sites.points, derivative) @ self.totals.T
         return self.smoother.smooth(self.totals, at, derivative).values.T

@@ -8,7 +8,14 @@ from loesskit.additive.covariance import Covariance
 from loesskit.additive.fit import AdditiveFit
 from loesskit.additive.solver import Penalty
 from loesskit.arrays import Floats, Ints, Mask
-from loesskit.inference.comparison import NO_TEST, FTest, f_tail, pooled, quadratic_test
+from loesskit.inference.comparison import (
+    NO_TEST,
+    FTest,
+    f_tail,
+    pooled,
+    quadratic_test,
+    quadratic_tests,
+)
 from loesskit.linear.criteria import ROUNDING
 
 # The waves are tested up to each of these orders in turn.
@@ -60,8 +67,9 @@ def score_test(covariance: Covariance, sets: list[Ints], rest: Mask) -> FTest:
     scores, (loadings, df) = scores_of(fit, kernels), covariance(kernels)
     places = {column: place for place, column in enumerate(tested.tolist())}
     distinct = dict.fromkeys(tuple(places[k] for k in own.tolist() if k in places) for own in sets)
-    members = [np.array(own) for own in distinct if own]
-    return pooled([quadratic_test(scores[m], loadings[m], df[m], np.ones(len(m))) for m in members])
+    members = np.array([np.bincount(own, minlength=len(tested)) for own in distinct if own], float)
+    tests = quadratic_tests(scores, loadings @ loadings.T, df, members)
+    return pooled(list(map(FTest._make, tests.T.tolist())))
 
 
 def scores_of(fit: AdditiveFit, kernels: Floats) -> Floats:

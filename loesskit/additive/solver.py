@@ -74,8 +74,9 @@ class Equations:
 
     def inverse(self, penalty: Penalty) -> Floats:
         """Of the information plus the penalty, with zeros for the coefficients that are held."""
-        found, free = np.zeros_like(self.information), np.ix_(penalty.free, penalty.free)
-        found[free] = inverse((self.information + penalty.matrix)[free])
+        found, free = np.zeros(self.information.shape), np.outer(penalty.free, penalty.free)
+        size = np.count_nonzero(penalty.free)
+        found[free] = inverse((self.information + penalty.matrix)[free].reshape(size, size)).ravel()
         return found
 
     def gradient(self, scores: Floats) -> tuple[Floats, Floats]:
@@ -103,7 +104,8 @@ class Equations:
 
 def inverse(matrix: Floats) -> Floats:
     size = np.sqrt(matrix.diagonal()) + 1e-150
-    scaled = matrix / size / size[:, None] + JITTER * np.eye(len(size))
+    scaled = matrix / size / size[:, None]
+    scaled.flat[:: len(size) + 1] += JITTER
     return np.linalg.inv(scaled) / size / size[:, None]
 
 

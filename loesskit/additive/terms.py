@@ -9,7 +9,7 @@ import numpy as np
 from loesskit.additive.columns import EXACT_ROWS, Block
 from loesskit.additive.shapes import MOST_EDF, Shapes
 from loesskit.additive.waves import waves
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Ints, finite
 from loesskit.engine.bins import even_bins
 from loesskit.engine.sites import Sites
 from loesskit.families import Family
@@ -138,12 +138,12 @@ class Term:
 
     def layout(self, shapes: Shapes | None = None) -> Layout:
         cells, table, orders = self._waves
-        own = np.empty((len(table), 0))
+        own: Floats = np.empty((len(table), 0))
         if shapes is not None:
             wanted = CELLS_PER_SHAPE * len(shapes.penalty)
             if len(cells.sites) < min(wanted, len(self.own.sample.sites)):
                 cells, table, orders = self._waves_in(wanted)
-            own = np.nan_to_num(shapes.each(cells.sites.points, ()))
+            own = finite(shapes.each(cells.sites.points, ()))
         levels = cells.shares @ own
         table = np.hstack([table, own - levels])
         squares = table.T * cells.shares @ table

@@ -3,7 +3,9 @@
 They open the search, keep the smooths' bias out of the coefficients, and carry the tests.
 """
 
+from functools import reduce
 from itertools import combinations_with_replacement
+from math import hypot
 
 import numpy as np
 
@@ -41,9 +43,9 @@ def waves(cells: Sites, most: float) -> tuple[Floats, Floats]:
         found += [0.5, 0.5]
     for order in range(1, highest + 1):
         for term in combinations_with_replacement(range(len(values)), order):
-            each = np.bincount(term, minlength=len(values))
-            columns.append(np.prod([own[k] for own, k in zip(powers, each)], axis=0))
-            found.append(float(np.linalg.norm(each)) * len(values))
+            each = [term.count(j) for j in range(len(values))]
+            columns.append(reduce(np.multiply, (own[k] for own, k in zip(powers, each))))
+            found.append(hypot(*each) * len(values))
         if len(columns) > most + len(values):
             break
     return np.transpose(columns), np.array(found)
@@ -59,6 +61,6 @@ def _ranks(values: Floats, counts: Floats) -> Floats:
         np.add.outer([-0.2, 0, 0.2], levels), ends, values[order].repeat(2)
     )
     widths = high - low + 1e-4 * (np.ptp(anchors) or np.ptp(values)) + 1e-300
-    steps = (values[:, None] - anchors) / widths
-    ranks = np.sum(steps / np.hypot(0.7, steps), axis=1)
+    steps = ((values - anchors[:, None]) / widths[:, None]).clip(-1e100, 1e100)
+    ranks = (steps / np.sqrt(0.7**2 + steps * steps)).sum(axis=0)
     return 2 * (ranks - ranks.min()) / (np.ptp(ranks) or 1) - 1

@@ -27,6 +27,7 @@ from loesskit.arrays import Floats, Index, expand
 from loesskit.design.covariates import Levels
 from loesskit.design.frame import Design
 from loesskit.design.predictors import Query
+from loesskit.design.table import labels, make_frame
 from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
@@ -207,7 +208,7 @@ class AdditiveAnalysis(FittedModel):
         return np.array([float(level == own.key) for level in by.levels])[by.values]
 
     def linear_at(self, query: Query, method: str) -> Estimate:
-        design, size = self.design, len(query.frame)
+        design, size = self.design, query.x.shape[1]
         if query.table is None:
             known = design.complete(np.arange(size))
             rows = self._own_rows
@@ -216,7 +217,8 @@ class AdditiveAnalysis(FittedModel):
             if design.linear is not None:
                 matrix, complete = design.linear.locate(query.table)
             known = np.flatnonzero(complete)
-            rows = _with_intercept(matrix, size)[known]
+            rows = _with_intercept(matrix, size)
+            rows = rows if complete.all() else rows[known]
         found = self.estimates[method].linear(rows)
         values, places = expand(found.values, known, size), np.zeros(size, np.intp)
         places[known] = np.arange(len(known))
@@ -271,7 +273,7 @@ class AdditiveAnalysis(FittedModel):
     def params(self) -> pd.Series:
         values = self.fit.params.copy()
         values[0] += self.origin
-        return pd.Series(values, self.fit.model.linear.names).iloc[self.reported]
+        return pd.Series(values[self.reported], labels(*self.fit.model.linear.names[self.reported]))
 
     @property
     def _unbounded(self) -> Any:
@@ -294,7 +296,9 @@ class AdditiveAnalysis(FittedModel):
     @property
     def _units(self) -> Any:
         """The rows that pick out each of the `params`."""
-        return scipy.sparse.eye_array(len(self.fit.params), format="csr")[self.reported]
+        which = np.arange(len(self.fit.params))[self.reported]
+        entries = np.ones(len(which)), which, np.arange(len(which) + 1)
+        return scipy.sparse.csr_array(entries, (len(which), len(self.fit.params)))
 
     @cached_property
     def _errors(self) -> Errors:
@@ -316,7 +320,7 @@ class AdditiveAnalysis(FittedModel):
             t = np.where(self._unbounded, np.nan, np.where(params == 0, 0.0, params / se))
         pvalues = 2 * scipy.special.stdtr(np.minimum(df, NORMAL), -np.abs(t))
         columns = {"estimate": params, "se": se, "t": t, "df": df, "pvalue": pvalues}
-        return pd.DataFrame(columns, self.params.index)
+        return make_frame(columns, self.params.index)
 
     @cached_property
     def tests(self) -> pd.DataFrame:
@@ -332,10 +336,11 @@ class AdditiveAnalysis(FittedModel):
                 test = linear_test(self.covariance, columns + 1)
                 rows[name] = len(columns), *test, np.nan, np.nan
         names = ["edf", "F", "df", "pvalue", "nonlinear_pvalue", "interaction_pvalue"]
-        table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), names)
+        table = np.array(list(rows.values()), float)
         if self.statistics.is_flat:
-            table[["F", *names[3:]]] = table[["F", *names[3:]]] * 0 + [0, 1, 1, 1]
-        return table if any(own.by for own in self.design.smooths) else table[names[:-1]]
+            table[:, [1, 3, 4, 5]] = table[:, [1, 3, 4, 5]] * 0 + [0, 1, 1, 1]
+        shown = names if any(own.by for own in self.design.smooths) else names[:-1]
+        return make_frame(dict(zip(shown, table.T)), labels(*rows).rename("term"))
 
     def _interaction(self, curves: list[int], constant: FTest) -> FTest:
         """Whether the levels' shapes differ from a common one, or a coefficient from a constant."""
@@ -393,5 +398,7 @@ class AdditiveAnalysis(FittedModel):
 
 
 def _with_intercept(matrix: Any, rows: int) -> Any:
-    ones = scipy.sparse.csr_array(np.ones((rows, 1)))
+    ones = scipy.sparse.csr_array(
+        (np.ones(rows), np.zeros(rows, np.intp), np.arange(rows + 1)), (rows, 1)
+    )
     return ones if matrix is None else scipy.sparse.csr_array(scipy.sparse.hstack([ones, matrix]))

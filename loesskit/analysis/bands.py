@@ -1,6 +1,6 @@
 """From an estimate to a band's table: at each point or for the whole curve, monotone or not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from loesskit.analysis.prepare import find_cycle
 from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
 from loesskit.design.predictors import Query
+from loesskit.design.table import make_frame
 from loesskit.engine.space import Points
 from loesskit.errors import held_warnings
 from loesskit.inference.estimate import Errors, Estimate
@@ -176,14 +177,14 @@ def path_length(
 
 def _query_at(smooth: FittedSmooth, points: Points) -> Query:
     space = smooth.sample.sites.space
-    return Query(points.values * space.divisor[:, None] + space.origin[:, None], pd.DataFrame())
+    return Query(points.values * space.divisor[:, None] + space.origin[:, None])
 
 
 def _path(smooths: Sequence[FittedSmooth], query: Query) -> Query:
     """Short steps over the range that all the smooths cover, and on to any of the query beyond."""
     size = int(max(PATH_STEPS, STEPS_PER_DEGREE * sum(own.edf for own in smooths)))
     if cycle := find_cycle(smooths[0].design, smooths[0].settings):
-        return Query(np.linspace(*cycle.ends, size)[None], query.frame)
+        return Query(np.linspace(*cycle.ends, size)[None])
     x = [own.design.x[0, own.sample.order] for own in smooths]
     low, high = max(values.min() for values in x), min(values.max() for values in x)
     z = [along(np.clip(np.concatenate(x), low, high), size)]
@@ -192,12 +193,13 @@ def _path(smooths: Sequence[FittedSmooth], query: Query) -> Query:
         (high, np.nanmax(query.x, initial=high)),
     ):
         z.append(end + (furthest - end) * np.linspace(0, 1, PATH_STEPS // 10) ** 3)
-    return Query(np.unique(np.concatenate(z))[None], query.frame)
+    return Query(np.unique(np.concatenate(z))[None])
 
 
-def band_frame(points: pd.DataFrame, table: Any) -> pd.DataFrame:
-    columns = {unclashed(name): points[name].array for name in points}
-    return pd.DataFrame(columns | dict(zip(COLUMNS, table)), index=points.index)
+def band_frame(points: Mapping[str, Any], index: pd.Index | None, table: Any) -> pd.DataFrame:
+    """The arrays that tell the points apart, and then the band's."""
+    columns = {unclashed(name): values for name, values in points.items()}
+    return make_frame(columns | dict(zip(COLUMNS, table)), index)
 
 
 def unclashed(name: str) -> str:

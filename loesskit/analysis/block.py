@@ -21,7 +21,7 @@ from loesskit.fitting import for_pilot
 from loesskit.fitting.automatic.search import Choice, choose_windows, first_binning
 from loesskit.fitting.automatic.ties import site_discount, with_ties
 from loesskit.fitting.selection.edf import equivalent_span
-from loesskit.inference.comparison import FEWEST_PROBES, NULLS, LackOfFit, polynomial_nulls
+from loesskit.inference.comparison import NULLS, LackOfFit, polynomial_nulls
 from loesskit.linear.fit import LinearFit
 from loesskit.noise import Noise
 from loesskit.noise.variance import Variance
@@ -110,7 +110,9 @@ class ResponseBlock:
         to_masses = np.array([binning.bins.total(own.spread(unit) * weights) for unit in units])
         to_values = np.array([own.carry(unit, binning.sites.points) for unit in units])
         table = np.full((len(tested), len(NULLS), 3), np.nan)
-        for part in _steps(len(tested), STEP_LOADINGS // (FEWEST_PROBES * len(binning))):
+        for part in _steps(
+            len(tested), STEP_LOADINGS // (1 + sum(own.apart.size for own in test.probes))
+        ):
             values, df = np.swapaxes([known[k] for k in tested[part]], 0, 1)
             masses = values @ to_masses
             unit = masses.max(axis=1, keepdims=True)
@@ -201,13 +203,14 @@ class SearchedBlock(ResponseBlock):
 
 def _covariances(masses: Floats, inverse_df: Floats, kernels: Floats) -> tuple[Floats, Floats]:
     """Those of independent noise, given its variances and their freedom, (responses, bins)."""
-    squares = np.square(kernels).T
+    squares = np.square(kernels).mT
     df = (masses @ squares + 1e-300) / ((masses * inverse_df) @ squares + 1e-300)
     # The product is most of the work, and a test needs few digits.
     size = np.abs(kernels).max() or 1.0
     rough = (kernels / size).astype(np.float32)
-    products = (rough * masses[:, None].astype(np.float32)).reshape(-1, len(squares)) @ rough.T
-    return products.reshape(len(masses), len(kernels), -1).astype(float) * size**2, df
+    weighted = rough[:, None] * masses[:, None].astype(np.float32)
+    products = weighted.reshape(len(rough), -1, rough.shape[2]) @ rough.mT
+    return products.reshape(*df.shape, -1).astype(float) * size**2, df
 
 
 def _steps(responses: int, size: int) -> Iterator[slice]:

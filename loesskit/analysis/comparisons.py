@@ -48,11 +48,12 @@ class Difference:
         a, b = self.first, self.second
         if isinstance(a, WholeRows):
             band = at_points(self._of(a) - self._of(b), a.x, self.options, self._reach)
-            shared = a.frame[[name for name in a.frame if a.frame[name].equals(b.frame[name])]]
-            table = band_frame(shared, self._table(band))
+            first, second = a.frame, b.frame
+            shared = {k: own for k, own in a.columns.items() if first[k].equals(second[k])}
+            table = band_frame(shared, first.index, self._table(band))
         else:
             query = shared_grid(a.smooth, b.smooth) if newdata is None else a.points(newdata)
-            table = band_frame(query.frame, self.along(query))
+            table = band_frame(query.arrays, query.index, self.along(query))
         is_slope = self.options.derivative or isinstance(a, Coefficient)
         return table if is_slope else as_response(self.model.design, table, True)
 

@@ -49,4 +49,4 @@ def linear_effect(
     rows = scipy.sparse.csr_array((rows.data, columns[rows.indices] + 1, rows.indptr), shape)
     estimate = analysis.combinations(rows, options.method)
     table = pointwise(estimate, options.for_each_of(len(columns)))
-    return band_frame(pd.DataFrame({covariate.label: labels}, index), table)
+    return band_frame({covariate.label: labels}, index, table)

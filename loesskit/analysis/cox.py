@@ -15,7 +15,7 @@ from loesskit.analysis.model import Together
 from loesskit.analysis.whole_rows import WholeRows
 from loesskit.arrays import Floats, Ints
 from loesskit.design.frame import Design
-from loesskit.design.table import Table
+from loesskit.design.table import Table, arrays_of
 from loesskit.errors import ExtrapolationWarning, LoessError, count, warn
 from loesskit.families.cox import CoxStatistics
 from loesskit.families.links import LARGEST_LOG
@@ -119,7 +119,8 @@ class CoxAnalysis(AdditiveAnalysis):
             table[:, known] = _survival(rows.estimate.take(which[known]) + baseline, options)
         frame = rows.frame if newdata is not None else pd.DataFrame(index=self.design.index)
         frame = frame.iloc[which].rename(columns={"time": "time_"})
-        return band_frame(frame.assign(time=follow_up.scale.restore(times)), table)
+        columns = arrays_of(frame) | {"time": follow_up.scale.restore(times)}
+        return band_frame(columns, frame.index, table)
 
 
 def _survival(log_hazard: Estimate, options: BandOptions) -> Floats:

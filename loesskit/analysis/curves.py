@@ -99,7 +99,7 @@ class Along:
         with long_job("Band", self.model.settings.progress):
             band = along_smooths([self.smooth], change, query, self.options, reach)
             if self.smooth.monotone and (known := ~np.isnan(band.estimate.values)).any():
-                points = Query(query.x[:, known], query.frame)
+                points = Query(query.x[:, known])
                 band.limits[:, known] = self._monotone_limits(change, points, reference)
         locate = self.smooth.sample.sites.space.values
         is_reference = (locate(query.x) == locate(reference.x)).all(axis=0)
@@ -117,7 +117,7 @@ class Along:
             limits = monotone_contrast(
                 smooth, self.effect, query, reference, options, reach, length
             )
-            both = Query(np.hstack([query.x, reference.x]), query.frame)
+            both = Query(np.hstack([query.x, reference.x]))
             # For one smooth alone these differ, since only the second is centred.
             for band in (self.band(self.effect, both), self.effect_band(both)):
                 ends = band.table()[2:]
@@ -141,7 +141,7 @@ class Along:
         if others:
             return grid
         numbers = variable.at(grid)
-        place = variable.at(reference) if variable.name in reference.frame else reference.x[0]
+        place = variable.at(reference) if variable.name in reference.arrays else reference.x[0]
         inside = np.clip(place, numbers[0], numbers[-1])
         return defined(self.smooth, np.union1d(numbers, inside)[None])
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from loesskit.analysis.model import FittedModel
 from loesskit.analysis.sizes import warn_of_thin
@@ -51,7 +50,7 @@ def locate(smooth: FittedSmooth, newdata: Any) -> Query:
     design = smooth.design
     if newdata is not None:
         return design.predictors.locate(newdata)
-    return OwnQuery(design.expand(design.x), pd.DataFrame(index=design.index.view()))
+    return OwnQuery(design.expand(design.x), index=design.index.view())
 
 
 def exposure(design: Design, query: Query) -> Floats | float:

@@ -44,7 +44,7 @@ def find_jumps(model: FittedModel, term: Any, options: BandOptions) -> pd.DataFr
 def _table(along: Along) -> pd.DataFrame:
     model, design, table = along.model, along.smooth.design, steps(along)
     places = design.predictors.place(read_breaks(design, along.smooth.settings).numbers[None])
-    found = band_frame(places.frame, table).rename(columns={"pvalue": "pvalue_"})
+    found = band_frame(places.arrays, places.index, table).rename(columns={"pvalue": "pvalue_"})
     if not (along.term or model.family.has_link):
         found = as_response(model.design, found, difference=True)
     return found.assign(pvalue=table[-1])
@@ -57,7 +57,7 @@ def steps(along: Along) -> Floats:
     """
     model, options = along.model, along.options
     breaks = read_breaks(along.smooth.design, along.smooth.settings)
-    right, left = (along.effect(Query(x[None], pd.DataFrame())) for x in (breaks.at, breaks.before))
+    right, left = (along.effect(Query(x[None])) for x in (breaks.at, breaks.before))
     step, reach = right - left, evenly if along.term else comparison_reach(model, options)
     errors = step.errors()
 

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from loesskit.analysis.evaluate import evaluate
 from loesskit.analysis.model import FittedModel
@@ -141,7 +140,7 @@ def effect_at_rows(model: FittedModel, position: int) -> Floats:
     """A smooth on the link scale, in the model's order of the rows."""
     smooth = model.smooths[position]
     with held_warnings():
-        query = Query(smooth.design.x[:, smooth.sample.order], pd.DataFrame())
+        query = Query(smooth.design.x[:, smooth.sample.order])
         values = evaluate(smooth, query).values[0]
     found = np.full(len(model.design.y), values[0])  # The rows of other levels are never shown.
     found[smooth.sample.order] = values

@@ -5,17 +5,22 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from loesskit.analysis.prepare import find_cycle
 from loesskit.analysis.sizes import SizeUnits
 from loesskit.arrays import Floats
 from loesskit.design.frame import Design
+from loesskit.engine.scans import find_windows
 from loesskit.engine.smoother import Estimates
 from loesskit.engine.space import Points
 from loesskit.engine.terms import Term
+from loesskit.engine.windows import RADIUS
 from loesskit.errors import LoessError
 from loesskit.fitting import Fit
 from loesskit.inference.monotone import Monotone
 from loesskit.inference.support import Support
 from loesskit.noise import Noise
+
+SHOWN_WINDOWS = 300
 
 
 class FittedSmooth:
@@ -47,6 +52,29 @@ class FittedSmooth:
     @cached_property
     def support(self) -> Support:
         return Support(self.sample.sites, self.fit.curve.smoother.model)
+
+    @cached_property
+    def widths(self) -> Floats:
+        """For one predictor: some values, the radius there, and the share of the rows within."""
+        sites, model = self.sample.sites, self.fit.curve.smoother.model
+        shown = min(len(sites), SHOWN_WINDOWS)
+        at = sites.points[np.arange(shown) * (len(sites) - 1) // max(shown - 1, 1)]
+        z, rows = at.values[0], sites.unrolled.row_values[0]
+        radius = (
+            model.radius(at)
+            if callable(model.radius)
+            else find_windows(sites, model, at).limits[RADIUS]
+        )
+        reach = radius * model.kernel.scales
+        side, edges = sites.space.side(z), np.array([-np.inf, *sites.space.breaks, np.inf])
+        first, last = rows.searchsorted(
+            np.clip([z - reach, z + reach], edges[side], edges[side + 1])
+        )
+        held = last - first
+        if cycle := find_cycle(self.design, self.settings):
+            first_rows = self.sample.order[np.searchsorted(sites.row_values[0], z)]
+            z = cycle.shown(self.design.x[0, first_rows])
+        return np.array([z, radius, held / sites.rows])[:, np.argsort(z)]
 
     @property
     def row_x(self) -> Floats:

@@ -22,7 +22,7 @@ def confidence_band(
 ) -> pd.DataFrame:
     if term is None and model.are_whole_rows(newdata):
         rows = WholeRows(model, newdata, options)
-        band = band_frame(rows.frame, rows.table(options.level) * rows.exposure)
+        band = band_frame(rows.columns, rows.query.index, rows.table(options.level) * rows.exposure)
         return band if rows.is_derivative else as_response(model.design, band)
     curves = model.curves(term, "Without whole rows as newdata, the band")
     others, is_coefficient = model.others(curves[0]), model.design.smooths[curves[0]].is_coefficient
@@ -31,7 +31,7 @@ def confidence_band(
         query = points if isinstance(points, Query) else own.points(points)
         is_mean = not own.term and not is_coefficient
         amount = exposure(model.design, query) if is_mean and not others else 1.0
-        band = band_frame(query.frame, own.table(query) * amount)
+        band = band_frame(query.arrays, query.index, own.table(query) * amount)
         return as_response(model.design, band) if is_mean else band
 
     band = by_level(model, curves, newdata, options, table)
@@ -65,7 +65,7 @@ def by_level(
         ]
         numbers = pd.concat(parts).reindex(range(len(given)))
         levels = pd.Series(by.levels).take(codes).where(complete).array
-        band = band_frame(query.frame, [numbers[name].array for name in COLUMNS])
+        band = band_frame(query.arrays, query.index, [numbers[name].array for name in COLUMNS])
     else:
         parts = [table(Along(model, k, options), newdata) for k in curves]
         levels = (

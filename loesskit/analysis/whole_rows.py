@@ -23,7 +23,7 @@ from loesskit.analysis.model import FittedModel
 from loesskit.analysis.units import Per
 from loesskit.arrays import Floats, Ints, expand
 from loesskit.design.predictors import Query, squeeze
-from loesskit.design.table import is_table
+from loesskit.design.table import Table, is_table, make_frame
 from loesskit.design.terms import Smooth
 from loesskit.errors import LoessError, held_warnings, suggest, warning_once
 from loesskit.inference.estimate import Errors, Estimate
@@ -38,11 +38,9 @@ class WholeRows:
     def __init__(
         self, model: FittedModel, newdata: Any, options: BandOptions, extrapolate: bool = True
     ) -> None:
-        self.model, self.options, self._newdata = model, options, _as_table(model, newdata)
+        self.model, self.options, given = model, options, _as_table(model, newdata)
         is_placed = isinstance(newdata, Query)
-        self.queries = [
-            newdata if is_placed else locate(own, self._newdata) for own in model.smooths
-        ]
+        self.queries = [newdata if is_placed else locate(own, given) for own in model.smooths]
         self._factors = [_factor(own, self.query, model) for own in model.design.smooths]
         self._places = list(self.queries)
         for k, factor in enumerate(self._factors):
@@ -69,9 +67,13 @@ class WholeRows:
         return self.queries[0]
 
     @property
+    def columns(self) -> dict[str, Any]:
+        """Those that the formula reads."""
+        return self.model.design.inputs_in(self.queries)
+
+    @property
     def frame(self) -> pd.DataFrame:
-        """The columns that the formula reads."""
-        return self.model.design.inputs_in(self._newdata)
+        return make_frame(self.columns, self.query.index)
 
     @property
     def exposure(self) -> Floats | float:
@@ -193,7 +195,7 @@ class WholeRows:
         with held_warnings():
             for own in (replace(own, options=options) for own in held):
                 query = queries[own.position]
-                middle = Query(np.median(own.smooth.row_x, axis=1, keepdims=True), query.frame)
+                middle = Query(np.median(own.smooth.row_x, axis=1, keepdims=True))
                 queries[own.position] = replace(middle, x=middle.x + 0 * query.x)
                 reach = family_reach(self.model, options)
                 anchor = at_points(own.effect(middle), middle.x, options, reach)
@@ -216,7 +218,9 @@ def _as_table(model: FittedModel, newdata: Any) -> Any:
     """Beside other terms, bare values will do only if the whole formula reads one column."""
     is_row = isinstance(newdata, pd.Series) and newdata.index.dtype.kind == "O"
     is_enough = len(model.inputs) == 1 or model.is_one_curve
-    if newdata is None or is_table(newdata) or is_row or is_enough:
+    if is_table(newdata):
+        return Table(newdata, "The new data")
+    if newdata is None or is_row or is_enough:
         return newdata
     raise LoessError(
         f"The new data must be a DataFrame with the columns {model.inputs}. For the curve "

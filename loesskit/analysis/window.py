@@ -1,20 +1,15 @@
-"""A fit's windows, laid open: one's weights and local polynomial, and the widths of all."""
+"""One of a fit's windows, laid open: its weights and its local polynomial."""
 
 from typing import Any
 
 import numpy as np
 
 from loesskit.analysis.fitted import Analysis
-from loesskit.analysis.prepare import find_cycle
-from loesskit.analysis.smooth import FittedSmooth
 from loesskit.arrays import Floats
 from loesskit.engine.scans import find_windows
 from loesskit.engine.smoother import EMPTY
 from loesskit.engine.terms import repeats
-from loesskit.engine.windows import RADIUS
 from loesskit.errors import LoessError
-
-SHOWN_WINDOWS = 300
 
 
 class Window:
@@ -56,24 +51,3 @@ class Window:
         return self.analysis.curve.mean(
             self._coefficients @ self._terms.evaluate(steps[:, None])[0]
         )
-
-
-def widths_along(smooth: FittedSmooth) -> Floats:
-    """For one predictor: some of its values, the radius there, and the share of the rows within."""
-    sites, model = smooth.sample.sites, smooth.fit.curve.smoother.model
-    shown = min(len(sites), SHOWN_WINDOWS)
-    at = sites.points[np.arange(shown) * (len(sites) - 1) // max(shown - 1, 1)]
-    z, rows = at.values[0], sites.unrolled.row_values[0]
-    radius = (
-        model.radius(at)
-        if callable(model.radius)
-        else find_windows(sites, model, at).limits[RADIUS]
-    )
-    reach = radius * model.kernel.scales
-    side, edges = sites.space.side(z), np.array([-np.inf, *sites.space.breaks, np.inf])
-    first, last = rows.searchsorted(np.clip([z - reach, z + reach], edges[side], edges[side + 1]))
-    held = last - first
-    if cycle := find_cycle(smooth.design, smooth.settings):
-        first_rows = smooth.sample.order[np.searchsorted(sites.row_values[0], z)]
-        z = cycle.shown(smooth.design.x[0, first_rows])
-    return np.array([z, radius, held / sites.rows])[:, np.argsort(z)]

@@ -14,9 +14,9 @@ from loesskit.design.follow_up import FollowUp, read_follow_up
 from loesskit.design.formula import parse
 from loesskit.design.functions import Categories
 from loesskit.design.labels import encode, holds_booleans
-from loesskit.design.predictors import Predictors
+from loesskit.design.predictors import Predictors, Query
 from loesskit.design.sampling import parts, read_sampling
-from loesskit.design.table import Table, label
+from loesskit.design.table import Table, array_of, label
 from loesskit.design.terms import Smooth, Terms, position
 from loesskit.design.times import Scale
 from loesskit.errors import LoessError, count
@@ -90,15 +90,14 @@ class Design:
         """The reverse of `expand`, for an array or an index."""
         return values if self.positions is None else values[self.positions]
 
-    def inputs_in(self, newdata: Any) -> pd.DataFrame:
+    def inputs_in(self, queries: Sequence[Query]) -> dict[str, Any]:
         """The smooths' columns in some new data, and those of the other `inputs` that it has."""
-        queries = [smooth.predictors.locate(newdata) for smooth in self.smooths]
-        columns = {name: column.array for q in queries for name, column in q.frame.items()}
+        columns = {name: own for query in queries for name, own in query.arrays.items()}
         if (table := queries[0].table) is not None:
             for name in filter(table.names.__contains__, self.inputs):
                 if name not in columns:
-                    columns[name] = table[name].array
-        return pd.DataFrame(columns, index=queries[0].frame.index)
+                    columns[name] = array_of(table[name])
+        return columns
 
     def alone(self, smooth: int | str) -> Design:
         """The ordinary design of one smooth, given by position or by name, on the same rows."""
@@ -207,7 +206,7 @@ def read(
         linear=terms.linear(columns, smooths),
         response_scale=scale,
         follow_up=follow_up,
-        outcome=Predictors([response], columns) if scored and not follow_up else None,
+        outcome=Predictors.of([response], columns) if scored and not follow_up else None,
         **read_sampling(table, cluster, strata, positions),
     )
 

@@ -1,8 +1,7 @@
 """The right-hand side of a fitted formula: it turns new data into points, and points into data."""
 
-import copy
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,18 +11,23 @@ import pandas as pd
 from loesskit.arrays import Floats, Ints
 from loesskit.design.columns import LARGEST, complete_rows, is_measured, measure, tidy
 from loesskit.design.factor import Columns, Factor, refuse_replay
-from loesskit.design.table import Table, is_table
+from loesskit.design.table import Table, array_of, is_table, make_frame
 from loesskit.design.times import Scale
 from loesskit.errors import LoessError, suggest
 
 
 @dataclass(frozen=True)
 class Query:
-    """Where to evaluate a fit: `x` has NaN in incomplete rows, and `frame` is for the caller."""
+    """Where to evaluate a fit. `x` has NaN in incomplete rows. `arrays` make the caller's `frame`."""
 
     x: Floats
-    frame: pd.DataFrame
+    arrays: Mapping[str, Any] = field(default_factory=dict)
+    index: pd.Index | None = None
     table: Table | None = None
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return make_frame(self.arrays, self.index)
 
 
 @dataclass(frozen=True)
@@ -36,32 +40,46 @@ class Variable:
 
     def at(self, query: Query) -> Floats:
         """The variable's numbers at the query's points."""
-        return self.scale.numbers(query.frame[self.name], self.name)
+        return self.scale.numbers(pd.Series(query.arrays[self.name]), self.name)
 
 
+@dataclass(frozen=True, eq=False)
 class Predictors:
-    """The `factors`, and their values `x` on the complete rows, whose inputs are `columns`."""
+    """The `factors`, and their values `x` on the complete rows.
 
-    def __init__(self, factors: Sequence[Factor], columns: Columns) -> None:
-        self.factors = factors
-        self.names = [factor.name for factor in factors]
-        self.inputs = list(dict.fromkeys(name for factor in factors for name in factor.columns))
+    Unless each factor is a plain column, `_columns` holds what they read. A subset inherits the
+    names of the terms that are not row-wise, which only all the rows can show.
+    """
+
+    factors: Sequence[Factor]
+    scales: list[Scale]
+    x: Floats
+    _columns: Columns
+    _inherited: list[str] | None = None
+
+    @classmethod
+    def of(cls, factors: Sequence[Factor], columns: Columns) -> Predictors:
         values = [factor(columns) for factor in factors]
-        self.scales = [Scale.of(column) for column in values]
-        self.x = np.array(list(map(measure, values, self.names, self.scales)))
-        self._plain = all(factor.expression.is_column for factor in factors)
-        self._columns = {} if self._plain else {name: columns[name].copy() for name in self.inputs}
+        scales = [Scale.of(column) for column in values]
+        x = np.array(list(map(measure, values, (factor.name for factor in factors), scales)))
+        is_plain = all(factor.expression.is_column for factor in factors)
+        read = {} if is_plain else {k: columns[k].copy() for f in factors for k in f.columns}
+        return cls(factors, scales, x, read)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [factor.name for factor in self.factors]
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        return list(dict.fromkeys(name for factor in self.factors for name in factor.columns))
 
     def subset(self, rows: Ints) -> Predictors:
         """The same predictors, on some of the rows."""
-        part = copy.copy(self)
-        # Only all the rows can show whether a term is row-wise. The rest is found afresh.
-        part._not_row_wise = self._not_row_wise
-        for name in ("variables", "_reads_columns"):
-            vars(part).pop(name, None)
-        part.x = self.x.take(rows, axis=1)
-        part._columns = {name: column.iloc[rows] for name, column in self._columns.items()}
-        return part
+        columns = {name: column.iloc[rows] for name, column in self._columns.items()}
+        return Predictors(
+            self.factors, self.scales, self.x.take(rows, axis=1), columns, self._not_row_wise
+        )
 
     def position(self, name: Any, option: str) -> int:
         """Which predictor an option means: by its name, or by the one column that it reads."""
@@ -81,17 +99,16 @@ class Predictors:
         """The caller's new data. Bare values will do if the formula reads only one column."""
         if not is_table(newdata):
             newdata = self._as_frame(newdata)
-        table = Table(newdata, "The new data")
+        table = newdata if isinstance(newdata, Table) else Table(newdata, "The new data")
         columns = {name: table[name] for name in self.inputs}
-        refuse_replay(self._not_row_wise)
+        refuse_replay(next(iter(self._not_row_wise), None))
         complete = complete_rows(columns.values())
         present = columns if complete.all() else {k: c[complete] for k, c in columns.items()}
         x = np.full((len(self.factors), len(table)), np.nan)
         if complete.any():
             for row, factor, scale in zip(x, self.factors, self.scales):
                 row[complete] = _measure(factor, scale, present)
-        frame = pd.DataFrame({k: tidy(c).array for k, c in columns.items()}, index=table.index)
-        return Query(x, frame, table)
+        return Query(x, {k: array_of(tidy(c)) for k, c in columns.items()}, table.index, table)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -103,9 +120,10 @@ class Predictors:
 
     def place(self, numbers: Floats) -> Query:
         """The points at which `variables` have these numbers, of shape (variables, points)."""
-        frame = pd.DataFrame({v.name: v.scale.restore(n) for v, n in zip(self.variables, numbers)})
-        x = np.array(self._evaluate(frame)) if self._reads_columns else numbers
-        return Query(np.where(np.abs(x) <= LARGEST, x, np.nan), frame)
+        columns = {v.name: v.scale.restore(n) for v, n in zip(self.variables, numbers)}
+        x = np.array(self._evaluate(make_frame(columns))) if self._reads_columns else numbers
+        index = pd.RangeIndex(numbers.shape[1])
+        return Query(np.where(np.abs(x) <= LARGEST, x, np.nan), columns, index)
 
     def _evaluate(self, columns: Any) -> list[Floats]:
         return [s.numbers(f(columns), f.name) for f, s in zip(self.factors, self.scales)]
@@ -113,7 +131,7 @@ class Predictors:
     @cached_property
     def _reads_columns(self) -> bool:
         """Whether the predictors can be computed at any values of the columns, one column each."""
-        if self._plain or self._not_row_wise or any(len(f.columns) > 1 for f in self.factors):
+        if not self._columns or self._not_row_wise or any(len(f.columns) > 1 for f in self.factors):
             return False
         # A term such as table[i] or ~flag has no meaning between the values that its column holds.
         ends = np.append(self.x.argmin(axis=1), self.x.argmax(axis=1))
@@ -126,12 +144,15 @@ class Predictors:
             return False
 
     @cached_property
-    def _not_row_wise(self) -> str | None:
-        """The first term, such as x − x.mean(), whose value changes when other rows are absent."""
-        for factor, scale, x in zip(self.factors, self.scales, self.x):
-            if not factor.is_row_wise(self._columns, x, partial(_measure, factor, scale)):
-                return factor.name
-        return None
+    def _not_row_wise(self) -> list[str]:
+        """The terms, such as x − x.mean(), whose value changes when other rows are absent."""
+        if self._inherited is not None:
+            return self._inherited
+        return [
+            factor.name
+            for factor, scale, x in zip(self.factors, self.scales, self.x)
+            if not factor.is_row_wise(self._columns, x, partial(_measure, factor, scale))
+        ]
 
     def _as_frame(self, values: Any) -> Any:
         if isinstance(values, pd.Series):

@@ -1,6 +1,7 @@
 """The caller's data, whatever holds it, as named columns on one index."""
 
 from collections.abc import Hashable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,33 @@ class Table:
                 f"{len(self):,} rows, but its shape is {np.shape(given)}."
             )
         return _decoded(pd.Series(_exact(given))).set_axis(self.index).rename(option)
+
+
+def make_frame(columns: Mapping[str, Any], index: pd.Index | None = None) -> pd.DataFrame:
+    """A frame of copies of these arrays. If all are floats, one block is made far sooner."""
+    arrays = list(columns.values())
+    if not arrays or not all(type(own) is np.ndarray and own.dtype == float for own in arrays):
+        return pd.DataFrame(columns, index)
+    return pd.DataFrame(np.array(arrays).T, index, labels(*columns), copy=False)
+
+
+def labels(*names: str) -> pd.Index:
+    """A new index. Recent ones are remembered, since pandas is slow to make one of text."""
+    return _kept_labels(*names).view()
+
+
+@lru_cache(maxsize=64)
+def _kept_labels(*names: str) -> pd.Index:
+    return pd.Index(names)
+
+
+def array_of(column: pd.Series) -> Any:
+    """A column's values without its index."""
+    return column.to_numpy() if column.dtype == float else column.array
+
+
+def arrays_of(frame: pd.DataFrame) -> dict[Any, Any]:
+    return {name: array_of(column) for name, column in frame.items()}
 
 
 def is_frame(data: Any) -> bool:

@@ -127,7 +127,7 @@ class Terms:
         smooths = tuple(
             Smooth(
                 term.name,
-                Predictors([self.factors[e] for e in term.predictors], columns),
+                Predictors.of([self.factors[e] for e in term.predictors], columns),
                 Factor(term.options, self._known).evaluate({}) if term.options else {},
                 covariate(self.factors[term.by], columns) if term.by else None,
             )

@@ -60,8 +60,8 @@ class BaselineHazard(Baseline):
     def scores(self, columns: Any) -> Any:
         return columns.with_scores(self.hazard.residuals(columns), np.arange(len(columns)) > 0)
 
-    def remainder(self, weighted: Floats) -> Floats:
-        return weighted - np.outer(weighted.sum(axis=1), weighted[0] / weighted[0].sum())
+    def remainder(self, totals: Floats, columns: Any, weights: Floats) -> Floats:
+        return totals - np.outer(columns.totals(weights) / weights.sum(), totals[0])
 
     def shares_left(self, columns: Any, weights: Floats, which: Ints) -> Floats:
         cross = columns.cross(weights)

@@ -43,9 +43,9 @@ class Baseline:
         """What a sandwich adds up over the rows."""
         return columns
 
-    def remainder(self, weighted: Floats) -> Floats:
-        """Weighted columns, (columns, rows), less the part that the baseline makes up for."""
-        return weighted
+    def remainder(self, totals: Floats, columns: Any, weights: Floats) -> Floats:
+        """Totals Xᵀ W B, less the part of B that the baseline makes up for."""
+        return totals
 
     def shares_left(self, columns: Any, weights: Floats, which: Ints) -> Floats:
         """A matrix that is singular along any combination of some columns that it holds whole."""

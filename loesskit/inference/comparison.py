@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, Ints, finite
 from loesskit.engine.ladder import ladder_kernels
 from loesskit.fitting import Fit
 from loesskit.fitting.automatic.search import Choice
@@ -22,8 +22,8 @@ EDF_RATIO = 1.8
 FEWEST_PROBES, MOST_PROBES = 64, 400
 NULLS = ("constant", "linear")
 
-# From the kernels of some estimates, (estimates, bins), to their covariances and their variances'
-# degrees of freedom, for each response: (responses, estimates, estimates), (responses, estimates).
+# From the kernels of some tests' estimates, (tests, estimates, bins), to their covariances,
+# (tests, responses, estimates, estimates), and their variances' df, (tests, responses, estimates).
 Covariances = Callable[[Floats], tuple[Floats, Floats]]
 
 
@@ -59,6 +59,8 @@ def f_test(first: Loss, second: Loss, scale: float, scale_df: float) -> FTest:
 def orthonormal(columns: Floats, weights: Floats) -> Floats:
     """A basis of the `columns`, (rows, terms), that is orthonormal under the weights."""
     columns = columns / np.maximum(np.abs(columns).max(axis=0), np.finfo(float).tiny)
+    if columns.shape[1] == 1 and columns.any():
+        return columns / np.sqrt(weights @ np.square(columns))
     triangle = np.linalg.qr(columns * np.sqrt(weights)[:, None], mode="r")
     _, values, vectors = np.linalg.svd(triangle, full_matrices=False)
     kept = values > 1e-10 * values[0]
@@ -91,7 +93,8 @@ def project(response: Floats, weights: Floats, columns: Floats) -> Loss:
 def polynomial_nulls(fit: Fit) -> list[Floats]:
     """The columns, (rows, terms), of the `NULLS`. No straight line goes round a cycle."""
     values = fit.problem.sample.sites.row_values
-    columns = np.vstack([np.ones(values.shape[1]), values - values.mean(axis=1, keepdims=True)]).T
+    columns = np.ones((len(values) + 1, values.shape[1])).T
+    np.subtract(values, values.sum(axis=1, keepdims=True) / len(columns), out=columns.T[1:])
     space = fit.problem.sample.sites.space
     return [columns[:, :1]] if space.period or space.cycles else [columns[:, :1], columns]
 
@@ -108,11 +111,24 @@ def lack_of_fit(fit: Fit, nulls: list[Floats], offset: Floats | float = 0.0) -> 
     test = LackOfFit(fit, fit.pilot.choice, nulls)
 
     def covariances(kernels: Floats) -> tuple[Floats, Floats]:
-        loadings, df = test.estimator.propagation(kernels)
-        return (loadings @ loadings.T)[None], df[None]
+        loadings, df = test.estimator.propagation(kernels.reshape(-1, kernels.shape[2]))
+        loadings = loadings.reshape(len(kernels), 1, kernels.shape[1], -1)
+        return loadings @ loadings.mT, df.reshape(loadings.shape[:3])
 
     found = test.run((fit.pilot.working.y - offset)[None], covariances)[0]
     return [FTest(*row) for row in found.tolist()]
+
+
+class Probes(NamedTuple):
+    """Tests that smooth at the same points, each against one of the `nulls`.
+
+    `kernels` is (tests, points, bins), and `apart` is the same with the null taken out.
+    """
+
+    nulls: Ints
+    kernels: Floats
+    apart: Floats
+    shares: Floats
 
 
 class LackOfFit:
@@ -128,85 +144,103 @@ class LackOfFit:
             self.estimator = Estimator.chosen(choice)
             windows = _rungs(choice, self.estimator.smoother.weights)
         else:
-            self.estimator, edf = Estimator.of(fit), fit.curve.linear.edf
-            some = _probed(self.estimator.binning, edf)
-            windows = [
-                (edf, some, self.estimator.kernels(self.estimator.binning.sites.points[some]))
-            ]
+            self.estimator, edf = Estimator.of(fit), np.array([fit.curve.linear.edf])
+            some = _probed(self.estimator.binning, edf[0])
+            kernels = self.estimator.kernels(self.estimator.binning.sites.points[some])
+            windows = [(edf, some, kernels[None])]
         self.weights, binning = choice.noise.residuals.working.weights, self.estimator.binning
         self.bases = [orthonormal(columns, self.weights) for columns in nulls]
         totals = [binning.total(self.weights * basis.T) for basis in self.bases]
-        # For each null and window: the kernels, those with the null taken out, and their shares.
-        self.probes: list[list[tuple[Floats, Floats, Floats]]] = [[] for _ in nulls]
+        plainest = [min(len(null), len(binning.sites.points.values) + 1) for null in totals]
+        self.probes: list[Probes] = []
         for edf, some, rows in windows:
-            for probes, null in zip(self.probes, totals):
-                if edf > min(len(null), len(binning.sites.points.values) + 1) + 0.3:
-                    apart = rows - (rows @ null.T) @ (null / self.estimator.smoother.weights)
-                    probes.append((rows, apart, binning.sites.row_counts[some] ** 0.5))
+            nulls_of, windows_of = np.nonzero(edf > np.array(plainest)[:, None] + 0.3)
+            kernels = rows[windows_of]
+            apart = np.empty_like(kernels)
+            for k, null in enumerate(totals):
+                own = slice(*nulls_of.searchsorted([k, k + 1]))
+                taken = kernels[own] @ null.T @ (null / self.estimator.smoother.weights)
+                np.subtract(kernels[own], taken, out=apart[own])
+            if len(kernels):
+                shares = binning.sites.row_counts[some] ** 0.5
+                self.probes.append(Probes(nulls_of, kernels, apart, shares))
 
     def run(self, y: Floats, covariances: Covariances) -> Floats:
         """F, df and p, (responses, nulls, 3), for the working responses, (responses, rows)."""
+        totals = np.array([self._totals(y, basis) for basis in self.bases])
+        tests: list[Floats] = [np.empty((3, 0, len(y)))]
+        nulls: list[Ints] = [np.empty(0, int)]
+        for own in self.probes:
+            estimates = totals[own.nulls] @ own.kernels.mT
+            tests.append(quadratic_tests(estimates, *covariances(own.apart), own.shares))
+            nulls.append(own.nulls)
+        every, null_of = np.concatenate(tests, axis=1), np.concatenate(nulls)
+        is_known = ~np.isnan(every[2]).all(axis=1)
         found = np.full((len(y), len(self.bases), 3), np.nan)
-        for null, (basis, probes) in enumerate(zip(self.bases, self.probes)):
-            resid = y - (self.weights * y @ basis) @ basis.T
-            perfect = np.abs(resid).max(axis=1) <= ROUNDING * np.abs(y).max(axis=1)
-            scores: Floats = self.weights * resid
-            if not self.fit.problem.family.pools:
-                scores = _scores_at(self.fit, self.fit.pilot.working.y - resid[0], basis)[None]
-            totals = self.estimator.binning.total(scores) * ~perfect[:, None]
-            tests = [
-                quadratic_tests(totals @ rows.T, *covariances(apart), shares)
-                for rows, apart, shares in probes
-            ]
-            if tests := [test for test in tests if not np.isnan(test[2]).all()]:
-                found[:, null] = combined(np.array(tests)).T
+        for null, own_totals in enumerate(totals):
+            if (members := is_known & (null_of == null)).any():
+                found[:, null] = combined(every[:, members]).T
             else:
-                found[perfect, null] = NO_EVIDENCE
+                found[~own_totals.any(axis=1), null] = NO_EVIDENCE
         return found
+
+    def _totals(self, y: Floats, basis: Floats) -> Floats:
+        """Each bin's score under one null. They are all zero where that fits perfectly."""
+        resid = y - (self.weights * y @ basis) @ basis.T
+        perfect = np.abs(resid).max(axis=1) <= ROUNDING * np.abs(y).max(axis=1)
+        scores: Floats = self.weights * resid
+        if not self.fit.problem.family.pools:
+            scores = _scores_at(self.fit, self.fit.pilot.working.y - resid[0], basis)[None]
+        return self.estimator.binning.total(scores) * ~perfect[:, None]
 
 
 def quadratic_test(estimates: Floats, loadings: Floats, df: Floats, shares: Floats) -> FTest:
     """Whether correlated estimates are all zero, by a weighted mean of their squared t-ratios."""
-    found = quadratic_tests(estimates[None], (loadings @ loadings.T)[None], df[None], shares)
-    return FTest(*found[:, 0].tolist())
+    return FTest(*quadratic_tests(estimates, loadings @ loadings.T, df, shares).tolist())
 
 
 def quadratic_tests(estimates: Floats, covariances: Floats, df: Floats, shares: Floats) -> Floats:
-    """The same for each response, as (3, responses). Satterthwaite's two moments make it an F."""
+    """The same along the last axis, as (3, ...). Satterthwaite's two moments make it an F.
+
+    The `covariances` are overwritten.
+    """
     from scipy.special import fdtrc
 
-    variances = np.diagonal(covariances, axis1=1, axis2=2)
-    unit = variances.max(axis=1, keepdims=True)
-    known = variances > 1e-12 * unit
+    variances = covariances.diagonal(axis1=-2, axis2=-1)
+    unit = variances.max(axis=-1, keepdims=True)
     with np.errstate(all="ignore"):
-        shares = shares * known / (known @ shares)[:, None]
-        scales = np.where(known, shares * unit / variances, 0)
-        overlaps = np.square(covariances / unit[..., None])
-        numerator = 1 / np.sum((overlaps @ scales[..., None])[..., 0] * scales, axis=1)
+        variances = variances / unit
+        known = variances > 1e-12
+        shares = shares * known
+        shares = shares / shares.sum(axis=-1, keepdims=True)
+        scales = np.where(known, shares / variances, 0)
+        covariances /= unit[..., None]
+        numerator = 1 / np.vecdot(
+            np.matvec(np.square(covariances, out=covariances), scales), scales
+        )
         # Each ratio has a variance estimate of its own, and their errors partly average out.
-        each = 1 / np.maximum(np.sum(shares / df, axis=1, where=known), 1e-9)
-        f = np.sum(scales * np.square(estimates / np.sqrt(unit)), axis=1)
-    return np.where(unit.T > 0, [f, numerator, fdtrc(numerator, each, f)], np.nan)
+        each = 1 / np.maximum(np.where(known, shares / df, 0).sum(axis=-1), 1e-9)
+        f = np.vecdot(scales, np.square(estimates / np.sqrt(unit)))
+        return np.where(shares.sum(axis=-1) > 0, [f, numerator, fdtrc(numerator, each, f)], np.nan)
 
 
 def pooled(tests: list[FTest]) -> FTest:
     known = [test for test in tests if not np.isnan(test.p)]
-    return FTest(*combined(np.array(known)[:, :, None])[:, 0].tolist()) if known else NO_TEST
+    return FTest(*combined(np.array(known).T[:, :, None])[:, 0].tolist()) if known else NO_TEST
 
 
 def combined(tests: Floats) -> Floats:
-    """Dependent tests as one, from (tests, 3, responses) to F, df and p by response.
+    """Dependent tests as one, from (3, tests, responses) to F, df and p by response.
 
     The p-value is Cauchy's combination (Liu and Xie 2020). The df is the strongest test's, and its
     F is lowered to go with that p-value.
     """
     from scipy.special import chdtri
 
-    if len(tests) == 1:
-        return tests[0]
-    each = tests[:, 2]
-    f, df, _ = np.take_along_axis(tests, each.argmin(axis=0)[None, None], axis=0)[0]
-    p = np.arctan2(1, np.mean(1 / np.tan(np.pi * np.clip(each, 1e-300, 0.9)), axis=0)) / np.pi
+    if len(each := tests[2]) == 1:
+        return tests[:, 0]
+    f, df, _ = tests[:, each.argmin(axis=0), np.arange(each.shape[1])]
+    p = np.arctan2(len(each), (1 / np.tan(np.pi * each.clip(1e-300, 0.9))).sum(axis=0)) / np.pi
     # A large F with few residual degrees of freedom is not comparable with a χ².
     return np.array([np.where(p > 1e-4, np.minimum(f, chdtri(df, p) / df), f), df, p])
 
@@ -227,8 +261,8 @@ def _probed(binning: Binning, edf: float) -> slice:
     return slice(None, None, max(1, len(binning) // wanted))
 
 
-def _rungs(choice: Choice, weights: Floats) -> list[tuple[float, slice, Floats]]:
-    """Some rungs of the ladder, from the widest down: the edf, some bins, and the kernels there."""
+def _rungs(choice: Choice, weights: Floats) -> list[tuple[Floats, slice, Floats]]:
+    """Some rungs of the ladder, in sets: their edf, some bins, and their kernels there."""
     edfs, kept, found = choice.fits.edf.tolist(), [0], []
     for rung, edf in enumerate(edfs):
         if edf > (EDF_RATIO if len(kept) > 1 else 1.35) * edfs[kept[-1]]:
@@ -237,8 +271,8 @@ def _rungs(choice: Choice, weights: Floats) -> list[tuple[float, slice, Floats]]
     for some, alike in groupby(kept, lambda rung: _probed(choice.binning, edfs[rung])):
         rungs = list(alike)
         models = [choice.fits.models[rung] for rung in rungs]
-        kernels = np.nan_to_num(ladder_kernels(sites, weights, models, sites.points[some]))
-        found += [(edfs[rung], some, rows) for rung, rows in zip(rungs, kernels)]
+        kernels = finite(ladder_kernels(sites, weights, models, sites.points[some]))
+        found.append((choice.fits.edf[rungs], some, kernels))
     return found
 
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, finite
+from loesskit.engine.protocol import LinearSmoother
 
 # A shape of which the smoother keeps less than this share is left out.
 LEAST_KEPT = 0.1
@@ -20,24 +21,29 @@ class Spectrum(NamedTuple):
     kept: Floats
 
 
-def spectrum(kernels: Floats, weights: Floats) -> Spectrum:
-    """From the equivalent kernels between the sites, and the sites' weights.
+def spectrum(smoother: LinearSmoother) -> Spectrum:
+    """The smoother S is not symmetric, so its own eigenvectors will not do.
 
-    The smoother S is not symmetric, so its own eigenvectors will not do. Each shape is Su for some
-    u, and the share kept is |Su| / (|Su| + |u − Su|). Whatever S reproduces, such as a parabola,
-    is then kept whole.
+    Each shape is Su for some u, and the share kept is |Su| / (|Su| + |u − Su|). Whatever S
+    reproduces, such as a parabola, is then kept whole.
     """
-    from scipy.linalg import eigh
-
-    root = np.sqrt(weights)
-    smoother, constant = root[:, None] * kernels * root, root / np.linalg.norm(root)
-    passed = smoother - np.outer(constant, constant @ smoother)
-    left = np.eye(len(root)) - smoother
-    passing = passed.T @ passed
-    whole = passing + left.T @ left + np.outer(constant, constant)
-    least = LEAST_KEPT**2 / (LEAST_KEPT**2 + (1 - LEAST_KEPT) ** 2)
-    shares, directions = eigh(passing, whole, subset_by_value=(least, np.inf), check_finite=False)
-    sizes = np.sqrt(shares), np.linalg.norm(left @ directions, axis=0)
+    (shares, kernels), root = smoother.factors(), np.sqrt(smoother.weights)
+    kernels, constant = finite(kernels) * root, root / np.linalg.norm(root)
+    if shares is None:
+        whole = kernels * root[:, None]
+        passed = whole - np.outer(constant, constant @ whole)
+    else:  # A few rows then have the same products, which makes the eigenproblem small.
+        shares = shares * root[:, None]
+        whole = shares @ kernels
+        passed = np.linalg.qr(shares - np.outer(constant, constant @ shares), mode="r") @ kernels
+    left = np.eye(len(root)) - whole
+    parts = np.concatenate([passed, left, constant[None]])
+    solved = np.linalg.solve(parts.T @ parts, passed.T)
+    squares, vectors = np.linalg.eigh(passed @ solved)
+    shown = squares > LEAST_KEPT**2 / (LEAST_KEPT**2 + (1 - LEAST_KEPT) ** 2)
+    # Each direction u has |Su| = 1.
+    directions = solved @ (vectors[:, shown] / squares[shown])
+    kept = 1 / (1 + np.linalg.norm(left @ directions, axis=0))
     # The share fades to nothing at the limit, so that a small change of the data makes no jump.
-    kept = (sizes[0] / (sizes[0] + sizes[1]) - LEAST_KEPT) / (1 - LEAST_KEPT)
-    return Spectrum(root[:, None] * directions / sizes[0], np.maximum(kept, 1e-12))
+    faded = (kept - LEAST_KEPT) / (1 - LEAST_KEPT)
+    return Spectrum(root[:, None] * directions, np.maximum(faded, 1e-12))

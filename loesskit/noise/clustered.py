@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from loesskit.arrays import Floats, Ints
+from loesskit.arrays import Floats, Ints, finite
 from loesskit.engine.ladder import smooth_ladder
 from loesskit.engine.smoother import Smoother
 from loesskit.linear.binning import BinnedFits, Binning
@@ -83,9 +83,8 @@ class ClusteredNoise(Noise):
         if len(sites) > MOST_HAT_BINS:
             return None
         smoother = Smoother(sites, weights, self.fits.models[self.pilot])
-        kernels = np.nan_to_num(smoother.matrix(sites.points, sites.points))
-        totals, kept = spectrum(kernels, weights)
-        shapes = kernels @ totals
+        totals, kept = spectrum(smoother)
+        shapes = finite(smoother.matrix(sites.points, sites.points)) @ totals
         shapes -= weights @ shapes / weights.sum()
         return np.column_stack([np.full(len(sites), weights.sum() ** -0.5), shapes * np.sqrt(kept)])
 

@@ -59,12 +59,13 @@ class AdditiveReport(Report):
         # A factor of very many levels shows only its test. Its coefficients are in `params`.
         first = len(table) - sum(map(len, model.linear_terms.values()))
         many = [own + first for own in model.linear_terms.values() if len(own) > MOST_COEFFICIENTS]
-        table = table.iloc[np.delete(np.arange(len(table)), np.concatenate([np.arange(0), *many]))]
+        shown = np.delete(np.arange(len(table)), np.concatenate([np.arange(0), *many]))
+        names, numbers = np.array(table.index.tolist())[shown].tolist(), table.to_numpy()[shown]
         # Each t has its own degrees of freedom, which are shown because they may be few.
-        is_t = not np.isinf(table["df"]).all()
+        is_t = not np.isinf(numbers[:, 3]).all()
         rows = [
             [name, number(estimate), number(se), number(t, 3), *[number(df, 3)] * is_t, p_value(p)]
-            for name, estimate, se, t, df, p in table.itertuples()
+            for name, (estimate, se, t, df, p) in zip(names, numbers.tolist())
         ]
         headers = ["", "Estimate", "Std. Error"]
         headers += ["t value", "Df", "Pr(>|t|)"] if is_t else ["z value", "Pr(>|z|)"]
@@ -79,7 +80,7 @@ class AdditiveReport(Report):
                 f"{df:.2f}" if df == df else "NA",
                 *map(p_value, pvalues),
             ]
-            for name, edf, f, df, *pvalues in tests.itertuples()
+            for name, (edf, f, df, *pvalues) in zip(tests.index.tolist(), tests.to_numpy().tolist())
         ]
         smooths = len(model.firsts)
         headers = ["", "edf", *TEST_HEADERS[1:], "p against a line"]

@@ -15,7 +15,11 @@ QUANTILES = {"min": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "max": 1}
 
 
 def residual_quantiles(model: FittedModel) -> np.ndarray:
-    return np.quantile(model.statistics.shown_resid, list(QUANTILES.values()))
+    # A sort is vectorised, where the partition in NumPy's quantile is not.
+    ordered = np.sort(model.statistics.shown_resid)
+    ranks = np.array([*QUANTILES.values()]) * (len(ordered) - 1)
+    below, above = ordered[ranks.astype(int)], ordered[np.ceil(ranks).astype(int)]
+    return below + ranks % 1 * (above - below)
 
 
 def neighbors(analysis: Analysis) -> int | None:

@@ -11,7 +11,6 @@ from loesskit.analysis.breaks import places_text
 from loesskit.analysis.fitted import Analysis
 from loesskit.analysis.model import FittedModel
 from loesskit.analysis.smooth import FittedSmooth
-from loesskit.analysis.window import widths_along
 from loesskit.design.terms import Smooth
 from loesskit.errors import count
 from loesskit.fitting.sizes import Span
@@ -160,7 +159,7 @@ def origin(analysis: FittedSmooth) -> str:
 
 def variation(analysis: FittedSmooth) -> str:
     """How a window that varies does so, by the share of the rows that it holds."""
-    x, radius, shares = widths_along(analysis)
+    x, radius, shares = analysis.widths
     least, most = (
         f"{share:.0%}" if share >= 0.01 else f"{share:.2%}"
         for share in (shares.min(), shares.max())

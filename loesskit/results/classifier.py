@@ -76,7 +76,7 @@ class ClassifierResults(LocalResults):
             shares, index = design.expand(analysis.values), design.index.view()
         else:
             found = evaluate(analysis, locate(analysis, newdata), (), extrapolate)
-            shares, index = found.expand(found.values), found.query.frame.index
+            shares, index = found.expand(found.values), found.query.index
         # Sums that cancel leave a trace, where a share should be exactly nothing.
         shares = np.where(shares < 1e-12, 0.0, np.minimum(shares, 1))
         return pd.DataFrame(shares.T, index, self.classes)

@@ -66,11 +66,11 @@ class Prediction:
         if not rows.model.family.no_new_rows:
             limits = rows.observation(1 - alpha, self._weights)
             columns |= dict(zip(("obs_ci_lower", "obs_ci_upper"), limits))
-        return as_response(rows.model.design, pd.DataFrame(columns, rows.query.frame.index))
+        return as_response(rows.model.design, pd.DataFrame(columns, rows.query.index))
 
     def _series(self, values: Floats, name: str) -> pd.Series:
         rows = self._rows
-        series = pd.Series(values * rows.exposure, rows.query.frame.index, name=name)
+        series = pd.Series(values * rows.exposure, rows.query.index, name=name)
         return as_response(rows.model.design, series)
 
 

@@ -138,7 +138,7 @@ class QuantileResults(Collection):
         with warning_once():
             rows = [WholeRows(model, newdata, BandOptions()) for model in self._analyses.values()]
         scores = normal_scores(list(self), np.array([own.fit for own in rows]), y)
-        return pd.Series(scores, rows[0].query.frame.index, name="zscore")
+        return pd.Series(scores, rows[0].query.index, name="zscore")
 
     def summary(self) -> Summary:
         """Report the fit, with a row for each quantile.

@@ -182,7 +182,7 @@ class RegressionResults(ModelResults):
         if flag("extrapolate", extrapolate) and newdata is None and is_plain:
             return self.fittedvalues.rename("fit")
         rows = WholeRows(self._analysis, newdata, options, extrapolate)
-        found = pd.Series(rows.fit * rows.exposure, rows.query.frame.index, name="fit", copy=False)
+        found = pd.Series(rows.fit * rows.exposure, rows.query.index, name="fit", copy=False)
         return found if rows.is_derivative else as_response(self._analysis.design, found)
 
     def get_prediction(
@@ -311,7 +311,7 @@ class RegressionResults(ModelResults):
         def table(own: Along, points: Any) -> pd.DataFrame:
             base = own.reference(reference)
             query = own.grid_through(base) if points is None else own.points(points)
-            return band_frame(query.frame, own.contrast(query, base))
+            return band_frame(query.arrays, query.index, own.contrast(query, base))
 
         band = by_level(model, curves, newdata, BandOptions(level, method, simultaneous), table)
         band.attrs |= {"adjusted_for": others} if (others := model.others(curves[0])) else {}
@@ -525,7 +525,7 @@ class RegressionResults(ModelResults):
 
         def table(own: Along, points: Any) -> pd.DataFrame:
             query = own.points(points)
-            return band_frame(query.frame, own.effect_band(query).table())
+            return band_frame(query.arrays, query.index, own.effect_band(query).table())
 
         if term := model.linear_term(name):
             band = linear_effect(model, term, options, newdata)

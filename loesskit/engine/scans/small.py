@@ -97,11 +97,9 @@ class SmallLineScan(SmallScan):
         if self.sites.rows > len(self.sites) * len(at):
             return Scan.kth_distance(self, at, k)
         z, x = at.values[0], np.concatenate([[-np.inf], self.sites.row_values[0], [np.inf]])
-        # A run of k rows gives way to the next once z passes the midpoint of the two that differ.
-        first = (x[1 : -k - 1] / 2 + x[k + 1 : -1] / 2).searchsorted(z) + 1
-        found = np.maximum(z - x[first], x[first + k - 1] - z)
+        first, found = nearest_runs(x[1:-1], z, k)
         # Far from zero a rounded midpoint can mislead, and then a row outside the run is nearer.
-        outside = np.minimum(np.abs(z - x[first - 1]), np.abs(x[first + k] - z))
+        outside = np.minimum(np.abs(z - x[first]), np.abs(x[first + k + 1] - z))
         if len(misled := (outside < found * (1 - 1e-13)).nonzero()[0]):
             found[misled] = Scan.kth_distance(self, at[misled], k)
         return found
@@ -145,3 +143,10 @@ class SmallLineScan(SmallScan):
         x, z = self.sites.points.values[0], windows.at.values[0]
         reach = windows.limits[REACH] * (1 + 1e-9)
         return x.searchsorted(z - reach), x.searchsorted(z + reach, "right")
+
+
+def nearest_runs(x: Floats, z: Floats, k: int) -> tuple[Ints, Floats]:
+    """For each z: the first of its k nearest among the sorted `x`, and how far they reach."""
+    # A run of k rows gives way to the next once z passes the midpoint of the two that differ.
+    first = (x[:-k] / 2 + x[k:] / 2).searchsorted(z)
+    return first, np.maximum(z - x[first], x[k - 1 :][first] - z)

@@ -1,14 +1,18 @@
 """The span that gives a smoother a wanted number of effective degrees of freedom."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
 
 from loesskit.arrays import finite
-from loesskit.engine.bins import BINS_PER_DEGREE, even_bins
+from loesskit.engine.bins import SURVEYED_SITES, even_bins
 from loesskit.engine.ladder import smooth_ladder
+from loesskit.engine.scans.small import nearest_runs
+from loesskit.engine.sites import Sites
+from loesskit.engine.windows import TIE, LocalModel, span_rows
 from loesskit.errors import LoessError
+from loesskit.fitting.automatic.profile import Profile
 from loesskit.fitting.problem import Problem
 from loesskit.fitting.selection.search import least_passing
 from loesskit.fitting.sizes import Span
@@ -19,8 +23,8 @@ from loesskit.linear.fit import LinearFit
 WIDE_STEP, WIDE_STEPS = 1.05, 140
 WIDEST_EQUIVALENT = 4.0
 # The spans that are tried, as multiples of the usual one, and the bins that they are tried on.
-TRIED_SPANS = np.array([0.3, 0.6, 0.8, 1, 1.15, 1.35, 1.7, 2.5, 4])
-FEWEST_BINS = 121
+TRIED_SPANS = (0.3, 0.6, 0.85, 1.1, 1.4, 2, 4)
+FEWEST_BINS, BINS_PER_DEGREE = 51, 6
 
 
 def span_for_edf(problem: Problem, edf: float) -> Span:
@@ -50,19 +54,31 @@ def equivalent_span(problem: Problem, linear: LinearFit) -> float:
     terms, widest = problem.terms, 1.0 if problem.period else WIDEST_EQUIVALENT
     # The edf is about in inverse proportion to the span.
     usual = min(len(terms) * len(sites.sides) / linear.edf, 1)
-    spans = np.unique(np.minimum(usual * TRIED_SPANS, widest))
-    models = [Span(span).model(problem) for span in spans]
+    spans = sorted({1.0, *(min(usual * tried, widest) for tried in TRIED_SPANS)})
     traces = np.zeros(len(spans))
     for part, own in sites.sides:
         bins = even_bins(own, max(FEWEST_BINS, BINS_PER_DEGREE * linear.edf))
         merged, held = bins.merge(own, weights[part]), bins.total(weights[part])
-        within = [model.within(own.rows) for model in models]
+        models = list(_on_bins(problem, own, merged, spans))
         traces += (
-            finite(smooth_ladder(merged, held, within, np.empty((0, len(held)))).influence) @ held
+            finite(smooth_ladder(merged, held, models, np.empty((0, len(held)))).influence) @ held
         )
     falling = np.minimum.accumulate(traces)
     span = float(np.exp(np.interp(-np.log(linear.edf), -np.log(falling), np.log(spans))))
     return round(span * sites.rows) / sites.rows
+
+
+def _on_bins(
+    problem: Problem, sites: Sites, bins: Sites, spans: list[float]
+) -> Iterator[LocalModel]:
+    """Each span's windows at the bins, as wide as the rows themselves make them."""
+    rows, z, kernel = sites.unrolled.row_values[0], bins.points.values[0], problem.kernel
+    x = rows[np.linspace(0, len(rows) - 1, min(len(rows), SURVEYED_SITES)).round().astype(np.intp)]
+    for span in spans:
+        k = max(round(span_rows(span, sites.rows) * len(x) / len(rows)), 1)
+        radius = np.maximum(nearest_runs(x, z, k)[1], TIE * sites.extent)
+        profile = Profile(bins, radius * (max(span, 1) ** 0.5 / kernel.scales))
+        yield LocalModel(kernel, problem.terms, radius=profile)
 
 
 def _span(steps: int, rows: int) -> float:

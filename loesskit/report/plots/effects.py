@@ -8,7 +8,6 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib import rcParams
 
 from loesskit.analysis.bands import BandOptions
@@ -118,7 +117,7 @@ class LinearView(EffectView):
     def grid(self, ends: Any = None, whole: Query | None = None) -> Query:
         low, high = np.clip(ends, self.x.min(), self.x.max())
         (own,), x = self.variables, np.linspace(low, high, self.table.shape[1])
-        return Query(x[None], pd.DataFrame({own.name: own.scale.restore(x)}))
+        return Query(x[None], {own.name: own.scale.restore(x)})
 
     def curve(self, query: Query, derivative: Any = 0) -> Floats:
         return self._at(query.x[0])[0]

@@ -106,7 +106,7 @@ class PlotOptions:
             x = x[dense_rows(view.even()[0])]
             if self.reference is not None:  # It stays in view, if there are rows that far out.
                 base = view.along(self.options).reference(self.reference)
-                x = np.r_[x, variable.at(base) if variable.name in base.frame else base.x[0]]
+                x = np.r_[x, variable.at(base) if variable.name in base.arrays else base.x[0]]
                 x = np.clip(x, view.x[0].min(), view.x[0].max())
         ends = np.array([x.min(), x.max()])
         for k, end in enumerate(() if self.xlim is None else self.xlim):

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from loesskit.analysis.model import FittedModel
-from loesskit.analysis.window import widths_along
 from loesskit.errors import LoessError
 from loesskit.report import phrases
 from loesskit.report.plots import canvas, scales
@@ -41,7 +40,7 @@ def draw_selection(model: FittedModel, smooth: int, ax: Any, style: Mapping[str,
 def _draw_window(view: FitView, ax: Any, style: Mapping[str, Any]) -> Any:
     """The share of the rows in the window, along the predictor."""
     analysis = view.smooth
-    x, _, shares = widths_along(analysis)
+    x, _, shares = analysis.widths
     if view.cycle:
         x = scales.predictor_axis(view, ax)(x)
     elif len(view.variables) == 1:  # From the predictor to the column that the axis shows.
