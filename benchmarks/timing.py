@@ -48,9 +48,9 @@ def milliseconds(seconds: float) -> str:
 
 
 def clock(call: Callable[[], Any]) -> Run:
-    """Any call that fits the budget runs at least twice, so that loading code does not count."""
+    """A call runs at least twice, so that loading or compiling code does not count."""
     best, spent, calls = np.inf, 0.0, 0
-    while spent < BUDGET_SECONDS or (calls < 3 and spent < 6 * BUDGET_SECONDS):
+    while spent < BUDGET_SECONDS or (calls < 3 and spent < 6 * BUDGET_SECONDS) or calls < 2:
         start = perf_counter()
         values = call()
         took = perf_counter() - start

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations, pairwise
-from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from loesskit.additive.linear import LinearPart
-from loesskit.arrays import Floats, Index, Ints, Mask
+from loesskit.arrays import Floats, Index, Ints, Mask, changes, differences
 from loesskit.engine.parallel import chunks
 from loesskit.families.risk_sets import group_sums
 
@@ -25,7 +24,8 @@ SPARSE_PAIRS = 6
 COLLINEAR = 1e-11
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Block:
     """Some columns of X. Row i is `table[cells[i]]`, times `factor[i]` if there is a factor."""
 
     cells: Ints
@@ -36,10 +36,19 @@ class Block(NamedTuple):
         return by_row if self.factor is None else by_row * self.factor
 
     def times(self, coefficients: Floats) -> Floats:
-        return self.scaled((self.table @ coefficients)[self.cells])
+        return self.scaled((self.table @ coefficients).take(self.cells))
 
     def by_cell(self, by_row: Floats) -> Floats:
+        if (starts := self._starts) is not None:
+            return np.add.reduceat(self.scaled(by_row), starts)
         return np.asarray(np.bincount(self.cells, self.scaled(by_row), len(self.table)), float)
+
+    @cached_property
+    def _starts(self) -> Ints | None:
+        """Where each cell begins, if the rows are in their order. Then counting would be slow."""
+        if len(self.cells) <= EXACT_ROWS or (differences(self.cells) < 0).any():
+            return None
+        return starts if len(starts := changes(self.cells)) == len(self.table) else None
 
     def pairs(self, other: Block) -> Ints:
         """Each row's place in a table of these cells by the other's."""
@@ -117,9 +126,7 @@ class Columns:
                 rooted = piece * np.sqrt(weights[part])[:, None]
                 found += rooted.T @ rooted
             return found
-        for column, (which, values) in enumerate(self.linear.entries):
-            weighted = np.zeros(len(weights))
-            weighted[which] = weights[which] * values
+        for column, weighted in enumerate(self._weighted_linear(weights)):
             found[column] = found[:, column] = self.totals(weighted)
         for own, place in zip(self.blocks, self.places):
             found[place, place] = own.table.T * own.by_cell(own.scaled(weights)) @ own.table
@@ -130,16 +137,10 @@ class Columns:
 
     def cross_with(self, other: Block, weights: Floats) -> Floats:
         """Xᵀ W B, for columns B that are not among these."""
-        if self._whole is not None or self.means is not None:
+        if not self._by_cells:
             each = (own.T * weights[part] @ other.rows(part) for part, own in self._pieces())
             return reduce(np.add, each)
-        scaled, size = other.scaled(weights), len(other.table)
-        by_cell = np.array(
-            [
-                np.bincount(other.cells[which], scaled[which] * values, size)
-                for which, values in self.linear.entries
-            ]
-        )
+        by_cell = np.array([other.by_cell(own) for own in self._weighted_linear(weights)])
         return np.concatenate(
             [by_cell @ other.table, *(own.cross(other, weights) for own in self.blocks)]
         )
@@ -156,7 +157,7 @@ class Columns:
             found[which] += values * self.times(matrix[column] * twice)[which]
         for own, place in zip(self.blocks, self.places):
             squares = np.einsum("rc,rc->r", own.table @ matrix[place, place], own.table)
-            found += own.scaled(own.scaled(squares[own.cells]))
+            found += own.scaled(own.scaled(squares.take(own.cells)))
         for first, second, a, b in self._pairs():
             products = 2 * a.table @ matrix[first, second] @ b.table.T
             found += a.scaled(b.scaled(products.take(a.pairs(b))))
@@ -201,6 +202,13 @@ class Columns:
     def _by_cells(self) -> bool:
         is_narrow = len(self.linear) ** 2 < 3 * len(self)
         return self.linear.matrix.shape[0] > EXACT_ROWS and self.means is None and is_narrow
+
+    def _weighted_linear(self, weights: Floats) -> Iterator[Floats]:
+        yield weights  # The intercept's.
+        for which, values in self.linear.entries[1:]:
+            weighted = np.zeros(len(weights))
+            weighted[which] = weights[which] * values
+            yield weighted
 
     def _pairs(self) -> Iterator[tuple[slice, slice, Block, Block]]:
         for (first, a), (second, b) in combinations(zip(self.places, self.blocks), 2):

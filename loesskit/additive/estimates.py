@@ -207,7 +207,7 @@ class AdditiveEstimates(Recomputed):
             missed = Block(binning.of_rows.take(term.outward), loadings, term.factor)
             shares = missed.by_cell(missed.scaled(fit.sample.weights))
             levels.append(shares @ loadings / shares.sum())
-            crossed = columns.cross_with(missed._replace(table=loadings - levels[-1]), weights)
+            crossed = columns.cross_with(replace(missed, table=loadings - levels[-1]), weights)
             totals.append(fit.equations.baseline.remainder(crossed, columns, weights))
             # The smooth itself can make up only for what lies along its unshrunk shapes.
             totals[-1][fit.model.shapes(k)] /= 1 + 100 * effect.shapes.penalty[:, None]

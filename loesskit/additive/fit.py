@@ -155,7 +155,7 @@ class AdditiveFit:
         """One smooth at the rows, centred as the solver has it."""
         effect = self.effects[smooth]
         term, sites = effect.term, effect.term.own.sample.sites
-        values = finite(sites.spread(effect.held(sites.points))[term.outward])
+        values = sites.spread(finite(effect.held(sites.points))).take(term.outward)
         return term.scaled(values + self._shifts[smooth] @ effect.coefficients)
 
     @cached_property

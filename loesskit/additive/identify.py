@@ -95,7 +95,7 @@ def overlaps(model: Model) -> Iterator[tuple[str, str]]:
     def followed(smooth: int) -> Floats:
         """The share of each column's variance that one smooth's waves can follow."""
         own = model.waves(smooth)[: max(2, len(model.working) // 10)]
-        taken = np.linalg.lstsq(cross[np.ix_(own, own)], cross[own], rcond=1e-10)[0]
+        taken = np.linalg.lstsq(cross[own][:, own], cross[own], rcond=1e-10)[0]
         return np.einsum("wc,wc->c", taken, cross[own]) / np.maximum(cross.diagonal(), 1e-300)
 
     shares = [followed(k) > OVERLAPPING for k in range(len(model.terms))]

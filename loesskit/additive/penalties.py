@@ -120,8 +120,9 @@ class Model:
     def steps(self) -> Floats:
         """The changes of the monotone smooths along their predictors: (steps, columns)."""
         found = [np.empty((0, len(self.columns)))]
-        for term, (_, table, _), place in zip(self.terms, self.columns.blocks, self.columns.places):
+        for term, block, place in zip(self.terms, self.columns.blocks, self.columns.places):
             if way := term.problem.settings.monotone:
+                table = block.table
                 some = np.linspace(0, len(table) - 1, MONOTONE_STEPS + 1).round().astype(np.intp)
                 found.append(np.zeros((MONOTONE_STEPS, len(self.columns))))
                 found[-1][:, place] = np.diff(table[some], axis=0) * (

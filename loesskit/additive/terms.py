@@ -165,7 +165,7 @@ class Term:
             weights = weights * np.square(self.factor[self.inward])
         sites, shares = binning.sites, binning.total(weights) / weights.sum()
         table, orders = waves(sites, self.edf_limit)
-        of_rows = binning.of_rows.take(self.outward).astype(np.intp)
+        of_rows = binning.of_rows.take(self.outward)
         return Cells(sites, of_rows, shares), table - shares @ table, orders
 
 

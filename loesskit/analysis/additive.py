@@ -70,13 +70,20 @@ def _problems(designs: list[Design], settings: Settings, has_levels: bool) -> li
                 "feature_weights='learn' needs a formula with one surface and no other terms."
             )
         own = replace(own, errors="auto") if is_serial else own
-        problems.append(make_problem(design, own, has_levels=has_levels))
+        problems.append(_problem(design, own, has_levels))
     if is_serial:
         lines = [k for k, design in enumerate(designs) if len(design.x) == 1] or [0]
         k = max(lines, key=lambda k: problems[k].is_series * len(problems[k].sample.sites))
         serial = replace(problems[k].settings, errors="serial")
-        problems[k] = make_problem(designs[k], serial, has_levels=has_levels)
+        problems[k] = _problem(designs[k], serial, has_levels)
     return problems
+
+
+def _problem(design: Design, settings: Settings, has_levels: bool) -> Problem:
+    """Every smooth keeps an order of the rows, so those take half the usual room."""
+    problem = make_problem(design, settings, has_levels=has_levels)
+    order = problem.sample.order.astype(np.int32)
+    return replace(problem, sample=replace(problem.sample, order=order))
 
 
 class Component(FittedSmooth):

@@ -18,7 +18,7 @@ from loesskit.errors import LoessError, suggest
 
 @dataclass(frozen=True)
 class Query:
-    """Where to evaluate a fit. `x` has NaN in incomplete rows. `arrays` make the caller's `frame`."""
+    """Where to evaluate a fit: `x` has NaN in incomplete rows, and `arrays` are for the caller."""
 
     x: Floats
     arrays: Mapping[str, Any] = field(default_factory=dict)

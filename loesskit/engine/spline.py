@@ -15,6 +15,8 @@ from loesskit.arrays import Floats, Index, Ints, differences
 
 # A long spline is solved so many pieces at a time. A node's pull dies away within MARGIN others.
 BLOCK, MARGIN = 128, 48
+# Among more sorted points than this, it is quicker to find the knots than the reverse.
+MANY_POINTS = 3000
 # From a cubic's coefficients to its value and slope at the end of its piece.
 TANGENT_AT_END = np.array([[1.0, 1, 1, 1], [0, 1, 2, 3]])
 
@@ -51,7 +53,12 @@ class Spline:
         """Each point's piece, and how far along it. The first and last are the straight ends."""
         if self.period:
             z = self.knots[0] + (z - self.knots[0]) % self.period
-        piece, (starts, widths) = self.knots.searchsorted(z, "right"), self._pieces
+        starts, widths = self._pieces
+        if len(z) > MANY_POINTS and (z[1:] >= z[:-1]).all():
+            counts = np.diff(z.searchsorted(self.knots), prepend=0, append=len(z))
+            piece = np.arange(len(counts)).repeat(counts)
+        else:
+            piece = self.knots.searchsorted(z, "right")
         return piece, (z - starts.take(piece)) / widths.take(piece)
 
     @cached_property
