@@ -164,7 +164,7 @@ def _upright(points: Floats) -> Floats:
     return (points * np.where(skewness < 0, -1, 1)[:, None])[np.argsort(np.abs(skewness))]
 
 
-def patches(sites: Sites, leverage: Floats, most_boxes: float) -> Iterator[Bins]:
+def patches(sites: Sites, leverage: Floats, most_boxes: float, per_degree: float) -> Iterator[Bins]:
     """Bins of equal leverage, or boxes: over all the data, or a few patches if the fit is rich."""
     order = neighbourly_order(sites)
     passed = np.maximum(leverage[order], 0).cumsum()
@@ -172,7 +172,7 @@ def patches(sites: Sites, leverage: Floats, most_boxes: float) -> Iterator[Bins]
     if len(sites.points.values) > 1 and total * BINS_PER_DEGREE / 2 <= MOST_BINS:
         yield boxes(sites, int(np.ceil(len(sites) / most_boxes)))
         return
-    wanted = max(FEWEST_BINS, total * BINS_PER_DEGREE)
+    wanted = max(FEWEST_BINS, total * per_degree)
     measures = [passed * (wanted / total)]
     if sites.space.is_line:  # A bin should not span a gap.
         x = sites.points.values[0]

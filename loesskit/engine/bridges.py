@@ -63,12 +63,13 @@ class Bridged(Differenced):
         return found
 
     def factors(self) -> tuple[Floats | None, Floats]:
-        if self._kept is None or 2 * len(self._kept) > len(self.sites):
+        nodes, points = len(self._spline.nodes), self.sites.points
+        if 2 * nodes > len(points):
             return super().factors()
-        shares = np.zeros(self._kept.shape[::-1])
-        for which, used, own in self._spline.shares(self.sites.points.values[0]):
-            shares[which] += own @ np.eye(len(self._kept))[used]
-        return shares, self._kept
+        shares = np.zeros((len(points), nodes))
+        for which, used, own in self._spline.shares(points.values[0]):
+            shares[which] = own @ np.eye(nodes)[used]
+        return shares, self._kernels(slice(None), points) if self._kept is None else self._kept
 
     def influence(self, at: Points) -> Floats:
         if len(at) > len(self._probes) and len(self._probes) < len(self.sites):
@@ -85,17 +86,21 @@ class Bridged(Differenced):
     ) -> Floats:
         sites, runs = self.sites, Bins(slice(None), self._probes)
         if len(self._probes) < len(sites):
-            merged = self.on(runs.merge(sites, self.weights + 1e-300), runs.total(self.weights))
-            vars(merged).update(_probes=np.arange(len(merged.sites)))
+            weights, masses = runs.total(self.weights), runs.total(masses)
+            merged = Bridged(runs.merge(sites, self.weights + 1e-300), weights, self.model)
             if at is not None and at is not sites.points:
-                return merged.norms(runs.total(masses), powers, at, derivative)
-            found = merged.norms(runs.total(masses), powers, sites.points[self._probes], derivative)
+                return merged._norms(masses, powers, at, derivative)
+            found = merged._norms(masses, powers, sites.points[self._probes], derivative)
             return np.array([self._between_probes(norm, sites.points) for norm in found])
-        points = sites.points if at is None else at
+        return self._norms(masses, powers, sites.points if at is None else at, derivative)
+
+    def _norms(
+        self, masses: Floats, powers: Sequence[int], points: Points, derivative: Term
+    ) -> Floats:
         if derivative or set(powers) != {2}:
             return self._kernel_norms(masses, powers, points, derivative)
         norms = np.empty((len(masses), len(points)))
-        for which, shares, held, kernels in self._blocks(points, sites.points):
+        for which, shares, held, kernels in self._blocks(points, self.sites.points):
             size = np.abs(shares).max(axis=1)
             shares = shares / size[:, None]
             for norm, mass in zip(norms, masses):

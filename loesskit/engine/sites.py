@@ -121,6 +121,10 @@ class Sites:
         assert self.counts is not None
         return np.cumsum(self.counts) - self.counts
 
+    def first_rows(self, which: Ints) -> Ints:
+        """Where some of the sites begin among the sorted rows."""
+        return which if self.counts is None else self._starts[which]
+
     def total(self, by_row: Floats) -> Floats:
         """Add up sorted rows within each site."""
         return by_row if self.counts is None else np.add.reduceat(by_row, self._starts, axis=-1)

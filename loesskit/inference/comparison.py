@@ -145,8 +145,9 @@ class LackOfFit:
             windows = _rungs(choice, self.estimator.smoother.weights)
         else:
             self.estimator, edf = Estimator.of(fit), np.array([fit.curve.linear.edf])
-            some = _probed(self.estimator.binning, edf[0])
-            kernels = self.estimator.kernels(self.estimator.binning.sites.points[some])
+            binning = self.estimator.binning
+            some = _probed(binning, _probe_count(binning, edf[0]))
+            kernels = self.estimator.kernels(binning.sites.points[some])
             windows = [(edf, some, kernels[None])]
         self.weights, binning = choice.noise.residuals.working.weights, self.estimator.binning
         self.bases = [orthonormal(columns, self.weights) for columns in nulls]
@@ -256,20 +257,24 @@ def _scores_at(fit: Fit, link: Floats, basis: Floats) -> Floats:
     return scores - weights * (basis @ (scores @ basis))
 
 
-def _probed(binning: Binning, edf: float) -> slice:
-    wanted = min(max(int(3 * edf), FEWEST_PROBES), MOST_PROBES)
-    return slice(None, None, max(1, len(binning) // wanted))
+def _probe_count(binning: Binning, edf: float) -> int:
+    return min(max(int(3 * edf), FEWEST_PROBES), MOST_PROBES, len(binning))
 
 
-def _rungs(choice: Choice, weights: Floats) -> list[tuple[Floats, slice, Floats]]:
+def _probed(binning: Binning, count: int) -> Ints:
+    """So many bins, evenly spread."""
+    return np.linspace(0, len(binning) - 1, count).round().astype(np.intp)
+
+
+def _rungs(choice: Choice, weights: Floats) -> list[tuple[Floats, Ints, Floats]]:
     """Some rungs of the ladder, in sets: their edf, some bins, and their kernels there."""
     edfs, kept, found = choice.fits.edf.tolist(), [0], []
     for rung, edf in enumerate(edfs):
         if edf > (EDF_RATIO if len(kept) > 1 else 1.35) * edfs[kept[-1]]:
             kept.append(rung)
     sites = choice.binning.sites
-    for some, alike in groupby(kept, lambda rung: _probed(choice.binning, edfs[rung])):
-        rungs = list(alike)
+    for probes, alike in groupby(kept, lambda rung: _probe_count(choice.binning, edfs[rung])):
+        rungs, some = list(alike), _probed(choice.binning, probes)
         models = [choice.fits.models[rung] for rung in rungs]
         kernels = finite(ladder_kernels(sites, weights, models, sites.points[some]))
         found.append((choice.fits.edf[rungs], some, kernels))

@@ -75,11 +75,12 @@ class SmootherFreedom(Freedom):
         """The `_traces`, of miniatures if there are many sites. Only their ratios are used."""
         smoother = self.linear.smoother
         sites, weights = smoother.sites, smoother.weights
-        boxes = max(FEWEST_BINS, BINS_PER_DEGREE / 2 * self.linear.edf)
+        per_degree = BINS_PER_DEGREE / (2 if self._is_automatic else 1)
+        boxes = max(FEWEST_BINS, per_degree * self.linear.edf)
         boxes = min(boxes, MOST_BINS) if self._is_automatic else MOST_BINS
         if len(sites) <= max(1.3 * boxes, 0 if self._is_automatic else DENSE_SITES):
             return _traces(smoother)
-        each = patches(sites, weights * self.linear.influence, boxes)
+        each = patches(sites, weights * self.linear.influence, boxes, per_degree)
         small = (smoother.on(bins.merge(sites, weights), bins.total(weights)) for bins in each)
         return np.sum(list(map(_traces, small)), axis=0)
 

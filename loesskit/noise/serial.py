@@ -5,7 +5,7 @@ independent. The cosine transform makes such errors independent, each with the v
 `spectrum` gives, so a model's likelihood is a sum over frequencies (Whittle's).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats, Ints, Mask, ramp
+from loesskit.arrays import Floats, Ints, Mask, ramp, running_total
+from loesskit.engine.parallel import chunks
 from loesskit.linear.binning import Binning
 from loesskit.noise.independent import Noise, Propagation
 
 # The periodogram is summed in at most so many bands, which widen with the frequency.
 FREQUENCY_BANDS = 40
+GATHERED_BINS = 32
 # The shares of the variance that are tried for the autoregression, beside the whole.
 MIXED_SHARES = np.linspace(0.2, 0.95, 7) ** 2
 
@@ -134,8 +136,6 @@ class SerialNoise(Noise):
 
     def propagation(self, binning: Binning) -> Propagation:
         """A shock at one site lives on in the next, so its loading gathers theirs, backwards."""
-        from scipy.linalg.lapack import dtbtrs
-
         correlation, share = self.model
         sites = np.diff(binning.bins.starts, append=len(binning.fine))
         masses = binning.bins.total(self.masses)
@@ -145,15 +145,13 @@ class SerialNoise(Noise):
         independent = super().propagation(binning)
         fading = correlation**sites
         mean_fading = correlation * (1 - fading) / (1 - correlation) / sites
-        bidiagonal = np.array([-np.roll(fading, 1), np.ones(len(fading))])
+        gather = _gathering(sites * np.log(correlation + 1e-300))
         # The level of the spectrum at zero is uncertain too, and its estimate skewed low.
         inverse_df = 4 * spectrum(correlation, share, np.zeros(1)) / len(binning.fine)
 
         def propagate(kernels: Floats) -> tuple[Floats, Floats]:
             steady = kernels * (deviation / (1 - correlation))
-            # What is gathered at each bin's first site: g[k] = steady[k] + (g[k + 1] − steady[k]) ×
-            # fading[k]. That recursion is a bidiagonal system.
-            gathered = dtbtrs(bidiagonal, (steady * (1 - fading)).T, diag="U")[0].T
+            gathered = gather(steady * (1 - fading))
             shocks = steady * (1 - mean_fading)
             shocks[:, :-1] += gathered[:, 1:] * mean_fading[:-1]
             shocks *= np.sqrt(sites * (1 - correlation**2))
@@ -167,6 +165,26 @@ class SerialNoise(Noise):
         yield from super().findings()
         neighbours = self.model.correlation * self.model.share
         yield f"serial correlation ({neighbours:.2f} between neighbours)"
+
+
+def _gathering(log_fading: Floats) -> Callable[[Floats], Floats]:
+    """From rows v to rows g, where g[k] = v[k] + fading[k] × g[k + 1].
+
+    Within a run of a few bins that recursion is a matrix product, which is many times quicker.
+    """
+    runs = []
+    for part in chunks(len(log_fading), GATHERED_BINS)[::-1]:
+        passed = running_total(log_fading[part])
+        runs.append((part, np.tril(np.exp((passed[:, None] - passed[:-1]).clip(-100, 0)))))
+
+    def gather(values: Floats) -> Floats:
+        found = np.zeros((len(values), len(log_fading) + 1))
+        found[:, :-1] = values
+        for part, shares in runs:
+            found[:, part] = found[:, part.start : part.stop + 1] @ shares
+        return found[:, :-1]
+
+    return gather
 
 
 def absorbed(model: Autoregression, edf: Floats, sites: int) -> Floats:

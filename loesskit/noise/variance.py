@@ -52,7 +52,8 @@ def measure_variance(binning: Binning, squares: Floats, fourths: Floats, df: Flo
     total_df = df.sum(axis=1, keepdims=True)
     squares = squares + 1e-9 * df * squares.sum(axis=1, keepdims=True) / total_df
     widths = (WIDTHS * binning.zone_width)[:, None, None]
-    kernels = np.exp(np.maximum(binning.zone_gaps.T * (-0.5 / widths**2), -200))
+    kernels = np.multiply(binning.zone_gaps.T, -0.5 / widths**2, order="C")
+    np.exp(np.maximum(kernels, -200, out=kernels), out=kernels)
     sizes = zones.sizes(len(binning))
     held = df @ kernels  # (widths, responses, bins), from kernels of (widths, zones, bins)
     means = squares @ kernels / held

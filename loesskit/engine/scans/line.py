@@ -102,6 +102,8 @@ class LineScan(Scan):
             # The Gaussian falls faster the further a window's centre is from the data.
             radius, nearest = windows.limits[RADIUS], windows.limits[NEAREST]
             widths = np.minimum(widths, 3 * radius / np.maximum(1, nearest / radius))
+            if windows.at.on_sites and not self.model.held_out:
+                cuts[1:3] = cuts[0]  # It has no corner at its centre, so proxies may span that.
         if not self.node_width or (cuts[3] - cuts[0]).max() <= NARROW_FOR_PROXIES:
             return proxies.no_tree(self._x, self.columns), cuts, widths
         degree = kernel_degree + 2 * self.model.terms.degree
