@@ -104,16 +104,19 @@ class Columns:
         each = [block.by_cell(by_row) @ block.table for block in self.blocks]
         return np.concatenate([self.linear.transposed @ by_row, *each])
 
-    def grouped(self, groups: Ints, by_row: Floats) -> Floats:
-        """Xᵀ v within each group of rows: (groups, columns)."""
-        size = groups.max() + 1
+    def grouped(self, groups: Ints, by_row: Floats, size: int = 0) -> Floats:
+        """Xᵀ v within each group of rows, of which there are at least `size`: (groups, columns)."""
+        size = max(size, groups.max() + 1)
 
         def of(block: Block) -> Floats:
             entries = block.scaled(by_row), (groups, block.cells)
-            return scipy.sparse.csr_array(entries, (size, len(block.table))) @ block.table
+            return scipy.sparse.coo_array(entries, (size, len(block.table))) @ block.table
 
-        marks = scipy.sparse.csc_array((by_row, groups, np.arange(len(groups) + 1)))
-        found = np.hstack([(marks @ self.linear.matrix).toarray(), *map(of, self.blocks)])
+        found = np.empty((len(self), size)).T
+        for column, (which, values) in enumerate(self.linear.entries):
+            found[:, column] = np.bincount(groups[which], by_row[which] * values, size)
+        for block, place in zip(self.blocks, self.places):
+            found[:, place] = of(block)
         if self.means is not None and self.linear.levels is not None:
             found -= of(Block(self.linear.levels, self.means))
         return found

@@ -145,7 +145,9 @@ class Analysis(FittedSmooth, FittedModel):
         return confusion(self.fit)
 
     def effect(self, smooth: int, x: Floats, values: Floats, term: Term, method: str) -> Estimate:
-        self.statistics.require_freedom("A band")
+        # The edf cost a pass over the rows, and a search has measured them roughly.
+        if not self.fit.found or 2 * self.fit.found.choice.fits.edf.max() > len(self.sample) - 2:
+            self.statistics.require_freedom("A band")
         known = self._uncertainties[method] or uncertainty(self.fit, method, self._compared)
         self._uncertainties[method] = known
         return known.estimate(x, values, term)

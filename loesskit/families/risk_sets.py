@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from loesskit.arrays import Floats, Index, Ints, Mask
+from loesskit.arrays import Floats, Index, Ints, Mask, changes, running_total
 from loesskit.families.links import LARGEST_LOG
 
 # Times are tied if they differ by less than this share of their size, as by rounding.
@@ -31,8 +31,10 @@ class RiskSets:
         times = np.unique(stop[event])
         self._times = times - TIED * np.abs(times)
         self._times = self._times[np.append(True, self._times[1:] > times[:-1])]
-        self._keys = np.union1d(self._key(strata[event], stop[event]), self._key(strata, -np.inf))
-        self.exit = self.slot(strata, stop)
+        exits, firsts = self._key(strata, stop), self._key(np.unique(strata), -np.inf)
+        keys = np.sort(np.concatenate([exits[event], firsts]))
+        self._keys = keys[changes(keys)]
+        self.exit = np.searchsorted(self._keys, exits, "right") - 1
         self.entry = np.minimum(self.slot(strata, start), self.exit - event)
         self.is_first = self._keys % (len(self._times) + 1) == 0
         # The row that fails at each step, its slot, and the share of its ties that have left.
@@ -49,27 +51,41 @@ class RiskSets:
         """The last one up to each time, in its stratum."""
         return np.searchsorted(self._keys, self._key(strata, times), "right") - 1
 
-    def at_risk(self, totals: Callable[[Ints], Any]) -> Floats:
-        """The sum over each step's risk set, given the `totals` in any groups of the rows."""
+    def at_risk(self, totals: Callable[[Ints, int], Floats]) -> tuple[Floats, Floats | None]:
+        """The sums over each slot's risk set; and if any events are tied, over those that fail.
 
-        def padded(groups: Ints, size: int) -> Floats:
-            found = totals(groups)
-            return np.pad(found.reshape(len(found), -1), [(0, size - len(found)), (0, 0)])
+        `totals` adds up some numbers within so many groups of the rows, along its last axis.
+        """
+        leaving: Floats
+        failing = None
+        if self._has_ties:
+            both = totals(self.exit + len(self) * self.event, 2 * len(self))
+            leaving, failing = (
+                both[..., : len(self)] + both[..., len(self) :],
+                both[..., len(self) :],
+            )
+        else:
+            leaving = totals(self.exit, len(self))
+        if self._has_late_entries:
+            leaving -= totals(self.entry, len(self))
+        return self.accumulated(leaving.T, backwards=True).T, failing
 
-        found = padded(2 * self.exit + self.event, 2 * len(self))
-        leaving, failing = found[::2] + found[1::2], found[1::2]
-        if not self.is_first[self.entry].all():
-            leaving -= padded(self.entry, len(self))
-        found = self.accumulated(leaving, backwards=True)[self.steps]
-        return found - self.gone[:, None] * failing[self.steps] if self.gone.any() else found
+    def at_steps(self, at_risk: Floats, failing: Floats | None) -> Floats:
+        """The same sums at each step, by which some of the tied rows have left."""
+        found = at_risk.take(self.steps, axis=-1)
+        return found if failing is None else found - self.gone * failing.take(self.steps, axis=-1)
 
     def followed(self, by_step: Floats) -> Callable[[Index], Floats]:
         """For any rows, the sum over the steps at which each was at risk."""
         running, missed = self.accumulated(self.by_slot(by_step)), self.by_slot(by_step, self.gone)
 
         def at(rows: Index) -> Floats:
-            last = self.exit[rows]
-            return running[last] - running[self.entry[rows]] - (self.event[rows] * missed[last].T).T
+            found = running.take(self.exit[rows], axis=0)
+            if self._has_late_entries:
+                found -= running.take(self.entry[rows], axis=0)
+            if self._has_ties:
+                found -= (self.event[rows] * missed.take(self.exit[rows], axis=0).T).T
+            return found
 
         return at
 
@@ -96,24 +112,35 @@ class RiskSets:
         Going back in time, a row's weight comes in before its exit, and goes out at its entry.
         """
         ranks, weights = np.unique(risk.round(10), return_inverse=True)[1], self.weights
-        rows = np.concatenate([np.tile(np.arange(len(risk)), 2), self.failed])
-        order = np.argsort(-np.r_[self.exit - self.event, self.entry, self.steps], kind="stable")
-        held = np.r_[weights, -weights, 0 * self.gone][order]
-        asking = np.r_[0 * weights, 0 * weights, weights[self.failed]][order]
+        every, entered = np.arange(len(risk)), np.flatnonzero(self.entry)
+        rows = np.concatenate([every, entered, self.failed])
+        slots = np.concatenate([self.exit - self.event, self.entry[entered], self.steps])
+        order = np.argsort(-slots, kind="stable")
+        held = np.concatenate([weights, -weights[entered], 0 * self.gone])[order]
+        asking = np.append(np.zeros(len(every) + len(entered)), weights[self.failed])[order]
         pairs, lead, ranks = float(asking @ np.cumsum(held)), 0.0, ranks[rows[order]]
         # Two ranks are compared at the highest bit in which they differ.
         for bit in reversed(range(int(ranks.max()).bit_length())):
-            is_high, is_new = (ranks >> bit) & 1 == 1, np.diff(ranks >> bit + 1, prepend=-1) != 0
-            first = np.flatnonzero(is_new)[np.cumsum(is_new) - 1]
+            is_high, starts = (ranks >> bit) & 1 == 1, changes(ranks >> bit + 1)
             for sign, side in ((1, is_high), (-1, ~is_high)):
-                before = np.append(0, np.cumsum(held * ~side))
-                lead += sign * float(asking * side @ (before[:-1] - before[first]))
+                before, asked = running_total(held * ~side), asking * side
+                lead += sign * float(
+                    asked @ before[:-1] - np.add.reduceat(asked, starts) @ before[starts]
+                )
             order = np.argsort(is_high, kind="stable")
             ranks, held, asking = ranks[order], held[order], asking[order]
         return 0.5 + lead / pairs / 2 if pairs > 0 else np.nan
 
     def _key(self, strata: Ints, times: Floats | float) -> Ints:
         return strata * (len(self._times) + 1) + np.searchsorted(self._times, times, "right")
+
+    @cached_property
+    def _has_ties(self) -> bool:
+        return bool(self.gone.any())
+
+    @cached_property
+    def _has_late_entries(self) -> bool:
+        return not self.is_first[self.entry].all()
 
     @cached_property
     def _runs(self) -> list[Ints]:
@@ -141,7 +168,8 @@ class Hazard:
     @cached_property
     def totals(self) -> Floats:
         """The risk in each step's set. After late entries, rounding could leave less than none."""
-        found = self.sets.at_risk(lambda groups: np.bincount(groups, self.risk))[:, 0]
+        sums = self.sets.at_risk(lambda groups, size: group_sums(groups, self.risk, size))
+        found = self.sets.at_steps(*sums)
         return np.where(found > 0, found, self.risk[self.sets.failed])
 
     @cached_property
@@ -179,13 +207,22 @@ class Hazard:
 
     def means(self, columns: Any) -> Floats:
         """The columns' mean in each step's set, weighted by risk."""
-        found = self.sets.at_risk(lambda groups: columns.grouped(groups, self.risk))
-        return found / self.totals[:, None]
+        return (self.sets.at_steps(*self._sums(columns)) / self.totals).T
 
     def shared(self, columns: Any) -> Floats:
         """What the baseline takes from the information Xᵀ W X, where W is what is `expected`."""
-        means = self.means(columns)
-        return means.T * (self.emphasis * self.sets.step_weights) @ means
+        sets, (at_risk, failing) = self.sets, self._sums(columns)
+        # The steps of one slot are summed first, so that ties cost nothing.
+        size = np.ones(len(sets))
+        size[sets.steps[::-1]] = self.totals[::-1]
+        weights = self.emphasis * sets.step_weights * np.square(size[sets.steps] / self.totals)
+        at_risk = at_risk / size
+        found = at_risk * sets.by_slot(weights) @ at_risk.T
+        if failing is None:
+            return found
+        failing = failing / size
+        mixed = at_risk * sets.by_slot(weights, sets.gone) @ failing.T
+        return found - mixed - mixed.T + failing * sets.by_slot(weights, sets.gone**2) @ failing.T
 
     def residuals(self, columns: Any) -> Callable[[Index], Floats]:
         """For any rows, each one's part in the columns' scores, with its part in the baseline."""
@@ -197,6 +234,9 @@ class Hazard:
             - self.observed[rows, None] * at_exit[sets.exit[rows]]
             + self.risk[rows, None] * followed(rows)
         )
+
+    def _sums(self, columns: Any) -> tuple[Floats, Floats | None]:
+        return self.sets.at_risk(lambda groups, size: columns.grouped(groups, self.risk, size).T)
 
 
 def group_sums(groups: Ints, values: Floats, size: int, factor: Floats | float = 1.0) -> Floats:
