@@ -94,9 +94,10 @@ MODELLED_SHARE = 0.1
 
 # A modelled variance has at least so many degrees of freedom.
 LEAST_DF = 4.0
-# The automatic curve's squared bias is at least this share of its variance. Events and amounts
-# show a feature less clearly, so their curves more often miss one.
-BIAS_SHARE, LINK_BIAS_SHARE = 0.27, 0.8
+# The automatic curve's squared bias is at least a share of its variance: this over the root of the
+# most edf that the data could bear. Events and amounts show a feature less clearly, so their curves
+# more often miss one.
+BIAS, LINK_BIAS = 1.9, 4.2
 # To that is added what the curve would blunt of a fit so many rungs narrower, over so many radii.
 BIAS_RUNGS, BIAS_POOLING = 1.2, 0.5
 # A simultaneous band fails where the bias is largest. A normal law understates that by this factor.

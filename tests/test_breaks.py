@@ -216,11 +216,15 @@ def test_what_makes_no_sense_is_refused(formula, options, words):
 
 
 def test_a_break_between_few_values_has_limits_of_a_usable_size():
-    rng = np.random.default_rng(0)
-    x = rng.integers(0, 12, 800) * 5.0
-    data = {"x": x, "y": 2 * np.sin(x / 9) + (x > 27) + rng.normal(size=800)}
-    jump = lk.loess("y ~ x", data, breaks=[27.5]).jumps().iloc[0]
-    assert jump["lower"] < 1 < jump["upper"] < jump["fit"] + 4 * jump["se"]
+    held = []
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        x = rng.integers(0, 12, 800) * 5.0
+        data = {"x": x, "y": 2 * np.sin(x / 9) + (x > 27) + rng.normal(size=800)}
+        jump = lk.loess("y ~ x", data, breaks=[27.5]).jumps().iloc[0]
+        assert jump["upper"] < jump["fit"] + 4 * jump["se"]
+        held.append(jump["lower"] < 1 < jump["upper"])
+    assert np.mean(held) >= 0.9
 
 
 def test_a_side_that_is_one_tight_cluster_is_not_merged_away():

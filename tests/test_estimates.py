@@ -206,3 +206,16 @@ def test_every_collection_stacks_effects_and_coefficients():
     assert list(quantiles.params.index) == [0.8, 0.2]
     assert_allclose(quantiles.tvalues, [fit.tvalues for fit in quantiles.values()])
     assert_allclose(quantiles.conf_int(0.1).loc[0.2], quantiles[0.2].conf_int(0.1))
+
+
+def test_a_surfaces_slopes_allow_for_the_bias_of_its_local_polynomials():
+    held = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.random((2000, 2)), columns=["a", "b"])
+        data["y"] = 2 * np.sin(6 * data["a"]) * np.cos(5 * data["b"]) + rng.normal(0, 0.5, 2000)
+        at = data[:100]
+        band = lk.loess("y ~ a + b", data).confidence_band(at, derivative={"a": 1})
+        true = 12 * np.cos(6 * at["a"]) * np.cos(5 * at["b"])
+        held.append(true.between(band["lower"], band["upper"]).mean())
+    assert np.mean(held) > 0.93

@@ -76,8 +76,7 @@ class Bias:
         probes, radius = self._probes
         apart = _apart(probes, at, radius)
         squares, log_variance, missed = _near_mean(self._measures[:3], apart, tuning.BIAS_POOLING)
-        has_link = self.pilot.problem.family.has_link
-        share = squares + (tuning.LINK_BIAS_SHARE if has_link else tuning.BIAS_SHARE)
+        share = squares + self._unnoticed
         cusps, deviation = self._cusps(at), np.exp(log_variance / 2)
         loadings = self.own.kernels(at) @ self._totals - cusps
         if probes.space.breaks:
@@ -90,6 +89,15 @@ class Bias:
             loadings[far] -= cusps * (unseen / np.linalg.norm(cusps, axis=1))[:, None]
         loadings *= (most / np.sqrt(1 + np.vecdot(loadings, loadings)))[:, None]
         return loadings
+
+    @cached_property
+    def _unnoticed(self) -> float:
+        """The share of bias from features that no fit shows. With more information, fewer hide."""
+        problem, choice = self.pilot.problem, self.pilot.choice
+        edf = np.array([choice.edf])
+        # The richest curve that the rows or events could bear, given that they repeat each other.
+        most_edf = problem.most_edf * float(edf[0] / choice.noise.effective_edf(edf)[0])
+        return (tuning.LINK_BIAS if problem.family.has_link else tuning.BIAS) / most_edf**0.5
 
     @cached_property
     def _range(self) -> float:

@@ -40,8 +40,12 @@ class Uncertainty(Recomputed):
         return Estimate(values, values if derivative else self._centres(x, values), parts)
 
     def bias(self, at: Points, derivative: Term = ()) -> Floats:
-        if self.fit.found:
+        if self.fit.varies:
             return self._bias(at, derivative)
+        # An automatic surface is at no distance from itself, but its slopes are not its own: they
+        # are those of the local polynomials.
+        if self.fit.found and not derivative:
+            return np.pad(self._bias(at), [(0, 0), (1, 0)])
         return self._bias.of_other(self.estimator, at, derivative)
 
     @cached_property

@@ -52,7 +52,7 @@ def choose_scales(pilot: Pilot) -> tuple[Floats, Floats]:
     if binning is not choice.binning:
         variance = choice.binning.carry(variance, binning.sites.points)
     pooled = binning.pooled(working)
-    edf = np.interp(choice.positions[0], range(len(choice.scores)), choice.fits.edf) + 1e-9
+    edf = choice.edf
     # Dependent errors make the risk noisier, by as much as a further degree of freedom absorbs.
     marginal = np.diff(choice.noise.effective_edf(edf * np.array([0.5, 1.5])))[0] / edf
     ladder = make_ladder(problem, working, binning)

@@ -48,6 +48,13 @@ class Choice:
     def binning(self) -> Binning:
         return self.ladder.binning
 
+    @property
+    def edf(self) -> float:
+        """About that of the chosen curve. It is never quite zero."""
+        return (
+            float(np.interp(self.positions.mean(), range(len(self.scores)), self.fits.edf)) + 1e-9
+        )
+
     @cached_property
     def model(self) -> LocalModel:
         return self.ladder.model(self.positions)
