@@ -56,7 +56,7 @@ class RoundLogLocator(ticker.Locator):
 
 
 def plain(number: float, position: Any = None) -> str:
-    return f"{number:,.7g}"
+    return f"{number:,.11g}"
 
 
 def use_log_scale(ax: Any, which: str, log: Logarithm | None = None) -> None:
