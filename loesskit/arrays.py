@@ -35,7 +35,7 @@ def expand(values: Floats, positions: Ints | None, size: int) -> Floats:
 
 
 def finite(values: Floats) -> Floats:
-    """The values with zero for NaN. They are copied only if that changes them."""
+    """NumPy's `nan_to_num`, but values that are all finite already are not copied."""
     return values if np.isfinite(values).all() else np.nan_to_num(values)
 
 

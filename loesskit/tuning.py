@@ -113,7 +113,8 @@ LEAST_MISSED = 0.003
 # A break often lies between two of the few values of x, where a cusp would be missed far more than
 # at them. So on a line with breaks, what a point itself misses has this share in sizing the cusps.
 OWN_MISSED = 0.15
-# Beyond this many radii from the data, the error grows towards half the range of the curve.
+# A gap matters if its middle is this many radii from the data. At twice that distance, the error
+# is about half the range of the curve.
 GAP_RADII = 0.4
 # On a line it needs a gap of about the first share of the range of x. And even a straight curve may
 # stray there by the second share of its own range.

@@ -115,10 +115,17 @@ def test_a_few_events_give_a_band_that_says_so():
 
 
 def test_an_idle_covariate_leaves_the_band_of_unequal_noise(mcycle):
-    data, x = mcycle.assign(z=np.random.default_rng(0).normal(size=133)), [3, 6, 10, 20, 30, 50]
-    plain, adjusted = (lk.loess(f"accel ~ {terms}", data) for terms in ("times", "lo(times) + z"))
-    assert_allclose(width(adjusted.confidence_band(x)), width(plain.confidence_band(x)), rtol=0.4)
-    assert "unequal variance" in adjusted.noise[0]
+    x, ratios = [3, 6, 10, 20, 30, 50], []
+    plain = width(lk.loess("accel ~ times", mcycle).confidence_band(x))
+    for seed in range(20):
+        data = mcycle.assign(z=np.random.default_rng(seed).normal(size=133))
+        adjusted = lk.loess("accel ~ lo(times) + z", data)
+        ratios.append(width(adjusted.confidence_band(x)) / plain)
+        assert "unequal variance" in adjusted.noise[0]
+    first, *others = np.median(ratios, axis=0)
+    assert_allclose(others, 1, atol=0.25)
+    # The coefficient's own error is as large as the noise of the first few rows.
+    assert 1 < first < 2.5
 
 
 def test_a_monotone_fit_has_monotone_limits_at_whole_rows():
@@ -132,14 +139,16 @@ def test_a_monotone_fit_has_monotone_limits_at_whole_rows():
 @pytest.mark.filterwarnings("ignore::loesskit.ExtrapolationWarning")
 def test_the_band_holds_a_season_that_was_never_seen():
     held, winter = [], np.arange(290, 460, 10)
-    for seed in range(10):
+    for seed in range(30):
         rng = np.random.default_rng(seed)
         day = np.append(rng.uniform(100, 280, 300), winter)
         true = -10 * np.cos(2 * np.pi * (day - 15) / 365)
         data = {"day": day[:300], "y": rng.normal(true[:300], 2)}
         band = lk.loess("y ~ day", data, period=365).confidence_band(winter)
         held.append((band["lower"] < true[300:]) & (true[300:] < band["upper"]))
-    assert np.mean(held) > 0.85
+    assert np.mean(held) > 0.93
+    # The worst day covers about 0.8, and 30 seeds measure that to within 0.15.
+    assert np.mean(held, axis=0).min() > 0.65
 
 
 @pytest.mark.filterwarnings("ignore::loesskit.ExtrapolationWarning")
@@ -219,3 +228,19 @@ def test_a_surfaces_slopes_allow_for_the_bias_of_its_local_polynomials():
         true = 12 * np.cos(6 * at["a"]) * np.cos(5 * at["b"])
         held.append(true.between(band["lower"], band["upper"]).mean())
     assert np.mean(held) > 0.93
+
+
+@pytest.mark.parametrize("term", ["displ", "drv", "cty"])
+def test_an_effect_at_no_rows_is_empty(term):
+    mpg = lk.datasets.load("mpg")
+    fit = lk.loess("hwy ~ lo(displ) + drv + cty", mpg)
+    assert fit.effect(term, mpg.head(0)).shape == (0, fit.effect(term).shape[1])
+
+
+def test_naming_the_index_of_a_result_leaves_the_data_and_the_fit_alone():
+    mpg = lk.datasets.load("mpg")
+    fit = lk.loess("hwy ~ lo(displ) + cty", mpg)
+    for found in (fit.predict(mpg), fit.confidence_band(mpg), fit.conf_int()):
+        found.index.name = "renamed"
+    assert mpg.index.name is None
+    assert fit.conf_int().index.name is None

@@ -45,7 +45,7 @@ class Block:
 
     @cached_property
     def _starts(self) -> Ints | None:
-        """Where each cell begins, if the rows are in their order. Then counting would be slow."""
+        """Where each cell begins, if the rows are sorted by cell. `bincount` is slow on those."""
         if len(self.cells) <= EXACT_ROWS or (differences(self.cells) < 0).any():
             return None
         return starts if len(starts := changes(self.cells)) == len(self.table) else None

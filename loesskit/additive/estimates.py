@@ -13,7 +13,7 @@ from loesskit.additive.columns import Block
 from loesskit.additive.covariance import Covariance
 from loesskit.additive.fit import AdditiveFit
 from loesskit.additive.shapes import Functions, interpolated
-from loesskit.arrays import Floats, Ints, Recomputed
+from loesskit.arrays import Floats, Ints, Recomputed, finite
 from loesskit.engine.parallel import chunks
 from loesskit.engine.space import Points, select
 from loesskit.engine.terms import Term
@@ -102,7 +102,7 @@ class AdditiveEstimates(Recomputed):
         rest = [k for k in range(len(x)) if k != smooth and factors[k].any()]
         sums = matrix @ fit.params
         for k in rest:
-            sums += factors[k] * np.nan_to_num(fit.effects[k].held(self._locate(k, x[k])))
+            sums += factors[k] * finite(fit.effects[k].held(self._locate(k, x[k])))
         bends = fit.family.link_for(fit.sample).bends
         steps = (sums - sums.min()) * (AVERAGED_GROUPS * bends / (np.ptp(sums) or 1))
         groups = steps.astype(np.intp)

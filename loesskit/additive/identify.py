@@ -8,7 +8,7 @@ import numpy as np
 from loesskit.additive.columns import null_space
 from loesskit.additive.penalties import Model
 from loesskit.additive.terms import Layout, Term, positions
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, finite
 from loesskit.engine.parallel import chunks
 from loesskit.errors import LoessError, listing
 from loesskit.families.gaussian import Slopes
@@ -54,7 +54,7 @@ def shared_means(term: Term, layout: Layout, terms: Sequence[Term]) -> Floats:
     if not len(shared := np.flatnonzero(weights)):
         return none
     parts = (shared[part] for part in chunks(len(shared), 10_000))
-    each = (weights[p] @ np.nan_to_num(layout.shapes.each(sites.points[p], ())) for p in parts)
+    each = (weights[p] @ finite(layout.shapes.each(sites.points[p], ())) for p in parts)
     return sum(each) / weights.sum() - layout.levels
 
 
@@ -110,7 +110,7 @@ def overlaps(model: Model) -> Iterator[tuple[str, str]]:
 def check_baseline(model: Model, slopes: Slopes) -> None:
     """Refuse a term that is the same for all the rows that are at risk together."""
     names, straight = _column_names(model), np.flatnonzero(model.orders <= 0)[1:]
-    left = slopes.baseline.shares_left(model.columns, slopes.weights, straight)
+    left = slopes.baseline.unexplained(model.columns, slopes.weights, straight)
     for direction in null_space(left, np.ones(len(straight))).T:
         involved = straight[np.abs(direction) > 0.03 * np.abs(direction).max()]
         if involved[0] < len(model.linear) or len(involved) == 1:

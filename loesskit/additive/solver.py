@@ -64,7 +64,7 @@ class Equations:
         return np.bincount(self.columns.linear.levels, self.weights).astype(float)
 
     def updated(self, slopes: Slopes) -> Equations:
-        """Those of Newton's next step. These will do if they are of its kind, and not `STALE`."""
+        """The equations of Newton's next step: these, unless `STALE` or of another baseline."""
         # A robust fit may set aside all of a level's rows, which must still have a mean.
         weights = np.maximum(slopes.weights, 1e-100)
         is_stale = np.any(np.abs(weights - self.weights) > STALE * weights)

@@ -80,7 +80,7 @@ def _problems(designs: list[Design], settings: Settings, has_levels: bool) -> li
 
 
 def _problem(design: Design, settings: Settings, has_levels: bool) -> Problem:
-    """Every smooth keeps an order of the rows, so those take half the usual room."""
+    """Every smooth keeps an order of all the rows, so it is held in 32 bits."""
     problem = make_problem(design, settings, has_levels=has_levels)
     order = problem.sample.order.astype(np.int32)
     return replace(problem, sample=replace(problem.sample, order=order))
@@ -297,11 +297,14 @@ class AdditiveAnalysis(FittedModel):
 
     def param_estimate(self, names: Sequence[str] | None = None) -> Estimate:
         which = slice(None) if names is None else self.params.index.get_indexer(pd.Index(names))
-        values, parts = self.params.to_numpy()[which], self.combinations(self._units[which]).parts
+        values, parts = (
+            self.params.to_numpy()[which],
+            self.combinations(self._unit_rows[which]).parts,
+        )
         return Estimate(values, values, parts, lambda: Errors(*(e[which] for e in self._errors)))
 
     @property
-    def _units(self) -> Any:
+    def _unit_rows(self) -> Any:
         """The rows that pick out each of the `params`."""
         which = np.arange(len(self.fit.params))[self.reported]
         entries = np.ones(len(which)), which, np.arange(len(which) + 1)
@@ -310,12 +313,12 @@ class AdditiveAnalysis(FittedModel):
     @cached_property
     def _errors(self) -> Errors:
         with long_job("Standard errors", self.settings.progress):
-            return self.combinations(self._units).errors()
+            return self.combinations(self._unit_rows).errors()
 
     def conf_int(self, alpha: float) -> pd.DataFrame:
         found = self.param_estimate()
         return pd.DataFrame(
-            interval(found, found.errors(), alpha).limits.T, self.params.index, [0, 1]
+            interval(found, found.errors(), alpha).limits.T, self.params.index.view(), [0, 1]
         )
 
     @cached_property

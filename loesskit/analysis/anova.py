@@ -48,7 +48,7 @@ class Entry:
     names: Sequence[str] = ()
 
     @cached_property
-    def terms(self) -> AdditiveAnalysis | None:
+    def as_terms(self) -> AdditiveAnalysis | None:
         return self.analysis and self.analysis.as_terms()
 
     @property
@@ -130,7 +130,7 @@ def _nested(first: Entry, second: Entry, number: int) -> FTest:
 
 def _nesting(plainer: Entry, richer: Entry) -> tuple[Nesting, list[int]]:
     """Also the richer model's curves that are new, or have another window."""
-    model, theirs = richer.terms, plainer.terms
+    model, theirs = richer.as_terms, plainer.as_terms
     assert model is not None
     rows = _rows_in(plainer, richer, model.sample.order)
     new, old = _windows(model), _windows(theirs)

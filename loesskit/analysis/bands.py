@@ -113,7 +113,7 @@ def at_points(
 def interval(
     estimate: Estimate, errors: Errors, alpha: float, reach: Reach = evenly, length: float = 0.0
 ) -> Band:
-    """Where an estimate and its `errors` become limits, which miss with the chance `alpha`."""
+    """An estimate's limits, given its `errors`. They miss with the chance `alpha`."""
     steps = reach(errors.half_width(alpha, length)) * [[-1], [1]]
     return Band(estimate, errors.se, estimate.centres + steps)
 
@@ -169,7 +169,7 @@ def monotone_contrast(
 def path_length(
     smooths: Sequence[FittedSmooth], quantity: Quantity, query: Query, options: BandOptions
 ) -> float:
-    """That along which a simultaneous band of one predictor must hold. For any other it is zero."""
+    """The length in the tube formula: zero, unless the band is simultaneous along one predictor."""
     if not options.simultaneous or len(query.x) > 1:
         return 0.0
     return quantity(_path(smooths, query)).path_length() + 1e-9

@@ -13,6 +13,7 @@ from loesskit.analysis.bands import (
     Band,
     BandOptions,
     Quantity,
+    Reach,
     along_smooths,
     comparison_reach,
     family_reach,
@@ -100,25 +101,23 @@ class Along:
             band = along_smooths([self.smooth], change, query, self.options, reach)
             if self.smooth.monotone and (known := ~np.isnan(band.estimate.values)).any():
                 points = Query(query.x[:, known])
-                band.limits[:, known] = self._monotone_limits(change, points, reference)
+                band.limits[:, known] = self._monotone_limits(change, points, reference, reach)
         locate = self.smooth.sample.sites.space.values
         is_reference = (locate(query.x) == locate(reference.x)).all(axis=0)
         return self.model.family.link.compared(np.where(is_reference, 0.0, band.table()))
 
-    def _monotone_limits(self, change: Quantity, query: Query, reference: Query) -> Floats:
+    def _monotone_limits(
+        self, change: Quantity, query: Query, reference: Query, reach: Reach
+    ) -> Floats:
         """Those of a contrast, kept within what the band at its two ends allows."""
-        smooth, options, reach = (
-            self.smooth,
-            self.options,
-            comparison_reach(self.model, self.options),
-        )
+        smooth, options = self.smooth, self.options
         with held_warnings():  # They were given with the values.
             length = path_length([smooth], change, query, options)
             limits = monotone_contrast(
                 smooth, self.effect, query, reference, options, reach, length
             )
             both = Query(np.hstack([query.x, reference.x]))
-            # For one smooth alone these differ, since only the second is centred.
+            # The caller can see the curve's band and the centred effect's, so both must bound it.
             for band in (self.band(self.effect, both), self.effect_band(both)):
                 ends = band.table()[2:]
                 limits = limits.clip(*(ends[:, :-1] - ends[::-1, -1:]))

@@ -145,7 +145,7 @@ class Analysis(FittedSmooth, FittedModel):
         return confusion(self.fit)
 
     def effect(self, smooth: int, x: Floats, values: Floats, term: Term, method: str) -> Estimate:
-        # The edf cost a pass over the rows, and a search has measured them roughly.
+        # The check costs a pass over the rows, so it is skipped if no searched rung came near them.
         if not self.fit.found or 2 * self.fit.found.choice.fits.edf.max() > len(self.sample) - 2:
             self.statistics.require_freedom("A band")
         known = self._uncertainties[method] or uncertainty(self.fit, method, self._compared)
@@ -153,7 +153,7 @@ class Analysis(FittedSmooth, FittedModel):
         return known.estimate(x, values, term)
 
     @cached_property
-    def level(self) -> float:
+    def effect_mean(self) -> float:
         return float(np.average(self.link[self.sample.order], weights=self.sample.weights))
 
     def centring(self, method: str) -> Callable[[Estimate], Estimate]:
@@ -161,7 +161,7 @@ class Analysis(FittedSmooth, FittedModel):
         steps = (np.arange(AVERAGED_ROWS) + 0.5) * passed[-1] / AVERAGED_ROWS
         rows, counts = np.unique(self.sample.order[passed.searchsorted(steps)], return_counts=True)
         each = self.effect(0, self.design.x[:, rows], self.link[rows], (), method)
-        shares, level = counts[None] / AVERAGED_ROWS, np.array([self.level])
+        shares, level = counts[None] / AVERAGED_ROWS, np.array([self.effect_mean])
         parts = [
             Part(p.source, shares @ p.kernels, shares @ p.bias)
             for p in each.parts(np.arange(len(rows)))
@@ -171,7 +171,7 @@ class Analysis(FittedSmooth, FittedModel):
 
     def parts(self) -> dict[str, Floats | float]:
         name = self.design.smooths[0].name
-        return {"Intercept": self.origin + self.level, name: self.link - self.level}
+        return {"Intercept": self.origin + self.effect_mean, name: self.link - self.effect_mean}
 
     def scatter(self, x: Sequence[Floats], weights: Floats | None, level: float) -> Floats:
         residuals, at = self.noise.residuals, self.sample.sites.space.locate(x[0])

@@ -81,12 +81,12 @@ class FittedModel:
         raise NotImplementedError
 
     @property
-    def level(self) -> float:
+    def effect_mean(self) -> float:
         """The mean of a smooth's `effect` over the rows. Beside an intercept it is zero."""
         return 0.0
 
     def centring(self, method: str) -> Callable[[Estimate], Estimate]:
-        """What takes that mean from an effect, along with the error that the two share."""
+        """A function that subtracts that mean from an effect, with the mean's own error."""
         return lambda effect: effect
 
     def adjusted(self, smooth: int, effect: Estimate, method: str) -> Estimate:

@@ -186,7 +186,7 @@ def _numbers(held: Any, name: str, scale: Scale) -> np.ndarray:
 
 def _encode(column: pd.Series, name: str) -> tuple[Ints, tuple[Any, ...]]:
     codes, levels = encode(column, name)
-    if codes.min() < 0:
+    if (codes < 0).any():
         raise LoessError(
             f"{name} has no level in row {label(column, int(codes.argmin()))!r}. Leave out such "
             "rows, or change the term."
@@ -199,8 +199,8 @@ def _recode(column: pd.Series, name: str, levels: tuple[Any, ...], lack: str) ->
     codes, found = _encode(column, name)
     find = Spellings(levels).find
     places = {level: place for place, level in enumerate(levels)}
-    known = np.array([places.get(find(level), -1) for level in found])
-    if known.min() < 0:
+    known = np.array([places.get(find(level), -1) for level in found], int)
+    if (known < 0).any():
         row = int(np.argmax(known[codes] < 0))
         raise LoessError(
             f"{name} is {found[codes[row]]!r} in row {label(column, row)!r}, a level that {lack}. "

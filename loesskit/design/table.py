@@ -37,7 +37,7 @@ class Table:
                 f"not {type(data).__name__}."
             )
         self._data = data
-        self.index: pd.Index = pd.RangeIndex(len(data)) if self.is_polars else data.index
+        self.index: pd.Index = pd.RangeIndex(len(data)) if self.is_polars else data.index.view()
         self._keys = {
             str(key): key for key in (data.columns if self.is_polars else data.columns.tolist())
         }
@@ -97,7 +97,7 @@ def labels(*names: str) -> pd.Index:
 
 @lru_cache(maxsize=64)
 def _kept_labels(*names: str) -> pd.Index:
-    return pd.Index(names)
+    return pd.Index(names, dtype="str")
 
 
 def array_of(column: pd.Series) -> Any:

@@ -43,4 +43,4 @@ class LinearSmoother(Protocol):
         """g(z, source), of shape (points, sources)."""
 
     def factors(self) -> tuple[Floats | None, Floats]:
-        """The `matrix` between the sites as a product: of two thin ones, or of None and itself."""
+        """A and B, where A B is the `matrix` between the sites. A is None if B is all of it."""

@@ -166,7 +166,7 @@ class Smoother:
         return self.equivalent_kernels(fits.windows, fits.duals, sources)[0]
 
     def factors(self) -> tuple[Floats | None, Floats]:
-        """The `matrix` between the sites as a product: of two thin ones, or of None and itself."""
+        """A and B, where A B is the `matrix` between the sites. A is None if B is all of it."""
         return None, self.matrix(self.sites.points, self.sites.points)
 
     def equivalent_kernels(self, windows: Windows, duals: Floats, sources: Points) -> Floats:

@@ -58,11 +58,11 @@ def _negligible(whole: Floats) -> Floats:
     return NEGLIGIBLE * np.abs(whole) + 1e-280
 
 
-def _keep(terms: Terms, k: int, has_norm: Mask, kept: Mask) -> None:
-    """Term k stays where it has a norm of its own, and no term that divides it has gone."""
+def _keeps(terms: Terms, k: int, has_norm: Mask, kept: Mask) -> Mask:
+    """Where term k stays: it has a norm of its own, and no term that divides it has gone."""
     for divisor in terms.divisors[k]:
-        has_norm &= kept[divisor]
-    kept[k] = has_norm
+        has_norm = has_norm & kept[divisor]
+    return has_norm
 
 
 class Basis:
@@ -91,7 +91,7 @@ class Basis:
                 # Heavy cancellation leaves a trace of the lower terms, which a second pass removes.
                 if np.all(remaining >= 1e-3 * before):
                     break
-            _keep(terms, k, remaining > _negligible(whole), self.kept)
+            self.kept[k] = _keeps(terms, k, remaining > _negligible(whole), self.kept)
             np.divide(1, remaining, out=self.inverse_norm[:, k, 0], where=self.kept[k])
 
     def damp(self, damping: Damping) -> None:
@@ -133,7 +133,7 @@ class Factors:
             column = moments.take(table[k, k:], axis=0)
             for j in range(k):
                 column -= columns[j][k - j :] * self._ratios[j][k - j - 1]
-            _keep(terms, k, column[0] > least[k], kept)
+            kept[k] = _keeps(terms, k, column[0] > least[k], kept)
             np.divide(1, column[0], out=self.inverse[k], where=kept[k])
             columns.append(column)
             self._ratios.append(column[1:] * self.inverse[k])

@@ -63,7 +63,7 @@ class BaselineHazard(Baseline):
     def remainder(self, totals: Floats, columns: Any, weights: Floats) -> Floats:
         return totals - np.outer(columns.totals(weights) / weights.sum(), totals[0])
 
-    def shares_left(self, columns: Any, weights: Floats, which: Ints) -> Floats:
+    def unexplained(self, columns: Any, weights: Floats, which: Ints) -> Floats:
         cross = columns.cross(weights)
         size = np.sqrt(cross.diagonal()[which])
         return self.variance(cross, columns)[np.ix_(which, which)] / size / size[:, None]

@@ -47,8 +47,8 @@ class Baseline:
         """Totals Xᵀ W B, less the part of B that the baseline makes up for."""
         return totals
 
-    def shares_left(self, columns: Any, weights: Floats, which: Ints) -> Floats:
-        """A matrix that is singular along any combination of some columns that it holds whole."""
+    def unexplained(self, columns: Any, weights: Floats, which: Ints) -> Floats:
+        """Some columns' scaled cross products, less the part that the baseline explains."""
         return np.eye(len(which))
 
     def unbounded(self, columns: Any, is_certain: Mask, covariance: Floats) -> Mask:

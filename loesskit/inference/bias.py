@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from loesskit import tuning
-from loesskit.arrays import Floats, differences, finite, running_total
+from loesskit.arrays import Floats, Ints, differences, finite, ramp, running_total
 from loesskit.engine.bins import run_starts
 from loesskit.engine.parallel import chunks
 from loesskit.engine.sites import Sites
@@ -84,9 +84,8 @@ class Bias:
         # Until the last step, the loadings are shares of the most that the bias can be.
         most = np.hypot(self._range / 2, deviation)
         loadings *= (np.sqrt(share / missed) * deviation / most)[:, None]
-        if len(far := (apart.min(axis=1) > tuning.GAP_RADII).nonzero()[0]):
-            unseen, cusps = self._unseen(at[far], apart[far]), cusps[far]
-            loadings[far] -= cusps * (unseen / np.linalg.norm(cusps, axis=1))[:, None]
+        if (unseen := self._unseen(at, apart)).any():
+            loadings -= cusps * (unseen / np.linalg.norm(cusps, axis=1))[:, None]
         loadings *= (most / np.sqrt(1 + np.vecdot(loadings, loadings)))[:, None]
         return loadings
 
@@ -110,10 +109,16 @@ class Bias:
         seen to stray from a straight line, and that is reached only in a gap of some width.
         """
         probes, radius = self._probes
-        remote = np.square(np.clip(_remoteness(probes, at, apart) / tuning.GAP_RADII - 1, 0, 1e6))
-        if not probes.space.is_line or probes.space.period:
+        if not probes.space.is_line:
+            return np.square(np.clip(apart.min(axis=1) / tuning.GAP_RADII - 1, 0, 1e6))
+        beside, distances = _neighbours(probes, at)
+        sides = np.minimum(distances, 1e20 * radius[beside]) / radius[beside]
+        # Chance gaps between rows count for nothing, but a wide one does so from its very edge.
+        is_wide = ramp(sides.sum(axis=0) / (8**0.5 * tuning.GAP_RADII) - 1)
+        remote = is_wide * np.minimum(_remoteness(sides) / (2 * tuning.GAP_RADII), 1e4) ** 3
+        if probes.space.period or not remote.any():
             return remote
-        width = _remoteness(probes, at, apart * radius) / probes.extent
+        width = _remoteness(sides * radius[beside] / probes.extent)
         limit = self._strayed * width / np.hypot(width, tuning.WIDE_GAP)
         return remote * limit / (np.hypot(remote, limit) + 1e-300)
 
@@ -245,17 +250,23 @@ def _apart(sites: Sites, at: Points, radius: Floats) -> Floats:
         return np.minimum(distance, 1e20, out=distance)
 
 
-def _remoteness(sites: Sites, at: Points, apart: Floats) -> Floats:
-    """The distance from the data. In a gap of a line both sides count, so it has no corner."""
-    if not sites.space.is_line:
-        return np.asarray(apart.min(axis=1))
-    is_ahead = sites.space.offsets(sites.points.values[:, None], at.values[:, :, None])[0] > 0
-    sides = [apart.min(axis=1, initial=1e20, where=side) for side in (is_ahead, ~is_ahead)]
-    return np.asarray(sides[0] * sides[1] / np.hypot(*sides))
+def _neighbours(sites: Sites, at: Points) -> tuple[Ints, Floats]:
+    """On a line, the sites before and after each point, and how far they are: both (2, points)."""
+    x, z = sites.unrolled.points.values[0], at.values[0]
+    places = x.searchsorted(z) - np.array([[1], [0]])
+    beside = places % len(sites)
+    found = x.take(places, mode="clip")
+    is_absent = (places < 0) | (places == len(x)) | (sites.space.side(found) != sites.space.side(z))
+    return beside, np.where(is_absent, np.inf, np.abs(found - z))
+
+
+def _remoteness(sides: Floats) -> Floats:
+    """The distance from the data in a gap of a line. Both sides count, so it has no corner."""
+    return sides[0] * (sides[1] / (np.hypot(*sides) + 1e-300))
 
 
 def _near_mean(by_site: Floats, apart: Floats, width: float) -> Floats:
-    """At each point. The weights' tails are long, so that they change slowly in a gap."""
+    """The sites' mean near each point. Long tails make the weights change slowly in a gap."""
     closeness = np.reciprocal(apart * apart + width**2)
     weights = closeness * closeness * closeness
     return by_site @ weights.T / weights.sum(axis=1)

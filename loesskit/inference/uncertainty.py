@@ -42,8 +42,8 @@ class Uncertainty(Recomputed):
     def bias(self, at: Points, derivative: Term = ()) -> Floats:
         if self.fit.varies:
             return self._bias(at, derivative)
-        # An automatic surface is at no distance from itself, but its slopes are not its own: they
-        # are those of the local polynomials.
+        # A surface's slopes are its local polynomials', so they are judged as another window's are.
+        # That adds a first shock, the distance from the automatic fit, which for values is zero.
         if self.fit.found and not derivative:
             return np.pad(self._bias(at), [(0, 0), (1, 0)])
         return self._bias.of_other(self.estimator, at, derivative)

@@ -63,7 +63,7 @@ class Binning:
         return self.fine.spread(self.spread(np.arange(len(self), dtype=small)))
 
     def total(self, by_row: Floats) -> Floats:
-        if isinstance(self.bins.order, slice):  # One pass is quicker than one for ties as well.
+        if isinstance(self.bins.order, slice):  # The rows of a bin are then one run.
             return np.add.reduceat(by_row, self.fine.first_rows(self.bins.starts), axis=-1)
         return self.bins.total(self.fine.total(by_row))
 

@@ -56,7 +56,7 @@ class SmootherFreedom(Freedom):
     def enp(self) -> float:
         if self._is_automatic:
             edf, enp, _ = self._taken
-            return self.linear.edf * enp / edf
+            return float(self.linear.edf * enp / edf)
         return float(self._variance @ self.linear.smoother.weights)
 
     @cached_property

@@ -32,7 +32,7 @@ def spectrum(smoother: LinearSmoother) -> Spectrum:
     if shares is None:
         whole = kernels * root[:, None]
         passed = whole - np.outer(constant, constant @ whole)
-    else:  # A few rows then have the same products, which makes the eigenproblem small.
+    else:  # Only passedᵀ passed matters, so a QR factor makes it, and the eigenproblem, small.
         shares = shares * root[:, None]
         whole = shares @ kernels
         passed = np.linalg.qr(shares - np.outer(constant, constant @ shares), mode="r") @ kernels

@@ -145,7 +145,7 @@ def _traces(fits: BinnedFits, working: Sample, resid: Floats, masses: Floats) ->
     binning, weights = fits.binning, fits.pooled.weights
     probes = _cells(clusters % PROBED_CLUSTERS, binning, signs * working.weights * resid).toarray()
     values = smooth_ladder(binning.sites, weights, fits.models, probes).values[0]
-    return np.einsum("cb,cwb->w", probes * (weights / masses), np.nan_to_num(values))
+    return np.einsum("cb,cwb->w", probes * (weights / masses), finite(values))
 
 
 def _cells(clusters: Ints, binning: Binning, by_row: Floats) -> Any:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from loesskit.analysis.additive import AdditiveAnalysis
+from loesskit.analysis.rows import FEW_CLUSTERS
 from loesskit.errors import count
 from loesskit.report import figures, jumps, phrases
-from loesskit.report.describe import FEW_CLUSTERS, TEST_HEADERS, Report, Row
+from loesskit.report.describe import IN_DAYS, TEST_HEADERS, Report, Row
 from loesskit.report.phrases import joined, number, p_value
 from loesskit.report.summary import Section, Summary
 from loesskit.version import __version__
@@ -51,7 +52,7 @@ class AdditiveReport(Report):
             yield from type(self)(model).terms(f" for {name}")
         yield from jumps.sections(named)
         if self.model.design.response_scale.is_time:
-            yield Section("Control settings", [("response", "measured in days")])
+            yield Section("Control settings", [IN_DAYS])
 
     def terms(self, whose: str = "") -> Iterator[Section]:
         model = self.model

@@ -7,15 +7,16 @@ import numpy as np
 
 from loesskit.analysis.breaks import places_text
 from loesskit.analysis.fitted import Analysis
+from loesskit.analysis.rows import FEW_CLUSTERS
 from loesskit.errors import count
 from loesskit.inference.comparison import NO_TEST, FTest
 from loesskit.report import figures, jumps, phrases
-from loesskit.report.describe import FEW_CLUSTERS, TEST_HEADERS, Report, Row, row_of_test
+from loesskit.report.describe import TEST_HEADERS, Report, Row, row_of_test
 from loesskit.report.phrases import number, p_value
 from loesskit.report.summary import Section, Summary
 
 MOST_CLASSES = 30
-NULLS = {"constant": "against a constant", "linear": "against a linear fit"}
+TEST_NAMES = {"constant": "against a constant", "linear": "against a linear fit"}
 _EDGES = {
     "narrowest": "The choice is the narrowest window that the search allows. The curve may be "
     "following noise, or have detail that the data cannot resolve.",
@@ -127,7 +128,7 @@ class CurveReport(LocalReport):
 
     def sections(self) -> Iterator[Section]:
         yield from (self.residuals(), self.overview())
-        names = NULLS | {"linear": NULLS["linear"] + self.model.family.link.on_scale}
+        names = TEST_NAMES | {"linear": TEST_NAMES["linear"] + self.model.family.link.on_scale}
         if rows := [row_of_test(names[k], own) for k, own in self.tests if not np.isnan(own.p)]:
             yield Section(f"Approximate tests{self.searched}", rows, TEST_HEADERS)
         yield from jumps.sections({"": self.model})
@@ -163,7 +164,7 @@ class CurveReport(LocalReport):
         return self.size | {"enp": f"{self.model.curve.freedom.enp:.2f}"} | super().cells()
 
     def p_values(self) -> dict[str, str]:
-        return {NULLS[name]: p_value(test.p) for name, test in self.tests}
+        return {TEST_NAMES[name]: p_value(test.p) for name, test in self.tests}
 
     def misfit(self) -> Iterator[Row]:
         yield "Equivalent Number of Parameters", f"{self.model.curve.freedom.enp:.2f}"
@@ -180,7 +181,7 @@ class CurveReport(LocalReport):
     @property
     def tests(self) -> list[tuple[str, FTest]]:
         found = self.model.tests if self.model.statistics.has_freedom else {}
-        return [(name, found.get(name, NO_TEST)) for name in NULLS]
+        return [(name, found.get(name, NO_TEST)) for name in TEST_NAMES]
 
 
 class ClassifierReport(LocalReport):

@@ -14,7 +14,7 @@ from loesskit.report.summary import Section, Summary
 
 Row = tuple[str, str]
 TEST_HEADERS = ("", "F-value", "Df", "Pr(>F)")
-FEW_CLUSTERS = 10
+IN_DAYS = ("response", "measured in days")
 
 
 class Report:
@@ -116,7 +116,7 @@ class Report:
     def controls(self) -> Iterator[Row]:
         """The settings. Those here say how the data were read."""
         if self.model.design.response_scale.is_time:
-            yield "response", "measured in days"
+            yield IN_DAYS
         if meaning := self.model.weight_type:
             yield "weights", f"read as {phrases.WEIGHTS[meaning]}"
 

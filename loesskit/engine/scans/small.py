@@ -59,7 +59,7 @@ class SmallScan(Scan):
     def _tapered_tiles(
         self, windows: Windows, parts: list[slice], anchors: Floats
     ) -> Iterator[Tile]:
-        """The same for a kernel that falls to zero by itself."""
+        """`tiles` for a kernel that falls to zero at its radius, and so needs no cut there."""
         kernel, space = self.model.kernel, self.sites.space
         for part in parts:
             position, limits = windows.at.position[:, part], windows.limits[:, part]
@@ -70,7 +70,7 @@ class SmallScan(Scan):
             yield part, held, taper(u * u if space.squared else u, kernel.inner, kernel.outer)
 
     def kth_distance(self, at: Points, k: int) -> Floats:
-        """A point's k nearest rows are no further from it than those of any other point are."""
+        """A tile of points looks only near its centre, as far as the triangle inequality asks."""
         sites, found = self.sites, np.empty(len(at))
         if len(at) < MANY_QUERIES or len(sites) < MANY_QUERIES:
             return super().kth_distance(at, k)

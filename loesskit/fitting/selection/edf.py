@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from loesskit.arrays import finite
+from loesskit.arrays import Floats, finite
 from loesskit.engine.bins import SURVEYED_SITES, even_bins
 from loesskit.engine.ladder import smooth_ladder
 from loesskit.engine.scans.small import nearest_runs
@@ -24,7 +24,9 @@ WIDE_STEP, WIDE_STEPS = 1.05, 140
 WIDEST_EQUIVALENT = 4.0
 # The spans that are tried, as multiples of the usual one, and the bins that they are tried on.
 TRIED_SPANS = (0.3, 0.6, 0.85, 1.1, 1.4, 2, 4)
-FEWEST_BINS, BINS_PER_DEGREE = 51, 6
+TRACED_BINS, TRACED_BINS_PER_DEGREE = 51, 6
+# Where the edf falls so many times faster than the span rises, more spans are tried.
+STEEP = 1.15
 
 
 def span_for_edf(problem: Problem, edf: float) -> Span:
@@ -50,22 +52,32 @@ def equivalent_span(problem: Problem, linear: LinearFit) -> float:
 
     It is interpolated between the edf of a few spans, which are measured on bins.
     """
-    sites, weights = linear.smoother.sites, linear.smoother.weights + 1e-300
-    terms, widest = problem.terms, 1.0 if problem.period else WIDEST_EQUIVALENT
+    sites, widest = linear.smoother.sites, 1.0 if problem.period else WIDEST_EQUIVALENT
     # The edf is about in inverse proportion to the span.
-    usual = min(len(terms) * len(sites.sides) / linear.edf, 1)
-    spans = sorted({1.0, *(min(usual * tried, widest) for tried in TRIED_SPANS)})
-    traces = np.zeros(len(spans))
-    for part, own in sites.sides:
-        bins = even_bins(own, max(FEWEST_BINS, BINS_PER_DEGREE * linear.edf))
+    usual = min(len(problem.terms) * len(sites.sides) / linear.edf, 1)
+    spans = np.array(sorted({1.0, *(min(usual * tried, widest) for tried in TRIED_SPANS)}))
+    traces = _traces(problem, linear, spans)
+    above = int(np.count_nonzero(traces > linear.edf))
+    if 0 < above < len(spans):
+        (narrow, wide), (more, fewer) = spans[above - 1 :][:2], traces[above - 1 :][:2]
+        if more / fewer > STEEP * wide / narrow:  # It may drop all at once, as at a heap of ties.
+            spans = np.linspace(narrow, wide, 2 * len(TRIED_SPANS))
+            traces = _traces(problem, linear, spans)
+    span = float(np.exp(np.interp(-np.log(linear.edf), -np.log(traces), np.log(spans))))
+    return round(span * sites.rows) / sites.rows
+
+
+def _traces(problem: Problem, linear: LinearFit, spans: Floats) -> Floats:
+    """The edf of rising spans, on bins. They are made never to rise."""
+    weights, traces = linear.smoother.weights + 1e-300, np.zeros(len(spans))
+    for part, own in linear.smoother.sites.sides:
+        bins = even_bins(own, max(TRACED_BINS, TRACED_BINS_PER_DEGREE * linear.edf))
         merged, held = bins.merge(own, weights[part]), bins.total(weights[part])
-        models = list(_on_bins(problem, own, merged, spans))
+        models = list(_on_bins(problem, own, merged, spans.tolist()))
         traces += (
             finite(smooth_ladder(merged, held, models, np.empty((0, len(held)))).influence) @ held
         )
-    falling = np.minimum.accumulate(traces)
-    span = float(np.exp(np.interp(-np.log(linear.edf), -np.log(falling), np.log(spans))))
-    return round(span * sites.rows) / sites.rows
+    return np.minimum.accumulate(traces)
 
 
 def _on_bins(

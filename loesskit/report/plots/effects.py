@@ -60,7 +60,7 @@ class EffectView(FitView):
         return f"{name}, within a cycle of {key(period)}"
 
     def _shown(self, effect: Floats) -> Floats:
-        return effect - self.model.level
+        return effect - self.model.effect_mean
 
     def band(self, query: Query, options: BandOptions) -> Floats:
         return self.along(options).effect_band(query).table()[[0, 2, 3]]
