@@ -338,6 +338,23 @@ def test_a_quantile_inside_a_heap_is_the_heaps_value(formula, kind):
     assert (fit.tests["pvalue"] == 1).all()
 
 
+@pytest.mark.parametrize("options", [{}, {"monotone": "increasing"}, {"breaks": [1.5]}])
+def test_a_contrast_with_the_floor_cannot_go_below_it(options):
+    rng = np.random.default_rng(0)
+    x = rng.exponential(size=400)
+    y = np.maximum(0.3 * x - 0.6 + rng.normal(0, 0.5, 400), 0)
+    fit, at = lk.loess("y ~ x", {"x": x, "y": y}, quantile=0.5, **options), [0.5, 1, 2, x.max()]
+    ends, found = fit.confidence_band(at), fit.contrast(at, reference=0.5)
+    assert ends["fit"][0] == pytest.approx(0, abs=1e-12)
+    assert (found["lower"] >= -ends["upper"][0] - 1e-12).all()
+    assert (found["upper"] <= ends["upper"] + 1e-12).all()
+    back = fit.contrast([0.5], reference=at[-1])
+    np.testing.assert_allclose(-back[["upper", "lower"]], found[["lower", "upper"]][-1:], atol=1e-9)
+    if "breaks" in options:
+        across = fit.contrast([1.5], reference=np.nextafter(1.5, 0))
+        np.testing.assert_allclose(fit.jumps()[["lower", "upper"]], across[["lower", "upper"]])
+
+
 def test_groups_that_are_held_at_one_limit_do_not_differ():
     data = skewed(600)
     data["y"] = np.random.default_rng(0).poisson(0.05 + 0.3 * data["g"])

@@ -102,9 +102,22 @@ class Along:
             if self.smooth.monotone and (known := ~np.isnan(band.estimate.values)).any():
                 points = Query(query.x[:, known])
                 band.limits[:, known] = self._monotone_limits(change, points, reference, reach)
+            band = self.within_range(band, query, reference)
         locate = self.smooth.sample.sites.space.values
         is_reference = (locate(query.x) == locate(reference.x)).all(axis=0)
         return self.model.family.link.compared(np.where(is_reference, 0.0, band.table()))
+
+    def within_range(self, difference: Band, first: Query, second: Query) -> Band:
+        """The band of a difference, given that neither end can pass a floor or a ceiling."""
+        low, high = self.model.effect_range
+        if self.term or (low, high) == (-np.inf, np.inf):
+            return difference
+        with held_warnings():  # They were given with the values.
+            a, b = (
+                self.band(self.effect, end).table()[2:].clip(low, high) for end in (first, second)
+            )
+        least, most = np.maximum(low - b[1], a[0] - high), np.minimum(high - b[0], a[1] - low)
+        return difference._replace(limits=difference.limits.clip(least, most))
 
     def _monotone_limits(
         self, change: Quantity, query: Query, reference: Query, reach: Reach

@@ -156,6 +156,11 @@ class Analysis(FittedSmooth, FittedModel):
     def effect_mean(self) -> float:
         return float(np.average(self.link[self.sample.order], weights=self.sample.weights))
 
+    @property
+    def effect_range(self) -> tuple[float, float]:
+        link = self.family.link_for(self.sample)
+        return link.low, link.high
+
     def centring(self, method: str) -> Callable[[Estimate], Estimate]:
         passed = np.cumsum(self.sample.weights)
         steps = (np.arange(AVERAGED_ROWS) + 0.5) * passed[-1] / AVERAGED_ROWS

@@ -57,14 +57,16 @@ def steps(along: Along) -> Floats:
     """
     model, options = along.model, along.options
     breaks = read_breaks(along.smooth.design, along.smooth.settings)
-    right, left = (along.effect(Query(x[None])) for x in (breaks.at, breaks.before))
-    step, reach = right - left, evenly if along.term else comparison_reach(model, options)
+    right, left = Query(breaks.at[None]), Query(breaks.before[None])
+    step = along.effect(right) - along.effect(left)
+    reach = evenly if along.term else comparison_reach(model, options)
     errors = step.errors()
 
     def half_width(alpha: Any) -> Floats:
         return reach(errors.half_width(alpha))[0]
 
-    table = interval(step, errors, 1 - options.level, reach).table()
+    band = interval(step, errors, 1 - options.level, reach)
+    table = along.within_range(band, right, left).table()
     table = table if along.term else model.family.link.compared(table)
     return np.vstack([table, _pvalues(np.abs(step.centres), half_width)])
 

@@ -85,6 +85,11 @@ class FittedModel:
         """The mean of a smooth's `effect` over the rows. Beside an intercept it is zero."""
         return 0.0
 
+    @property
+    def effect_range(self) -> tuple[float, float]:
+        """The least and the greatest that an `effect` can be. One term of several has no limits."""
+        return -np.inf, np.inf
+
     def centring(self, method: str) -> Callable[[Estimate], Estimate]:
         """A function that subtracts that mean from an effect, with the mean's own error."""
         return lambda effect: effect

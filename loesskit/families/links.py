@@ -22,6 +22,8 @@ class Link:
     neutral = 0.0
     # Whether the mean of the inverse can differ from the inverse of the mean.
     bends = False
+    # The least and the greatest value of a curve on this scale.
+    low, high = -np.inf, np.inf
 
     def __call__(self, mean: Floats) -> Floats:
         return mean
