@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import loesskit as lk
+from loesskit.additive.columns import root
 from loesskit.inference import estimate
 from loesskit.inference.estimate import Estimate, Part, Source
 from tests.test_additive import sample
@@ -244,3 +245,11 @@ def test_naming_the_index_of_a_result_leaves_the_data_and_the_fit_alone():
         found.index.name = "renamed"
     assert mpg.index.name is None
     assert fit.conf_int().index.name is None
+
+
+@pytest.mark.parametrize("last", [-0.01, 0, 1e-200])
+def test_a_variance_that_subtraction_has_used_up_leaves_the_others_their_size(last):
+    covariance = np.array([[4, 1, 0.02], [1, 9, 0.01], [0.02, 0.01, last]])
+    loadings = root(covariance)
+    assert_allclose(np.square(loadings).sum(axis=1)[:2], [4, 9], rtol=0.7)
+    assert_allclose(root(covariance[:2, :2]) @ root(covariance[:2, :2]).T, covariance[:2, :2])

@@ -269,7 +269,10 @@ def null_space(cross: Floats, size: Floats) -> Floats:
 
 
 def root(covariance: Floats) -> Floats:
-    """Loadings A with this covariance, A Aᵀ, although it may be singular."""
-    size = np.sqrt(np.maximum(covariance.diagonal(), 0)) + 1e-150
-    values, vectors = np.linalg.eigh(covariance / size / size[:, None])
+    """Loadings A with this covariance, A Aᵀ, although it may be singular.
+
+    One that was found by subtraction may be indefinite, and then loses its negative part.
+    """
+    size = np.sqrt(np.abs(covariance.diagonal())) + 1e-150
+    values, vectors = np.linalg.eigh((covariance / size / size[:, None]).clip(-1, 1))
     return size[:, None] * vectors * np.sqrt(np.maximum(values, 0))
