@@ -253,3 +253,16 @@ def test_a_variance_that_subtraction_has_used_up_leaves_the_others_their_size(la
     loadings = root(covariance)
     assert_allclose(np.square(loadings).sum(axis=1)[:2], [4, 9], rtol=0.7)
     assert_allclose(root(covariance[:2, :2]) @ root(covariance[:2, :2]).T, covariance[:2, :2])
+
+
+@pytest.mark.parametrize("options", [{}, {"quantile": 0.9}])
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ lo(x) + u"])
+def test_weights_that_depend_on_y_are_not_taken_for_a_curve_or_a_series(formula, options):
+    fits = []
+    for seed in range(15):
+        x, u, z, other = np.random.default_rng(seed).normal(size=(4, 1000))
+        data = {"x": x, "u": u, "y": np.exp(z / 2), "w": np.exp(0.7 * z + other)}
+        fits.append(lk.loess(formula, data, weights="w", **options))
+    assert np.median([fit.edf for fit in fits]) < 5
+    # One row with several per cent of the weight can still tilt the curve enough to pass for one.
+    assert np.mean(["serial" in str(fit.noise) for fit in fits]) < 1 / 3

@@ -76,8 +76,13 @@ def _examine(
     """`windows` are blends of the fits, (responses, blends, fits)."""
     working, binning, edf = residuals.working, residuals.binning, windows @ fits.edf
     series = (working.site_totals / working.site_weights)[:, None] - fits.blended(windows)
-    series *= binning.spread(residuals.variance.values**-0.5)[:, None]
     spread = np.atleast_2d(residuals.own_masses / np.square(working.site_weights))
+    scale = binning.spread(residuals.variance.values**-0.5)
+    if working.survey is not None:
+        # Where the weights depend on y, the sample lies to one side of the population's curve.
+        shares = np.square(scale / scale.max(axis=1, keepdims=True)) / spread
+        series -= series @ (shares / shares.sum(axis=1, keepdims=True))[..., None]
+    series *= scale[:, None]
     # In several dimensions this order keeps neighbours together, which shows leftover structure.
     series, spread = series[..., binning.bins.order], spread[:, None, binning.bins.order]
     scores, shared, shared_gain = _shared_effect(residuals, series, spread, edf, errors)

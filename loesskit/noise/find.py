@@ -100,7 +100,17 @@ def _first_pilot(working: Sample, fits: BinnedFits) -> tuple[Floats, Floats]:
     room = np.maximum(1 - tuning.PILOT_INFLATION * fits.edf / rows, 1e-6)
     losses = fits.misfit.sum(axis=-1) + (within + rows * floor)[:, None]
     scores = rows * (np.log(losses) - 2 * np.log(room))
-    return soft_minimum(scores.T, tuning.TEMPERATURE).T, floor[:, None]
+    if working.survey is None:
+        return soft_minimum(scores.T, tuning.TEMPERATURE).T, floor[:, None]
+    # A narrow window follows the heavy rows, and hides that it absorbs more than its edf. So the
+    # design effect is measured first around the widest fit, and then around the first choice.
+    blend: Floats = np.eye(len(fits.edf))[np.zeros(len(scores), np.intp)]
+    for _ in range(2):
+        squares = working.weights * np.square(working.resid(fits.blended(blend[:, None])[:, 0]))
+        effect = squares @ working.weights / (squares.sum(axis=1) * working.weights.mean() + 1e-300)
+        prices = np.outer(2 * np.maximum(effect - 1, 0), fits.edf)
+        blend = soft_minimum((scores + prices).T, tuning.TEMPERATURE).T
+    return blend, floor[:, None]
 
 
 def _dependent(

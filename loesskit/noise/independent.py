@@ -148,7 +148,12 @@ class Noise:
 
     def effective_edf(self, edf: Floats) -> Floats:
         """How many independent errors' worth of noise a fit of each `edf` absorbs."""
-        return edf
+        if not self.is_sandwich:
+            return edf
+        # Where the weights depend on y, the heavy rows stray further than the model has it.
+        weights, resid, leverage, _ = self.residuals.rows
+        seen = np.square(weights * resid) @ (1 / (1 - leverage))
+        return edf * max(float(seen / self.masses.sum()), 1)
 
     def propagation(self, binning: Binning) -> Propagation:
         """How the noise reaches estimates that are linear in the totals of these bins."""
