@@ -266,3 +266,31 @@ def test_weights_that_depend_on_y_are_not_taken_for_a_curve_or_a_series(formula,
     assert np.median([fit.edf for fit in fits]) < 5
     # One row with several per cent of the weight can still tilt the curve enough to pass for one.
     assert np.mean(["serial" in str(fit.noise) for fit in fits]) < 1 / 3
+
+
+@pytest.mark.filterwarnings("ignore::loesskit.ExtrapolationWarning")
+@pytest.mark.parametrize("term", ["lo(a{})", "lo(a, by=z{})"])
+def test_a_related_covariate_leaves_a_monotone_band_as_narrow_as_an_ordinary_one(term):
+    a, u, error, z = np.random.default_rng(0).normal(size=(4, 400))
+    data = pd.DataFrame({"a": a, "b": a + u / 8, "z": 2 + z / 4, "y": 3 * a + error})
+    held, free = (
+        lk.loess(f"y ~ {term.format(option)} + lo(b)", data)
+        for option in (", monotone='increasing'", "")
+    )
+    ratios = width(held.confidence_band(data)) / width(free.confidence_band(data))
+    assert 0.9 < np.median(ratios) < 1.3
+    rows = data.iloc[[0] * 200].assign(a=np.linspace(-4, 4, 200)).reset_index(drop=True)
+    rows.loc[7, "a"], rows.loc[9, "b"] = np.nan, np.nan
+    band = held.confidence_band(rows)[LIMITS]
+    assert list(band.index[band.isna().any(axis=1)]) == [7, 9]
+    assert band.dropna().diff().min(axis=None) > -1e-12
+
+
+def test_a_surface_is_known_at_its_remotest_rows():
+    rng = np.random.default_rng(0)
+    a, b = np.exp(rng.normal(size=(2, 2000)))
+    data = pd.DataFrame({"a": a, "b": b, "y": rng.normal(a + b, 0.3)})
+    rows = data.iloc[np.argsort(a + b)[-5:]]
+    band = lk.loess("y ~ a + b", data).confidence_band(rows)
+    assert width(band).max() < 2
+    assert (rows["a"] + rows["b"]).between(band["lower"], band["upper"]).all()

@@ -146,24 +146,10 @@ def along_smooths(
     return band
 
 
-def monotone_contrast(
-    smooth: FittedSmooth,
-    effect: Quantity,
-    query: Query,
-    reference: Query,
-    options: BandOptions,
-    reach: Reach,
-    length: float,
-) -> Floats:
-    """The limits of a monotone smooth's contrasts, from the ordinary ones between its `places`."""
-    monotone, space = smooth.monotone, smooth.sample.sites.space
-    assert monotone is not None
-    values, upper = effect(_query_at(smooth, monotone.places)), np.zeros([len(monotone.places)] * 2)
-    i, j = np.tril_indices(len(upper), -1)
-    pairs = values.take(i) - values.take(j)
-    limits = interval(pairs, pairs.errors(), 1 - options.level, reach, length).limits
-    upper[j, i], upper[i, j] = -limits[0], limits[1]
-    return monotone.contrast_limits(upper, space.locate(query.x), space.locate(reference.x))
+def monotone_places(smooth: FittedSmooth) -> Query:
+    """The points between which a monotone smooth's contrasts are taken."""
+    assert smooth.monotone is not None
+    return _query_at(smooth, smooth.monotone.places)
 
 
 def path_length(

@@ -13,18 +13,18 @@ from loesskit.analysis.bands import (
     Band,
     BandOptions,
     Quantity,
-    Reach,
     along_smooths,
     comparison_reach,
     family_reach,
-    monotone_contrast,
+    interval,
+    monotone_places,
     path_length,
 )
 from loesskit.analysis.evaluate import derivative_term, derivative_unit, evaluate, locate
 from loesskit.analysis.grid import default_grid, defined
 from loesskit.analysis.model import FittedModel
 from loesskit.analysis.smooth import FittedSmooth
-from loesskit.arrays import Floats
+from loesskit.arrays import Floats, expand
 from loesskit.design.predictors import Query
 from loesskit.engine.terms import Term
 from loesskit.errors import LoessError, held_warnings
@@ -99,9 +99,8 @@ class Along:
 
         with long_job("Band", self.model.settings.progress):
             band = along_smooths([self.smooth], change, query, self.options, reach)
-            if self.smooth.monotone and (known := ~np.isnan(band.estimate.values)).any():
-                points = Query(query.x[:, known])
-                band.limits[:, known] = self._monotone_limits(change, points, reference, reach)
+            if self.smooth.monotone and not np.isnan(band.estimate.values).all():
+                band = band._replace(limits=self._monotone_limits(change, query, reference))
             band = self.within_range(band, query, reference)
         locate = self.smooth.sample.sites.space.values
         is_reference = (locate(query.x) == locate(reference.x)).all(axis=0)
@@ -119,16 +118,29 @@ class Along:
         least, most = np.maximum(low - b[1], a[0] - high), np.minimum(high - b[0], a[1] - low)
         return difference._replace(limits=difference.limits.clip(least, most))
 
-    def _monotone_limits(
-        self, change: Quantity, query: Query, reference: Query, reach: Reach
-    ) -> Floats:
+    def monotone_contrast(self, query: Query, reference: Query, length: float = 0.0) -> Floats:
+        """The limits of a monotone smooth's contrasts, from the ordinary ones between its places.
+
+        There is one reference, or one for each point.
+        """
+        monotone, space = self.smooth.monotone, self.smooth.sample.sites.space
+        assert monotone is not None
+        values = self.effect(monotone_places(self.smooth))
+        upper = np.zeros([len(values.values)] * 2)
+        i, j = np.tril_indices(len(upper), -1)
+        pairs, reach = values.take(i) - values.take(j), comparison_reach(self.model, self.options)
+        limits = interval(pairs, pairs.errors(), 1 - self.options.level, reach, length).limits
+        upper[j, i], upper[i, j] = -limits[0], limits[1]
+        ends = np.array(np.broadcast_arrays(query.x, reference.x))
+        known = np.flatnonzero(~np.isnan(ends).any(axis=(0, 1)))
+        found = monotone.contrast_limits(upper, *map(space.locate, ends[..., known]))
+        return expand(found, known, ends.shape[-1])
+
+    def _monotone_limits(self, change: Quantity, query: Query, reference: Query) -> Floats:
         """Those of a contrast, kept within what the band at its two ends allows."""
-        smooth, options = self.smooth, self.options
         with held_warnings():  # They were given with the values.
-            length = path_length([smooth], change, query, options)
-            limits = monotone_contrast(
-                smooth, self.effect, query, reference, options, reach, length
-            )
+            length = path_length([self.smooth], change, query, self.options)
+            limits = self.monotone_contrast(query, reference, length)
             both = Query(np.hstack([query.x, reference.x]))
             # The caller can see the curve's band and the centred effect's, so both must bound it.
             for band in (self.band(self.effect, both), self.effect_band(both)):

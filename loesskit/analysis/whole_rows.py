@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from loesskit.analysis.bands import Band, BandOptions, at_points, evenly, family_reach, is_textbook
+from loesskit.analysis.bands import (
+    Band,
+    BandOptions,
+    at_points,
+    evenly,
+    family_reach,
+    is_textbook,
+    monotone_places,
+)
 from loesskit.analysis.curves import Along
 from loesskit.analysis.evaluate import (
     derivative_term,
@@ -189,19 +197,41 @@ class WholeRows:
             return at_points(estimate, self.x, options, reach)
 
     def _monotone_limits(self, held: list[Along], options: BandOptions) -> Floats:
-        """The limits with the monotone smooths at their medians, plus the change in their own."""
-        options = options.for_each_of(len(self._link))
-        queries, change = list(self._places), np.zeros((2, 1))
+        """The band at each row's anchor, widened by the monotone contrasts from there to the row.
+
+        An anchor depends only on the other terms, so the limits are monotone. It is where the row
+        would be known best, so its error is unrelated to the contrasts', and they add as squares.
+        """
+        options, places = options.for_each_of(len(self._link)), self._places
+        held = [replace(own, options=options) for own in held]
         with held_warnings():
-            for own in (replace(own, options=options) for own in held):
-                query = queries[own.position]
-                middle = Query(np.median(own.smooth.row_x, axis=1, keepdims=True))
-                queries[own.position] = replace(middle, x=middle.x + 0 * query.x)
-                reach = family_reach(self.model, options)
-                anchor = at_points(own.effect(middle), middle.x, options, reach)
-                moves = (own.band(own.effect, query).limits - anchor.limits) * self._times(own)
-                change = change + np.where(self._times(own) < 0, moves[::-1], moves)
-        return self._band(self._sum(queries), options).limits + change
+            if self.model.is_one_curve:
+                return held[0].band(held[0].effect, self.query).limits
+            anchors = self._anchors(held)
+            base, sides = self._band(self._sum(anchors), options), np.array([[-1], [1]])
+            centres, reach = base.estimate.centres, base.limits - base.estimate.centres
+            for own in held:
+                ends, times = (places[own.position], anchors[own.position]), self._times(own)
+                change = (own.effect(ends[0]) - own.effect(ends[1])).values * times
+                limits = np.sort(own.monotone_contrast(*ends) * times, axis=0)
+                reach = np.hypot(reach, np.maximum(sides * (limits - change), 0))
+                centres = centres + change
+        return centres + sides * reach
+
+    def _anchors(self, held: list[Along]) -> list[Query]:
+        """The rows, with each monotone smooth moved to where their sum has the least error."""
+        queries, known = list(self._places), np.flatnonzero(~np.isnan(self._link))
+        for own in held:
+            middle = np.median(own.smooth.row_x, axis=1, keepdims=True)
+            queries[own.position] = Query(middle + 0 * queries[own.position].x)
+        for own in held:
+            places, x = monotone_places(own.smooth), queries[own.position].x.copy()
+            middle = np.median(own.smooth.row_x, axis=1, keepdims=True) + 0 * places.x
+            steps = own.effect(places) - own.effect(Query(middle))
+            times = np.broadcast_to(self._times(own), len(self._link))[known]
+            x[:, known] = places.x[:, self._sum(queries).take(known).best_step(steps, times)]
+            queries[own.position] = Query(x)
+        return queries
 
 
 def _factor(smooth: Smooth, query: Query, model: FittedModel) -> Floats | None:

@@ -110,7 +110,13 @@ class Bias:
         """
         probes, radius = self._probes
         if not probes.space.is_line:
-            return np.square(np.clip(apart.min(axis=1) / tuning.GAP_RADII - 1, 0, 1e6))
+            away = apart.min(axis=1)
+            if len(far := np.flatnonzero(away > tuning.GAP_RADII)):
+                # A bin's centre may be far from its outermost rows, which are data all the same.
+                position = np.clip(at.position[:, far].T, -1e100, 1e100)
+                nearest = self.own.binning.fine.tree.query(position)[0]
+                away[far] = np.minimum(away[far], nearest / radius[apart[far].argmin(axis=1)])
+            return np.square(np.clip(away / tuning.GAP_RADII - 1, 0, 1e6))
         beside, distances = _neighbours(probes, at)
         sides = np.minimum(distances, 1e20 * radius[beside]) / radius[beside]
         # Chance gaps between rows count for nothing, but a wide one does so from its very edge.

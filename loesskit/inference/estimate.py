@@ -147,6 +147,16 @@ class Estimate:
         errors = np.random.default_rng(0).standard_normal((count // 2, len(root))) @ root * size
         return self.centres + np.vstack([errors, -errors])
 
+    def best_step(self, steps: Estimate, times: Floats) -> Ints:
+        """For each value, which of the same fit's `steps`, so many `times`, leaves least error."""
+        moves, found = steps.loadings()[0], np.zeros(len(times), np.intp)
+        size = np.abs(moves).max() or 1.0
+        for part in chunks(len(times), VALUES_AT_ONCE):
+            own, factor = self.loadings(np.arange(len(times))[part])[0] / size, times[part, None]
+            added = factor * (2 * own @ moves.T / size + factor * _squares(moves / size))
+            found[part] = added.argmin(axis=1)
+        return found
+
     def path_length(self) -> float:
         """For values at short steps along a line: the length of the path that their standardised
         errors trace on the unit sphere.
