@@ -221,13 +221,12 @@ class WholeRows:
     def _anchors(self, held: list[Along]) -> list[Query]:
         """The rows, with each monotone smooth moved to where their sum has the least error."""
         queries, known = list(self._places), np.flatnonzero(~np.isnan(self._link))
-        for own in held:
-            middle = np.median(own.smooth.row_x, axis=1, keepdims=True)
+        middles = [np.median(own.smooth.row_x, axis=1, keepdims=True) for own in held]
+        for own, middle in zip(held, middles):
             queries[own.position] = Query(middle + 0 * queries[own.position].x)
-        for own in held:
+        for own, middle in zip(held, middles):
             places, x = monotone_places(own.smooth), queries[own.position].x.copy()
-            middle = np.median(own.smooth.row_x, axis=1, keepdims=True) + 0 * places.x
-            steps = own.effect(places) - own.effect(Query(middle))
+            steps = own.effect(places) - own.effect(Query(middle + 0 * places.x))
             times = np.broadcast_to(self._times(own), len(self._link))[known]
             x[:, known] = places.x[:, self._sum(queries).take(known).best_step(steps, times)]
             queries[own.position] = Query(x)

@@ -149,12 +149,13 @@ class Estimate:
 
     def best_step(self, steps: Estimate, times: Floats) -> Ints:
         """For each value, which of the same fit's `steps`, so many `times`, leaves least error."""
-        moves, found = steps.loadings()[0], np.zeros(len(times), np.intp)
+        moves, rows = steps.loadings()[0], np.arange(len(times))
         size = np.abs(moves).max() or 1.0
-        for part in chunks(len(times), VALUES_AT_ONCE):
-            own, factor = self.loadings(np.arange(len(times))[part])[0] / size, times[part, None]
-            added = factor * (2 * own @ moves.T / size + factor * _squares(moves / size))
-            found[part] = added.argmin(axis=1)
+        moves = moves / size
+        squares, found = _squares(moves), np.zeros_like(rows)
+        for part in chunks(len(rows), VALUES_AT_ONCE):
+            own, factor = self.loadings(rows[part])[0] / size, times[part, None]
+            found[part] = (factor * (2 * own @ moves.T + factor * squares)).argmin(axis=1)
         return found
 
     def path_length(self) -> float:

@@ -148,12 +148,7 @@ class Noise:
 
     def effective_edf(self, edf: Floats) -> Floats:
         """How many independent errors' worth of noise a fit of each `edf` absorbs."""
-        if not self.is_sandwich:
-            return edf
-        # Where the weights depend on y, the heavy rows stray further than the model has it.
-        weights, resid, leverage, _ = self.residuals.rows
-        seen = np.square(weights * resid) @ (1 / (1 - leverage))
-        return edf * max(float(seen / self.masses.sum()), 1)
+        return edf * self._excess if self.is_sandwich else edf
 
     def propagation(self, binning: Binning) -> Propagation:
         """How the noise reaches estimates that are linear in the totals of these bins."""
@@ -192,6 +187,16 @@ class Noise:
             share = residuals.shared / (residuals.shared + np.mean(1 / residuals.precision))
             size = f"{share:.0%}" if share >= 0.01 else "under 1%"
             yield f"an effect shared by rows with the same x ({size} of the variance)"
+
+    @cached_property
+    def _excess(self) -> float:
+        """How many times the modelled noise the weighted residuals show, and at least one.
+
+        Where the weights depend on y, the heavy rows stray further than the model has it.
+        """
+        weights, resid, leverage, _ = self.residuals.rows
+        seen = np.square(weights * resid) @ (1 / (1 - leverage))
+        return max(float(seen / self.masses.sum()), 1)
 
     def _df(self, binning: Binning, loadings: Floats) -> Floats:
         """The harmonic mean of the variance function's freedom, where each estimate draws on it."""
